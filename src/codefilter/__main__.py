@@ -1,0 +1,21 @@
+"""The `codefilter` command."""
+
+import sys
+
+# These run around every tool call of an agent, so they must not wait for Typer, Rich and pydantic to load.
+LOG_COMMANDS = ("denoise", "recover", "hooks")
+
+
+def main() -> None:
+    if sys.argv[1:2] and sys.argv[1] in LOG_COMMANDS:
+        from codefilter.denoise.cli import main as run_log_command
+
+        sys.exit(run_log_command(sys.argv[1:]))
+
+    from codefilter.cli.app import main as run_command
+
+    run_command()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,19 @@
+"""The errors that users see as one message and an exit status, never as a traceback."""
+
+
+class CodeFilterError(Exception):
+    """The work failed."""
+
+    exit_status = 1
+
+
+class InputError(CodeFilterError):
+    """Something that the user gave is wrong; the message says what to change."""
+
+    exit_status = 2
+
+
+class BlockedError(CodeFilterError):
+    """A gate refused the data."""
+
+    exit_status = 3

@@ -1,0 +1,255 @@
+"""Every parameter, with its default (the `quick` profile) and the comment that `params.yaml` shows beside it."""
+
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from codefilter.languages import LANGUAGES
+
+Split = Literal["train", "validation", "test"]
+Kind = Literal["line", "api", "chunk", "function"]
+Mode = Literal["left_to_right", "fim"]
+Precision = Literal["auto", "bf16", "fp32"]
+FormatName = Literal["auto", "none", "starcoder", "starcoder2", "qwen2.5-coder", "deepseek-coder", "codellama"]
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+
+SPLITS: tuple[Split, ...] = get_args(Split)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class IngestParams(Section):
+    languages: list[str] = Field(["python"], min_length=1)
+    exclude: list[str] = []
+    """more paths to leave out, as .gitignore patterns"""
+    max_file_bytes: Count = 1_000_000
+    max_repository_bytes: Count = 200_000_000
+    """of source text; a larger repository is refused"""
+
+    @field_validator("languages")
+    @classmethod
+    def _known(cls, names: list[str]) -> list[str]:
+        if unknown := set(names) - set(LANGUAGES):
+            raise ValueError(f"unknown language {min(unknown)}; choose from {', '.join(LANGUAGES)}")
+        return names
+
+
+class DedupParams(Section):
+    file_similarity: float = Field(0.8, ge=0.5, le=1)
+    """Jaccard at which two files are near copies"""
+    fork_share: float = Field(0.5, gt=0, le=1)
+    """share of the smaller repository that a fork has copies of"""
+
+
+class SplitParams(Section):
+    train: Share = 0.55
+    validation: Share = 0.15
+    test: Share = 0.30
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if abs(self.train + self.validation + self.test - 1) > 1e-6:
+            raise ValueError("train, validation and test must add up to 1")
+        return self
+
+
+class LeakageParams(Section):
+    benchmarks: list[str] = []
+    """JSON Lines files or folders whose code must stay out of the corpus"""
+
+
+class TaskCounts(Section):
+    train: Count = 50
+    validation: Count = 20
+    test: Count = 30
+
+
+class KindWeights(Section):
+    line: float = Field(0.4, ge=0)
+    api: float = Field(0.4, ge=0)
+    chunk: float = Field(0.1, ge=0)
+    function: float = Field(0.1, ge=0)
+
+    @model_validator(mode="after")
+    def _some(self) -> Self:
+        if not any(self.model_dump().values()):
+            raise ValueError("at least one kind needs a weight above 0")
+        return self
+
+
+class SampleParams(Section):
+    seed: int = 0
+    tasks: TaskCounts = TaskCounts()
+    kinds: KindWeights = KindWeights()
+    inside_line: Share = 0.25
+    """share of line and API cursors that lie inside a line"""
+    max_target_tokens: int = Field(48, ge=4)
+
+
+class RetrieveParams(Section):
+    retriever: Literal["jaccard"] = "jaccard"
+    window: Count = 10
+    """lines in a chunk"""
+    stride: Count = 5
+    query_lines: Count = 10
+    top_k: Count = 10
+
+    @model_validator(mode="after")
+    def _no_gaps(self) -> Self:
+        if self.stride > self.window:
+            raise ValueError("stride must not exceed window, or some lines could never be retrieved")
+        return self
+
+
+class ControlParams(Section):
+    share: float = Field(0.5, gt=0, le=1)
+    """of tasks also scored with a chunk that holds the answer, and with an unrelated one"""
+
+
+class ModelParams(Section):
+    model: str = Field("HuggingFaceTB/SmolLM2-135M", min_length=1)
+    """a Hugging Face id or a folder"""
+    revision: str | None = None
+    format: FormatName = "auto"
+    """the prompt format; auto knows the listed families by name"""
+    precision: Precision = "auto"
+    """auto is bf16 where the hardware has it"""
+
+
+class PromptParams(Section):
+    mode: Mode = "left_to_right"
+    """or fim"""
+    placement: Literal["before_prefix", "after_suffix"] = "before_prefix"
+    """where chunks go; after_suffix needs fim"""
+    in_file_tokens: int = Field(192, ge=8)
+    suffix_share: float = Field(0.25, ge=0, le=0.9)
+    """of the in-file tokens, in fim"""
+    cross_file_tokens: int = Field(3072, ge=16)
+    chunk_tokens: int = Field(512, ge=16)
+    """a longer chunk is cut"""
+
+    @model_validator(mode="after")
+    def _placeable(self) -> Self:
+        if self.placement == "after_suffix" and self.mode != "fim":
+            raise ValueError("placement after_suffix needs mode fim")
+        return self
+
+
+class LabelParams(Section):
+    positive: float = Field(0.10, ge=0)
+    """pos above this relative gain in log-likelihood"""
+    negative: float = Field(-0.05, le=0)
+    floor: float = Field(0.1, ge=0)
+    """a change of fewer nats is neu"""
+
+
+class Bounds(Section):
+    min: Share
+    max: Share
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min > self.max:
+            raise ValueError("min must not exceed max")
+        return self
+
+
+class QualityParams(Section):
+    pos: Bounds = Bounds(min=0.03, max=0.5)
+    """allowed share of labels"""
+    neg: Bounds = Bounds(min=0.01, max=0.5)
+    neu: Bounds = Bounds(min=0.2, max=1)
+    min_rows: Count = 50
+    """labels in each split"""
+    min_class_examples: int = Field(5, ge=0)
+    """of each class, in the training split"""
+    max_repository_share: Share = 0.6
+    """of all labels"""
+    min_answer_positive: Share = 0.8
+    """share of chunks holding the answer that must be pos"""
+
+
+class TrainParams(Section):
+    method: Literal["full", "lora"] = "full"
+    lora_rank: Count = 16
+    epochs: Count = 1
+    learning_rate: float = Field(1e-4, gt=0)
+    warmup: float = Field(0.05, ge=0, lt=1)
+    batch_size: Count = 2
+    """samples a step"""
+    micro_batch_size: Count = 1
+    """samples a forward pass"""
+    max_tokens: int = Field(4096, ge=64)
+    gradient_checkpointing: bool = False
+    control_weight: float = Field(2.0, gt=0)
+    enough_gain: float = Field(0.8, gt=0, le=1)
+    """<EC> follows the first positive with this share of the best gain"""
+    seed: int = Field(0, ge=0, lt=2**32)
+
+
+class Thresholds(Section):
+    more: Share = 0.3
+    pos: Share = 0.3
+    neg: Share = 0.3
+
+
+class Policy(Section):
+    thresholds: Thresholds = Thresholds()
+    """used where calibrate does not tune them"""
+    keep: Literal["positive", "non_negative"] = "positive"
+    min_legal_probability: Share = 0.05
+    """with less on the legal tokens, fall back to the in-file context"""
+
+
+class CalibrateParams(Section):
+    tune: bool = True
+    """choose the thresholds on validation data"""
+    min_examples: Count = 10
+    """of a decision's yes and of its no, to tune it"""
+    more_recall: float = Field(0.9, gt=0, le=1)
+    """share of needed retrievals that the tuned threshold must allow"""
+
+
+class EvaluateParams(Section):
+    split: Literal["validation", "test"] = "test"
+    """use validation while tuning"""
+    max_new_tokens: Count = 56
+    self_generation: bool = True
+    """add an arm in which the filter is its own generator"""
+
+
+class RegistryParams(Section):
+    model: str | None = Field(None, pattern=r"^[\w][\w.-]*$")
+    """the registered model and experiment; null makes a name for this copy of the workspace"""
+
+
+class RuntimeParams(Section):
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    workers: Count | None = None
+    """null is one a core, or one a GPU"""
+
+
+class Params(Section):
+    ingest: IngestParams = IngestParams()
+    dedup: DedupParams = DedupParams()
+    split: SplitParams = SplitParams()
+    leakage: LeakageParams = LeakageParams()
+    sample: SampleParams = SampleParams()
+    retrieve: RetrieveParams = RetrieveParams()
+    controls: ControlParams = ControlParams()
+    generator: ModelParams = ModelParams()
+    """the frozen model whose likelihoods make the labels"""
+    prompt: PromptParams = PromptParams()
+    label: LabelParams = LabelParams()
+    quality: QualityParams = QualityParams()
+    base_model: ModelParams = ModelParams()
+    """the model that is trained into the filter"""
+    train: TrainParams = TrainParams()
+    filter: Policy = Policy()
+    calibrate: CalibrateParams = CalibrateParams()
+    evaluate: EvaluateParams = EvaluateParams()
+    registry: RegistryParams = RegistryParams()
+    runtime: RuntimeParams = RuntimeParams()
