@@ -54,7 +54,7 @@ def expect(table: "pd.DataFrame", expectations: Mapping[str, "Expectation"]) -> 
             observed = outcome.result.get("observed_value")
             minimum, maximum = getattr(expectation, "min_value", None), getattr(expectation, "max_value", None)
         # Range expectations pass on an empty or all-NaN column; a gate must not.
-        measured = observed is not None and observed == observed
+        measured = observed is not None and bool(observed == observed)
         passed = bool(outcome.success) and measured
         checks.append(Check(name, passed, float(observed) if measured else None, minimum, maximum))
     return checks
