@@ -1,0 +1,89 @@
+"""The code of named benchmarks, and an exact test of whether a file overlaps it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from codefilter.corpus.files import read_folder
+from codefilter.corpus.selection import content_hash
+from codefilter.corpus.shingles import Hashes, shingles_of
+from codefilter.errors import InputError
+from codefilter.languages import LANGUAGES, normalize_newlines
+from codefilter.params.schema import IngestParams
+from codefilter.storage import read_json_lines
+
+LEAD_LINES = 10  # with these before it, even a one-line target is long enough to recognise
+
+
+def read_passages(path: Path) -> Iterator[tuple[str, str]]:
+    """Each stretch of the benchmark's code that must not be in the corpus, after its place in the benchmark."""
+    if path.is_dir():
+        files, _ = read_folder(path, IngestParams(languages=list(LANGUAGES), max_repository_bytes=2_000_000_000))
+        yield from ((file.path, file.text) for file in files)
+        return
+    for number, record in read_json_lines(path):
+        for passage in dict.fromkeys(_passages_of(record, f"{path}, line {number}")):
+            yield f"line {number}", normalize_newlines(passage)
+
+
+def benchmark_hash(path: Path) -> str:
+    """Hash the benchmark's code. One with nothing to compare is refused, since its check could never fail."""
+    found = content_hash((place, text.encode(errors="replace")) for place, text in read_passages(path))
+    if not any(len(shingles_of(text)) for _, text in read_passages(path)):
+        hint = " To use a JSON Lines file in this folder, name the file." if path.is_dir() else ""
+        raise InputError(f"{path} holds no code that is long enough to recognise (about 30 tokens).{hint}")
+    return found
+
+
+class BenchmarkIndex:
+    def __init__(self, paths: Iterable[Path], similarity: float) -> None:
+        self.similarity = similarity
+        self.places: list[str] = []
+        passages = [np.empty(0, np.uint64)]
+        for path in paths:
+            for place, text in read_passages(path):
+                if len(hashes := shingles_of(text)):
+                    self.places.append(f"{path.name}, {place}")
+                    passages.append(hashes)
+        self._sizes = np.array([len(hashes) for hashes in passages[1:]], np.int64)
+        self._shingles, rows = np.unique(np.concatenate(passages), return_inverse=True)
+        columns = np.repeat(np.arange(len(self.places)), self._sizes)
+        self._holders = csr_array((np.ones(len(rows), bool), (rows, columns)), (len(self._shingles), len(self.places)))
+
+    def overlap(self, text: str) -> str | None:
+        """The place of a passage that `text` mostly holds, or that holds most of `text`.
+
+        Jaccard similarity would miss one function of a benchmark inside a long file.
+        """
+        if not self.places or not len(hashes := shingles_of(text)):
+            return None
+        shared = np.bincount(self._holders[self._rows_of(hashes)].indices, minlength=len(self.places))
+        shares = shared / np.minimum(self._sizes, len(hashes))
+        return self.places[shares.argmax()] if shares.max() >= self.similarity else None
+
+    def _rows_of(self, hashes: Hashes) -> np.ndarray:
+        rows = np.searchsorted(self._shingles, hashes).clip(max=len(self._shingles) - 1)
+        return rows[self._shingles[rows] == hashes]
+
+
+def _passages_of(record: Mapping[str, Any], place: str) -> list[str]:
+    metadata = record.get("metadata")
+    fields = {**(metadata if isinstance(metadata, dict) else {}), **record}
+
+    def text_of(*names: str) -> str | None:
+        return next((fields[name] for name in names if isinstance(fields.get(name), str)), None)
+
+    prefix, target = text_of("prefix", "prompt"), text_of("target", "groundtruth", "ground_truth")
+    if prefix is None or target is None:
+        if (text := text_of("text", "content")) is None:
+            raise InputError(
+                f"{place}: needs `text`, or `prefix` and `target`, or a benchmark's `prompt` and its truth."
+            )
+        return [text]
+    if "ground_truth" in fields and not prefix.endswith("\n"):  # RepoEval's prompts lack their last line end
+        prefix += "\n"
+    lead = "\n".join(prefix.split("\n")[-LEAD_LINES - 1 :])
+    return [prefix + target + (text_of("suffix", "right_context") or ""), lead + target, target]

@@ -1,0 +1,113 @@
+"""Copies of files, and the forks of repositories that they reveal."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from codefilter.corpus.copies import NO_GROUP, Copies, Numbers, find_copies
+from codefilter.corpus.files import SourceFile, read_folder
+from codefilter.corpus.sources import local_path
+from codefilter.corpus.splits import clusters_of
+from codefilter.errors import InputError
+from codefilter.params.schema import DedupParams, Params
+from codefilter.storage import read_rows, write_table
+
+COPIES = pa.schema([("path", pa.string()), ("group", pa.int64()), ("variant", pa.int64())])
+FORKS = pa.schema([("repository", pa.string()), ("forks", pa.list_(pa.string()))])
+REPOSITORIES_AT_ONCE = 256  # one file that every repository holds would otherwise make a dense square matrix
+
+
+@dataclass(frozen=True)
+class Duplicates:
+    # For each repository, its files that have a copy anywhere. Copies share a group; exact ones share a variant too.
+    copies: dict[str, list[tuple[str, int, int]]]
+    forks: dict[str, list[str]]
+
+
+def find_duplicates(
+    repositories: Iterable[tuple[str, Sequence[SourceFile]]],
+    params: DedupParams,
+    workers: int | None = 1,
+    scratch: Path | None = None,
+    seed: int = 0,
+) -> Duplicates:
+    paths: dict[str, list[str]] = {}
+
+    def texts() -> Iterator[str]:
+        for name, files in repositories:
+            paths[name] = [file.path for file in files]
+            yield from (file.text for file in files)
+
+    found = find_copies(texts(), params.file_similarity, workers, scratch, seed)
+    names = list(paths)
+    owners = np.repeat(np.arange(len(names)), [len(paths[name]) for name in names]).astype(np.int64)
+    flat_paths = [path for name in names for path in paths[name]]
+    copies: dict[str, list[tuple[str, int, int]]] = {name: [] for name in names}
+    has_copy = (np.bincount(found.groups + 1)[found.groups + 1] > 1) & (found.groups != NO_GROUP)
+    for file in np.flatnonzero(has_copy):
+        copies[names[owners[file]]].append((flat_paths[file], int(found.groups[file]), int(found.variants[file])))
+    forks: dict[str, set[str]] = {}
+    for first, second in _fork_pairs(found, owners, len(names), params.fork_share):
+        forks.setdefault(names[first], set()).add(names[second])
+        forks.setdefault(names[second], set()).add(names[first])
+    return Duplicates(copies, {name: sorted(forks[name]) for name in sorted(forks)})
+
+
+def cluster_folders(folders: Iterable[Path | str], params: Params) -> list[list[str]]:
+    """Group folders that are forks of each other. Each goes by its name, or by its path as given if names clash."""
+    given = {local_path(str(folder), Path()): str(folder) for folder in folders}
+    if absent := [text for path, text in given.items() if not path.is_dir()]:
+        raise InputError(f"No such folder: {', '.join(absent)}")
+    names = [path.name for path in given]
+    roots = {path.name if names.count(path.name) == 1 else text: path for path, text in given.items()}
+    repositories = ((name, read_folder(root, params.ingest)[0]) for name, root in roots.items())
+    return list(clusters_of(roots, find_duplicates(repositories, params.dedup).forks))
+
+
+def write_duplicates(folder: Path, duplicates: Duplicates) -> None:
+    for name, copies in duplicates.copies.items():
+        if copies:
+            rows = (dict(zip(COPIES.names, copy, strict=True)) for copy in copies)
+            write_table(folder / "files" / f"{name}.parquet", COPIES, rows)
+    forks = ({"repository": name, "forks": others} for name, others in duplicates.forks.items())
+    write_table(folder / "forks.parquet", FORKS, forks)
+
+
+def read_forks(folder: Path) -> dict[str, list[str]]:
+    return {row["repository"]: row["forks"] for row in read_rows(folder / "forks.parquet")}
+
+
+def read_duplicates(folder: Path) -> Duplicates:
+    copies = {
+        table.stem: [(row["path"], row["group"], row["variant"]) for row in read_rows(table)]
+        for table in sorted((folder / "files").glob("*.parquet"))
+    }
+    return Duplicates(copies, read_forks(folder))
+
+
+def _fork_pairs(found: Copies, owners: Numbers, count: int, share: float) -> Iterator[tuple[int, int]]:
+    """Pairs in which the second holds copies of `share` of the first, both by files and by the amount of code.
+
+    Either measure alone is fooled: by many small boilerplate files, or by one large borrowed one.
+    """
+    compared = found.groups != NO_GROUP
+    if not compared.any():
+        return
+    cells, shape = (owners[compared], found.groups[compared]), (count, found.groups.max() + 1)
+    files = csr_array((np.ones(compared.sum()), cells), shape)
+    code = csr_array((found.sizes[compared].astype(float), cells), shape)
+    holders = files.sign().T.tocsr()
+    for start in range(0, count, REPOSITORIES_AT_ONCE):
+        enough = []
+        for amounts in (files[start : start + REPOSITORIES_AT_ONCE], code[start : start + REPOSITORIES_AT_ONCE]):
+            shared = amounts @ holders
+            shared.data = shared.data >= share * np.repeat(amounts.sum(axis=1), np.diff(shared.indptr))
+            shared.eliminate_zeros()
+            enough.append(shared)
+        for row, second in zip(*enough[0].multiply(enough[1]).nonzero(), strict=True):
+            if start + row != second:
+                yield start + row, second

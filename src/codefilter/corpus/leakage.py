@@ -1,0 +1,78 @@
+"""Building the corpus without what overlaps across splits or with a benchmark."""
+
+from collections.abc import Iterator
+
+from codefilter.corpus.benchmarks import BenchmarkIndex
+from codefilter.corpus.dedup import Duplicates
+from codefilter.corpus.files import Dropped
+from codefilter.corpus.splits import Splits
+from codefilter.corpus.store import Corpus, Repository, Snapshots
+from codefilter.params.schema import SPLITS, Split
+from codefilter.progress import track
+
+ACROSS_SPLITS = "copy in another split"
+IN_REPOSITORY = "copy in this repository"
+IN_BENCHMARK = "benchmark overlap"
+SET_ASIDE = "set aside"
+
+
+def build_corpus(
+    snapshots: Snapshots, duplicates: Duplicates, splits: Splits, benchmarks: BenchmarkIndex, corpus: Corpus
+) -> dict[str, int]:
+    """Write `corpus`, and count the files removed for each kind of reason."""
+    removed = dict.fromkeys((ACROSS_SPLITS, IN_REPOSITORY, IN_BENCHMARK, SET_ASIDE), 0)
+    keepers = _keepers(duplicates, splits)
+    repositories, listed = [], snapshots.repositories()
+    for snapshot in track(listed, "Removing leakage", len(listed)):
+        name, split = snapshot.name, splits.split_of(snapshot.name)
+        dropped = snapshots.dropped_from(name)
+        if split is None:
+            reason = splits.set_aside.get(name, "it has no split")
+            corpus.write_files(name, [], [*dropped, Dropped("", f"{SET_ASIDE}: {reason}")])
+            removed[SET_ASIDE] += snapshot.files
+            continue
+        reasons = dict(_copies_to_remove(duplicates.copies.get(name, []), split, keepers))
+        files = []
+        for file in snapshots.files(name):
+            if place := benchmarks.overlap(file.text):
+                reasons[file.path] = (IN_BENCHMARK, place)
+            elif file.path not in reasons:
+                files.append(file)
+        for path, (kind, detail) in reasons.items():
+            dropped.append(Dropped(path, f"{kind}: {detail}"))
+            removed[kind] += 1
+        if files:
+            provenance = (name, snapshot.origin, snapshot.revision, snapshot.content_hash, snapshot.licence)
+            repositories.append(Repository(*provenance, split, splits.clusters[name], len(files)))
+        else:
+            dropped.append(Dropped("", "no file is left"))
+        corpus.write_files(name, files, dropped)
+    corpus.write_index(repositories)
+    return removed
+
+
+def _keepers(duplicates: Duplicates, splits: Splits) -> dict[int, tuple[Split, str]]:
+    """For each group, the split that keeps it and one copy there.
+
+    Test comes first, then validation, so that new training data never changes what a model is measured on.
+    """
+    keepers: dict[int, tuple[Split, str]] = {}
+    for split in reversed(SPLITS):
+        for name, copies in duplicates.copies.items():
+            if splits.split_of(name) == split:
+                for path, group, _ in copies:
+                    keepers.setdefault(group, (split, f"{name}/{path}"))
+    return keepers
+
+
+def _copies_to_remove(
+    copies: list[tuple[str, int, int]], split: Split, keepers: dict[int, tuple[Split, str]]
+) -> Iterator[tuple[str, tuple[str, str]]]:
+    """Inside a repository one copy stays, or retrieval would hand a task its own answer."""
+    firsts: dict[int, str] = {}
+    for path, group, _ in copies:
+        kept_in, kept = keepers[group]
+        if kept_in != split:
+            yield path, (ACROSS_SPLITS, f"{kept} ({kept_in})")
+        elif firsts.setdefault(group, path) != path:
+            yield path, (IN_REPOSITORY, firsts[group])

@@ -1,0 +1,42 @@
+"""Running git and pip so that they can neither ask a question nor show a credential."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+
+from codefilter.errors import InputError
+from codefilter.redaction import mask_secrets, strip_url_credentials
+
+
+def run_program(
+    name: str, command: Sequence[str], environment: Mapping[str, str], seconds: float, stdin: bytes = b""
+) -> bytes:
+    """The program's output, or an `InputError` with its complaint."""
+    pipe = subprocess.PIPE
+    try:
+        # A session of its own has no terminal, so ssh cannot open one to ask for a passphrase.
+        process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
+        )
+    except OSError as error:
+        raise InputError(f"cannot run {name}: {error.strerror}.") from None
+    with process:
+        try:
+            output, complaint = process.communicate(stdin, timeout=seconds)
+        except subprocess.TimeoutExpired:
+            raise InputError(f"{name} did not finish in {seconds:.0f} s.") from None
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        raise InputError(f"{name} says: {_gist(complaint.decode(errors='replace'))}")
+    return output
+
+
+def _gist(complaint: str) -> str:
+    lines = [line.strip() for line in complaint.splitlines() if line.strip()]
+    errors = [
+        line for line in lines if line.startswith(("fatal:", "ERROR: No", "ssh:", "Host key")) or "denied" in line
+    ]
+    return mask_secrets(strip_url_credentials(" ".join(errors[:2] or lines[-1:])))[:400]

@@ -1,0 +1,106 @@
+"""Pinning every source and benchmark to its present content, so that a change is never taken for none.
+
+Whatever can be wrong with a source is found here, before any later stage's results are touched.
+"""
+
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+
+from codefilter.corpus.benchmarks import benchmark_hash
+from codefilter.corpus.licences import find_licence
+from codefilter.corpus.origins import about, open_source
+from codefilter.corpus.selection import PathRules, choose, content_hash
+from codefilter.corpus.sources import Source, local_path, portable_path, read_sources
+from codefilter.corpus.splits import read_splits, too_small, wanted_splits
+from codefilter.corpus.wheels import prefetch_wheels
+from codefilter.errors import InputError
+from codefilter.params.schema import IngestParams, Params
+from codefilter.progress import track
+from codefilter.storage import read_json, write_json
+from codefilter.workspace import Workspace
+
+CONCURRENT_FETCHES = 4
+
+
+@dataclass(frozen=True)
+class Resolved:
+    source: Source  # a git source's revision is now a commit
+    content_hash: str
+    repositories: int
+    with_source: int  # of those, how many hold a source file
+    source_bytes: int
+
+
+def resolve_corpus(workspace: Workspace, params: Params) -> None:
+    PathRules(params.ingest)  # a bad pattern is reported once, not for each source
+    if workspace.splits.exists():
+        read_splits(workspace.splits)
+    sources = read_sources(workspace.sources)
+    prefetch_wheels([source.location for source in sources if source.kind == "wheel"], workspace.cache)
+    attempt = partial(_attempt, params=params.ingest, cache=workspace.cache)
+    # Threads only help with waiting. A ThreadPool's are daemons, so Ctrl-C does not wait for a download.
+    with ThreadPool(CONCURRENT_FETCHES if any(not source.is_local for source in sources) else 1) as pool:
+        outcomes = list(track(pool.imap(attempt, sources), "Resolving sources", len(sources)))
+    problems = [outcome for outcome in outcomes if isinstance(outcome, str)]
+    benchmarks = []
+    for entry in dict.fromkeys(params.leakage.benchmarks):
+        path = local_path(entry, workspace.root)
+        try:
+            benchmarks.append({"path": _portable(path, workspace), "content_hash": benchmark_hash(path)})
+        except InputError as error:
+            problems.append(f"leakage.benchmarks: {error}")
+    if problems:
+        heading = [f"{len(problems)} sources cannot be used:"] if len(problems) > 1 else []
+        raise InputError("\n  ".join(heading + problems))
+
+    resolved = [outcome for outcome in outcomes if isinstance(outcome, Resolved)]
+    if (count := sum(each.with_source for each in resolved)) < len(wanted_splits(params.split)):
+        raise too_small(count, f"with {' or '.join(params.ingest.languages)} source", params.split)
+    rows = [asdict(each) for each in resolved]
+    for row, source in zip(rows, sources, strict=True):
+        if source.is_local:
+            row["source"]["location"] = _portable(Path(source.location), workspace)
+    write_json(workspace.resolved_sources, {"sources": rows})
+    write_json(workspace.resolved_benchmarks, {"benchmarks": benchmarks})
+
+
+def read_resolved_sources(workspace: Workspace) -> list[Resolved]:
+    resolved = []
+    for row in read_json(workspace.resolved_sources)["sources"]:
+        source = Source(**row.pop("source"))
+        if source.is_local:
+            source = replace(source, location=str(local_path(source.location, workspace.root)))
+        resolved.append(Resolved(source, **row))
+    return resolved
+
+
+def _attempt(source: Source, params: IngestParams, cache: Path) -> Resolved | str:
+    try:
+        return _resolve(source, params, cache)
+    except InputError as error:
+        return about(source, error)
+
+
+def _resolve(source: Source, params: IngestParams, cache: Path) -> Resolved:
+    sizes, source_hash = [], ""
+    for opened in open_source(source, params, cache):
+        try:
+            paths, _ = choose(opened.listing, params)
+        except InputError as error:
+            raise InputError(f"{opened.member or ''} {error}".strip()) from None
+        sizes.append(sum(opened.listing.sizes[path] for path in paths))
+        source_hash = opened.source_hash or content_hash(zip(paths, opened.listing.read(paths), strict=True))
+        if source.kind == "git":
+            source = replace(source, revision=opened.revision)
+        if source.kind == "folder":  # so that an edited licence is a change too
+            source = replace(source, licence=source.licence or find_licence(opened.listing))
+    if not sizes:
+        raise InputError("holds no records.")
+    return Resolved(source, source_hash, len(sizes), sum(size > 0 for size in sizes), sum(sizes))
+
+
+def _portable(path: Path, workspace: Workspace) -> str:
+    root = local_path(".", workspace.root)
+    return portable_path(path, root, root)

@@ -1,0 +1,262 @@
+"""What a user names as a source, and the files that list them. A credential in a URL is dropped as it is parsed."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+
+from codefilter.corpus.splits import draw_splits
+from codefilter.errors import InputError
+from codefilter.params.schema import Split, SplitParams
+from codefilter.params.yaml_file import read_yaml, validate, write_yaml
+from codefilter.progress import say
+from codefilter.redaction import mask_secrets, strip_url_credentials
+from codefilter.storage import digest, read_user_text
+
+Kind = Literal["folder", "git", "wheel", "wheel_file", "records"]
+
+GIT_SCHEMES = ("https", "http", "ssh", "git", "file")
+LIST_SUFFIXES = (".txt", ".yaml", ".yml")
+MAX_NAME_LENGTH = 100
+
+_FILE_KINDS: dict[str, Kind] = {".jsonl": "records", ".ndjson": "records", ".parquet": "records", ".whl": "wheel_file"}
+_WHEEL = re.compile(r"([A-Za-z0-9][\w.-]*)(?:\[[\w, .-]*\])?\s*==\s*(\d[\w.!+-]*)", re.ASCII)
+_SCP_STYLE = re.compile(r"((?:\w[\w.-]*@\w[\w.-]*|\w[\w.-]+(?=:\S+\.git\b)):)(.+)")
+_REVISION = re.compile(r"\w[\w./+@-]*")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # safe as a file name
+    kind: Kind
+    location: str  # an absolute path, a URL without credentials, or name==version
+    revision: str | None = None
+    split: Split | None = None
+    licence: str | None = None
+
+    @property
+    def is_local(self) -> bool:
+        return self.kind in ("folder", "wheel_file", "records")
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    source: str
+    name: str | None = None
+    revision: str | None = None
+    split: Split | None = None
+    licence: str | None = Field(None, validation_alias=AliasChoices("licence", "license"))
+
+
+def safe_name(text: str) -> str:
+    name = re.sub(r"[^\w.-]+", "-", text.replace("/", "--")).strip(".-")
+    if name and len(name.encode()) <= MAX_NAME_LENGTH:
+        return name
+    return f"{name[: MAX_NAME_LENGTH // 5] or 'source'}-{digest(text)[:8]}"
+
+
+def package_name(text: str) -> str:
+    return re.sub(r"[-_.]+", "-", text).lower()
+
+
+def unused_name(name: str, identity: Any, taken: set[str]) -> str:
+    """`name`, with a mark of `identity` if it is taken. Case is ignored, as some file systems ignore it."""
+    while name.casefold() in taken:
+        name = f"{name}-{digest(identity)[:6]}"
+    taken.add(name.casefold())
+    return name
+
+
+def parse_source(spec: str, base: Path) -> Source:
+    """Understand one source, without reaching it. A relative path starts at `base`."""
+    spec = spec.strip()
+    if not spec or re.search(r"[\x00-\x1f]", spec):
+        raise InputError("A source is empty, or holds a line break or another control character.")
+    if "://" in spec:
+        return _from_url(spec.removeprefix("git+"))
+    path = local_path(spec, base)
+    if not os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it accepts a name that is too long
+        if wheel := _WHEEL.fullmatch(spec):
+            name = package_name(wheel[1])
+            return Source(safe_name(name), "wheel", f"{name}=={wheel[2]}")
+        if remote := _SCP_STYLE.fullmatch(spec):
+            return _from_git(remote[1], remote[2])
+        if re.match(r"[\w.-]+:[^/\\]\S*@", spec):
+            raise InputError("A source looks like a URL with a password but no scheme. Give it as https://HOST/PATH.")
+        if kind := _FILE_KINDS.get(path.suffix.lower()):
+            name = path.stem.partition("-")[0] if kind == "wheel_file" else path.stem
+            return Source(safe_name(name), kind, str(path))
+        if re.match(r"[\w.-]+\s*[<>~!=]", spec):
+            raise InputError(f"{mask_secrets(spec)}: give a package as name==version, with one exact version.")
+        folder, _, revision = spec.rpartition("@")
+        if folder and os.path.isdir(local_path(folder, base)):  # noqa: PTH112
+            return _at_revision(_from_git("file://", str(local_path(folder, base))), revision)
+    elif (path / "HEAD").is_file() and (path / "objects").is_dir():
+        return _from_git("file://", str(path))
+    return Source(safe_name(path.name), "folder", str(path))
+
+
+def local_path(text: str, base: Path) -> Path:
+    # These keep a link's own name, and leave an unknown ~user as it is, where pathlib's would not.
+    return Path(os.path.abspath(base / os.path.expanduser(text)))  # noqa: PTH100, PTH111
+
+
+def portable_path(path: Path, root: Path, start: Path) -> str:
+    """Relative to `start` for what lies inside `root`, so that the two can be moved together; otherwise absolute."""
+    if not path.is_relative_to(root) or root == Path(root.anchor):
+        return str(path)
+    relative = os.path.relpath(path, start)
+    return relative if relative.startswith("../") else f"./{relative}"
+
+
+def expand_specs(specs: Iterable[str], base: Path) -> list[Source]:
+    """The sources that `specs` name, with each list replaced by its entries. Local ones must exist."""
+    sources = _distinct(source for spec in specs for source in _expand(spec, base, ()))
+    if problems := [problem for source in sources if (problem := missing(source))]:
+        raise InputError("\n".join(problems))
+    return sources
+
+
+def missing(source: Source) -> str | None:
+    """What is wrong with a local source's path, if anything."""
+    is_there = os.path.isdir if source.kind == "folder" else os.path.isfile
+    if not source.is_local or is_there(source.location):
+        return None
+    if source.kind != "folder":
+        return f"{mask_secrets(source.location)}: no such file."
+    return (
+        f"{mask_secrets(source.location)}: no such folder. A source is a folder, a git URL, name==version, "
+        "or a .whl, .jsonl or .parquet file; a path in a list starts at the list's folder."
+    )
+
+
+def read_sources(path: Path) -> list[Source]:
+    return _distinct(_read_list(local_path(str(path), Path()), ()))
+
+
+def write_sources(path: Path, sources: Iterable[Source]) -> None:
+    folder = local_path(str(path), Path()).parent
+    entries: list[str | dict[str, str]] = []
+    for source in sources:
+        spec = portable_path(Path(source.location), folder.parent, folder) if source.is_local else source.location
+        name = None if source.name == parse_source(spec, folder).name else source.name
+        options = {"name": name, "revision": source.revision, "split": source.split, "licence": source.licence}
+        given = {key: value for key, value in options.items() if value}
+        entries.append({"source": spec, **given} if given else spec)
+    write_yaml(path, {"sources": entries})
+
+
+def pin_splits(sources: Sequence[Source], shares: SplitParams) -> list[Source]:
+    """Pin as few sources as it takes to fill each split that the hash of the names would leave empty."""
+    if any(source.kind == "records" and not source.split for source in sources):
+        return list(sources)  # it holds many repositories, and a pin would put them all in one split
+    filled = [source.split for source in sources if source.split]
+    _, moved = draw_splits([source.name for source in sources if not source.split], filled, shares)
+    return [replace(source, split=moved.get(source.name, source.split)) for source in sources]
+
+
+def _from_url(spec: str) -> Source:
+    try:
+        url = urlsplit(spec)
+        url.port  # noqa: B018 - raises for a password with an unescaped slash, which must not be taken for a path
+    except ValueError:
+        raise InputError("A git URL has a malformed host or port. Leave any password or token out of it.") from None
+    user, _, host = url.netloc.rpartition("@")
+    if url.scheme not in GIT_SCHEMES or host.startswith("-") or not (host or url.scheme == "file"):
+        raise InputError(f"A URL must be a git repository's: a host after one of {'://, '.join(GIT_SCHEMES)}://.")
+    login = user.partition(":")[0] if url.scheme == "ssh" else ""  # SSH needs its user name, which is no secret
+    source = _from_git(f"{url.scheme}://{login}{'@' if login else ''}{host}", url.path)
+    if user != login or url.query:
+        say(f"Dropped the credentials in the URL of {source.name}; git will use your credential helper or SSH agent.")
+    return _at_revision(source, url.fragment) if url.fragment and "=" not in url.fragment else source
+
+
+def _from_git(server: str, path: str) -> Source:
+    revision = None
+    if not (server == "file://" and os.path.isdir(path)) and (marked := re.fullmatch(r"(.*?[^/])[@#](.+)", path)):  # noqa: PTH112
+        path, revision = marked.groups()
+    name = path.rstrip("/").removesuffix(".git").rstrip("/").rpartition("/")[2]
+    source = Source(safe_name(name), "git", server + path)
+    return _at_revision(source, revision) if revision else source
+
+
+def _at_revision(source: Source, revision: str) -> Source:
+    if source.kind == "folder":
+        source = replace(source, kind="git", location=f"file://{source.location}")
+    if source.kind != "git":
+        raise InputError(f"{source.name}: only a git repository has a revision.")
+    if not _REVISION.fullmatch(revision):
+        raise InputError(f"{source.name}: the revision must be a branch, a tag or a commit.")
+    return replace(source, revision=revision)
+
+
+def _expand(spec: str, base: Path, within: tuple[Path, ...]) -> Iterator[Source]:
+    source = parse_source(spec, base)
+    path = Path(source.location)
+    if source.kind == "folder" and path.suffix.lower() in LIST_SUFFIXES and not path.is_dir():
+        yield from _read_list(path, within)
+    else:
+        yield source
+
+
+def _read_list(path: Path, within: tuple[Path, ...]) -> Iterator[Source]:
+    if path.resolve() in within:
+        raise InputError(f"{path} lists itself.")
+    for place, entry in _text_entries(path) if path.suffix.lower() == ".txt" else _yaml_entries(path):
+        try:
+            for source in _expand(entry.source, path.parent, (*within, path.resolve())):
+                yield replace(
+                    _at_revision(source, entry.revision) if entry.revision else source,
+                    name=safe_name(entry.name) if entry.name else source.name,
+                    split=entry.split or source.split,
+                    licence=entry.licence or source.licence,
+                )
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+
+
+def _text_entries(path: Path) -> Iterator[tuple[str, _Entry]]:
+    for number, line in enumerate(read_user_text(path).split("\n"), 1):
+        # Quotes come with a path copied from a file manager.
+        if spec := re.split(r"(?:^|\s)#", line, maxsplit=1)[0].strip().strip("\"'"):
+            yield f"{path}, line {number}", _Entry(source=spec)
+
+
+def _yaml_entries(path: Path) -> Iterator[tuple[str, _Entry]]:
+    try:
+        document = read_yaml(path)
+    except InputError as error:
+        raise InputError(strip_url_credentials(str(error))) from None
+    entries = document["sources"] if isinstance(document, dict) and list(document) == ["sources"] else document
+    if not isinstance(entries or [], list):
+        raise InputError(f"{path} must hold one key, `sources:`, with a `- SOURCE` line for each source.")
+    for number, entry in enumerate(entries or [], 1):
+        place = f"{path}, entry {number}"
+        fields = entry if isinstance(entry, dict) else {"source": entry}
+        if not all(re.fullmatch(r"[\w -]{1,20}", str(key)) for key in fields):  # such a key may be a URL: never echo it
+            raise InputError(f"{place}: to give options, start the entry with `source:`.")
+        # YAML reads the tag 1.10 as 1.1, so a number cannot be turned back into what was typed.
+        if numbers := [key for key, value in fields.items() if isinstance(value, int | float)]:
+            raise InputError(f"{place}: put the {numbers[0]} in quotes, or YAML reads it as a number.")
+        yield place, validate(_Entry, fields, place)
+
+
+def _distinct(sources: Iterable[Source]) -> list[Source]:
+    """Each source once, under a name of its own."""
+    taken: set[str] = set()
+    distinct: dict[tuple[str, str | None], Source] = {}
+    for source in sources:
+        identity = (source.location, source.revision)
+        if (first := distinct.get(identity)) is None:
+            distinct[identity] = replace(source, name=unused_name(source.name, identity, taken))
+        elif first.split and source.split and first.split != source.split:
+            raise InputError(f"{first.name} is listed twice, for {first.split} and for {source.split}. Keep one.")
+        else:
+            distinct[identity] = replace(first, split=first.split or source.split)
+    return list(distinct.values())

@@ -1,0 +1,103 @@
+"""Snapshots and the corpus on disk: an index, and a table a repository with its files and what was dropped."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from codefilter.corpus.files import Dropped, SourceFile
+from codefilter.params.schema import Split
+from codefilter.storage import read_rows, write_table
+
+__all__ = ["Corpus", "Repository", "Snapshot", "Snapshots", "SourceFile", "replacing_folder"]
+
+_PROVENANCE = [(name, pa.string()) for name in ("name", "origin", "revision", "content_hash", "licence")]
+SNAPSHOTS = pa.schema([*_PROVENANCE, ("pinned", pa.string()), ("files", pa.int64()), ("characters", pa.int64())])
+REPOSITORIES = pa.schema([*_PROVENANCE, ("split", pa.string()), ("cluster", pa.string()), ("files", pa.int64())])
+FILES = pa.schema([("path", pa.string()), ("text", pa.string()), ("reason", pa.string())])  # a text or a reason
+
+
+@dataclass(frozen=True)
+class Provenance:
+    name: str  # safe as a file name
+    origin: str
+    revision: str  # a commit or a version; empty for a folder
+    content_hash: str
+    licence: str
+
+
+@dataclass(frozen=True)
+class Snapshot(Provenance):
+    pinned: Split | None
+    files: int
+    characters: int
+
+
+@dataclass(frozen=True)
+class Repository(Provenance):
+    split: Split
+    cluster: str  # shared by forks
+    files: int
+
+
+@contextmanager
+def replacing_folder(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder that takes the place of `folder` if the block succeeds: nothing stale stays."""
+    draft = folder.with_name(f".{folder.name}.draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        shutil.rmtree(folder, ignore_errors=True)
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+class _Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._index = folder / "repositories.parquet"
+
+    def files(self, name: str) -> list[SourceFile]:
+        """The repository's files, sorted by path."""
+        rows = read_rows(self._table(name), ["path", "text"])
+        return [SourceFile(**row) for row in rows if row["text"] is not None]
+
+    def dropped_from(self, name: str) -> list[Dropped]:
+        return [Dropped(**row) for row in read_rows(self._table(name), ["path", "reason"]) if row["reason"]]
+
+    def dropped(self) -> list[dict[str, str]]:
+        """Rows of repository, path and reason. An empty path stands for the whole repository."""
+        names = sorted(table.stem for table in (self.folder / "files").glob("*.parquet"))
+        return [{"repository": name, **vars(dropped)} for name in names for dropped in self.dropped_from(name)]
+
+    def write_files(self, name: str, files: Iterable[SourceFile], dropped: Iterable[Dropped]) -> None:
+        write_table(self._table(name), FILES, [*map(vars, files), *map(vars, sorted(dropped))])
+
+    def _table(self, name: str) -> Path:
+        return self.folder / "files" / f"{name}.parquet"
+
+
+class Snapshots(_Store):
+    """Every repository as it was ingested."""
+
+    def repositories(self) -> list[Snapshot]:
+        return [Snapshot(**row) for row in read_rows(self._index)]
+
+    def write_index(self, snapshots: Iterable[Snapshot]) -> None:
+        write_table(self._index, SNAPSHOTS, map(asdict, sorted(snapshots, key=lambda snapshot: snapshot.name)))
+
+
+class Corpus(_Store):
+    """What may be trained and evaluated on."""
+
+    def repositories(self) -> list[Repository]:
+        """Those that have a split and at least one file, sorted by name."""
+        return [Repository(**row) for row in read_rows(self._index)]
+
+    def write_index(self, repositories: Iterable[Repository]) -> None:
+        write_table(self._index, REPOSITORIES, map(asdict, repositories))

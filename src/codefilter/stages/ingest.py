@@ -1,0 +1,25 @@
+"""Stage `ingest`: resolved sources in, snapshots of their own source files out."""
+
+from collections import Counter
+
+from codefilter.corpus.ingest import take_snapshots
+from codefilter.corpus.resolve import read_resolved_sources
+from codefilter.corpus.store import Snapshots, replacing_folder
+from codefilter.params.schema import Params
+from codefilter.progress import say, track
+from codefilter.workspace import Workspace
+
+
+def run(workspace: Workspace, params: Params) -> None:
+    sources = read_resolved_sources(workspace)
+    taken = take_snapshots(sources, params.ingest, workspace.cache, params.runtime.workers)
+    index, reasons = [], Counter[str]()
+    with replacing_folder(workspace.snapshots) as draft:
+        snapshots = Snapshots(draft)
+        for snapshot, files, dropped in track(taken, "Ingesting", sum(source.repositories for source in sources)):
+            snapshots.write_files(snapshot.name, files, dropped)
+            index.append(snapshot)
+            reasons.update(each.reason.partition(":")[0] for each in dropped)
+        snapshots.write_index(index)
+    left_out = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common()) or "nothing"
+    say(f"Ingested {sum(each.files for each in index):,} files of {len(index):,} repositories. Left out: {left_out}.")
