@@ -1,0 +1,149 @@
+"""`codefilter denoise`, `recover` and `hooks`. They run around each tool call of an agent, so they import little."""
+
+import argparse
+import os
+import signal
+import sys
+
+from codefilter.denoise import capture
+from codefilter.denoise.api import Denoised, denoise
+from codefilter.denoise.settings import JUDGES, Settings
+from codefilter.denoise.store import recover
+from codefilter.errors import CodeFilterError, InputError
+from codefilter.redaction import mask_secrets
+
+_SETTING_HELP = {
+    "judge": f"who decides on the nominated blocks: {', '.join(JUDGES)}",
+    "judge_url": "a model judge's address; its key is read from CODEFILTER_JUDGE_KEY",
+    "judge_model": "a model judge's model",
+}
+
+
+def main(argv: list[str]) -> int:
+    """Run the command named by `argv[0]` and return its exit status."""
+    try:
+        if argv[0] == "hooks":
+            from codefilter.denoise.hooks.cli import main as run_hooks
+
+            return run_hooks(argv[1:])
+        return _denoise(argv[1:]) if argv[0] == "denoise" else _recover(argv[1:])
+    except BrokenPipeError:
+        # The reader has seen enough, as with `| head`. Python must not try to flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (CodeFilterError, OSError) as error:
+        report(str(error))
+        return getattr(error, "exit_status", 1)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def report(problem: str | None) -> None:
+    if problem:
+        print(f"codefilter: {mask_secrets(problem)}", file=sys.stderr)
+
+
+def _denoise_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="codefilter denoise",
+        usage="%(prog)s [options] [-- CMD...]",
+        description="Shorten standard input, or run CMD, shorten its output and exit as it did. "
+        "The original is saved first; `codefilter recover` prints it.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--task", default="", help="what the output is needed for, in English or Chinese")
+    parser.add_argument("--command", default="", help="the command that made the output")
+    parser.add_argument("--exit-code", type=int, metavar="N", help="how that command exited")
+    parser.add_argument("--json", action="store_true", help="print {text, handle, original_path}")
+    parser.add_argument("--transcript", metavar="FILE", help="take the task from a Claude Code transcript")
+    parser.add_argument("--flush-after", type=float, metavar="S", help="deliver after S seconds, then pass the rest on")
+    group = parser.add_argument_group("settings (also CODEFILTER_<NAME> variables)")
+    for name, default in Settings._field_defaults.items():
+        words = [_SETTING_HELP.get(name), default and f"default {default}"]
+        metavar = "TEXT" if isinstance(default, str) else "N"
+        group.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help="; ".join(filter(None, words)))
+    return parser
+
+
+def _denoise(argv: list[str]) -> int:
+    own, wrapped = _split_at_command(argv)
+    parser = _denoise_parser()
+    options = parser.parse_args(own)
+    if wrapped == [] or (wrapped is None and sys.stdin.isatty()):
+        parser.error("pipe a log in, or give a command: codefilter denoise -- pytest -v")
+    try:
+        settings = Settings.from_environment(vars(options))
+    except InputError:
+        if wrapped is None and not options.json:
+            # The piped log may not exist anywhere else.
+            sys.stdout.buffer.writelines(sys.stdin.buffer)
+        raise
+
+    def deliver(output: bytes, status: int | None) -> None:
+        exit_code = options.exit_code if status is None else status
+        command = options.command or _command_line(wrapped or [])
+        if options.transcript and not options.task:
+            from codefilter.denoise.hooks.transcript import denoise_for
+
+            result = denoise_for(options.transcript, output, command, exit_code, settings)
+        else:
+            result = denoise(output, task=options.task, command=command, exit_code=exit_code, settings=settings)
+        report(result.problem)
+        sys.stdout.buffer.write(_as_json(result) if options.json else result.to_bytes())
+        sys.stdout.buffer.flush()
+
+    if options.json:
+        # One JSON value must hold all of the output, so it cannot be passed on in parts.
+        sink = capture.Sink(deliver, sys.stderr.buffer, sys.maxsize, None)
+    else:
+        sink = capture.Sink(deliver, sys.stdout.buffer, settings.max_bytes, options.flush_after)
+    return capture.exit_like(capture.run_command(wrapped, sink) if wrapped else capture.filter_input(sink))
+
+
+def _split_at_command(argv: list[str]) -> tuple[list[str], list[str] | None]:
+    own = []
+    arguments = iter(argv)
+    for argument in arguments:
+        if argument == "--":
+            return own, list(arguments)
+        # argparse would take a task that starts with a dash for an option.
+        if argument in ("--task", "--command") and (value := next(arguments, None)) is not None:
+            argument = f"{argument}={value}"
+        own.append(argument)
+    return own, None
+
+
+def _command_line(arguments: list[str]) -> str:
+    if len(arguments) == 3 and arguments[0].endswith("sh") and arguments[1] in ("-c", "-lc"):
+        return arguments[2]
+    import shlex
+
+    return shlex.join(arguments)
+
+
+def _as_json(result: Denoised) -> bytes:
+    import json
+
+    fields = {
+        "text": result.to_bytes().decode(errors="replace"),
+        "handle": result.handle,
+        "original_path": result.original_path and str(result.original_path),
+    }
+    return json.dumps(fields).encode() + b"\n"
+
+
+def _recover(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="codefilter recover", description="Print a saved log's exact bytes.")
+    parser.add_argument("handle", metavar="HANDLE", help="a handle, or the path in a marker")
+    parser.add_argument("--lines", metavar="A-B", help="only these lines, counted from 1; A alone is one line")
+    options = parser.parse_args(argv)
+    lines = None
+    if options.lines is not None:
+        first, dash, last = options.lines.partition("-")
+        try:
+            lines = int(first), int(last if dash else first)
+        except ValueError:
+            raise InputError(f"--lines takes a range such as 120-180, not {options.lines!r}") from None
+    sys.stdout.buffer.write(recover(options.handle, lines))
+    sys.stdout.buffer.flush()
+    return 0

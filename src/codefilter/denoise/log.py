@@ -1,0 +1,97 @@
+"""A log as numbered lines, each with the mark that the rules gave it."""
+
+import re
+from collections.abc import Iterable
+
+# Nominated: a judge may omit these. The words appear in markers.
+PROGRESS = "progress"
+PASS = "passes"
+REPEAT = "similar lines"
+REPEATED_WARNING = "repeated warnings"
+FINISHED_STEP = "finished steps"
+NOMINATED = frozenset({PROGRESS, PASS, REPEAT, REPEATED_WARNING, FINISHED_STEP})
+
+# Kept. The words are the reasons that a model judge reads.
+OTHER = "not recognised as noise"
+FAILURE = "failure"
+CONTEXT = "context of a kept line"
+SUMMARY = "summary or status"
+WARNING = "first of a warning"
+SKIP = "skip or todo"
+SLOW = "slow test"
+NAMED = "named by the task"
+EXAMPLE = "example or outlier among similar lines"
+
+# Patterns read no more of a line than this, which keeps time linear. A longer line is never taken for a repeat.
+LONG_LINE = 2_000
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# What GitHub Actions and Azure Pipelines put before each line; `gh run view --log` adds the job and the step.
+_CI_PREFIX = r"(?:[^\t]{0,200}\t[^\t]{0,200}\t)?\ufeff?\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7}Z ?"
+_PROGRESS_FRAME = (
+    r"\d ?%|\d ?/ ?\d|\d ?[kKMG]i?B\b|\d(?:it|[kKM]) |[=#█━.]{4}|\bETA\b|^\s*[-\\|/⠀-⣿]?\s*$|^\s*[⠀-⣿] "
+    r"|\d:\d\d:\d\d +[\d-]"
+)
+_FRAME_WITH_NEWS = r"err|fail|warn|exception|assert|expect|nan\b"
+
+
+def strip_colour(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
+def indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+class Log:
+    """`lines` are what is delivered and `views` what the rules read. Only a line feed ends a line."""
+
+    def __init__(self, text: str) -> None:
+        self.ends_with_newline = text.endswith("\n")
+        self.lines = text.removesuffix("\n").split("\n")
+        self.without_redraws: dict[int, str] = {}
+        self.views = [line[:LONG_LINE].rstrip() for line in self.lines]
+        if "\r" in text:
+            self._collapse_progress_bars()
+        if re.match(_CI_PREFIX, self.views[0]) or re.match(_CI_PREFIX, self.views[len(self.views) // 2]):
+            prefix = re.compile(f"^{_CI_PREFIX}")
+            self.views = [prefix.sub("", view) for view in self.views]
+        self.marks = [
+            OTHER if view or len(self.lines[i]) > LONG_LINE else PROGRESS for i, view in enumerate(self.views)
+        ]
+        self.milliseconds: dict[int, float] = {}
+        # Lines of one failure are shown or replaced together.
+        self.failures: list[range] = []
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def shown(self, index: int) -> str:
+        return self.without_redraws.get(index, self.lines[index])
+
+    def size(self, indices: Iterable[int]) -> int:
+        return sum(len(self.lines[index]) + 1 for index in indices)
+
+    def is_long(self, index: int) -> bool:
+        return len(self.shown(index)) > LONG_LINE
+
+    def protect(self, indices: Iterable[int], reason: str) -> None:
+        for index in indices:
+            if self.marks[index] in NOMINATED:
+                self.marks[index] = reason
+
+    def _collapse_progress_bars(self) -> None:
+        for index, line in enumerate(self.lines):
+            if line.count("\r") < 5:
+                continue
+            frames = line.rstrip("\r").split("\r")
+            is_bar, has_news = re.compile(_PROGRESS_FRAME).search, re.compile(_FRAME_WITH_NEWS).search
+            # A frame is dropped only if another bar is drawn over it, so each bar's last state stays.
+            bars = [len(frame) < 400 and bool(is_bar(frame)) and not has_news(frame.lower()) for frame in frames]
+            last = max((at for at, frame in enumerate(frames) if frame.strip()), default=0)
+            rest = "\r".join(
+                frame for at, frame in enumerate(frames[: last + 1]) if at == last or not all(bars[at : at + 2])
+            )
+            if len(line) - len(rest) > 200:
+                self.without_redraws[index] = rest
+                self.views[index] = rest[:LONG_LINE].rstrip()

@@ -1,0 +1,130 @@
+"""The test branch: results are read from a runner's status marks, never from words in a test's name."""
+
+import re
+
+from codefilter.denoise.formats import NEVER, TEST_FORMATS, TestFormat
+from codefilter.denoise.log import CONTEXT, FAILURE, NOMINATED, OTHER, PASS, SKIP, SLOW, Log, indentation
+
+_DURATION = r"(?:^|duration_ms: |[\s(<\[])(\d++(?:\.\d+)?) ?(ms|s|$)(?:[)>\]]|$| (?:call|setup|teardown) )"
+_SLOWEST_ALWAYS_KEPT = 10
+
+
+def mark_results(log: Log, text: str) -> list[TestFormat]:
+    """Mark passes, skips and failures, and return the formats that had any. One log may hold several runners."""
+    formats = [entry for entry in TEST_FORMATS if any(sign in text for sign in entry.signs)]
+    found = []
+    for entry in formats:
+        if _mark_format(log, entry):
+            found.append(entry)
+    return found
+
+
+def _mark_format(log: Log, entry: TestFormat) -> bool:
+    passed, skipped = re.compile(entry.passed).match, re.compile(entry.skipped).match
+    starts, ends = re.compile(entry.failure_start).match, re.compile(entry.failure_end).match
+    detail = re.compile(entry.detail).match
+    marks = log.marks
+    passed_names, failed_names = set(), set()
+    failure_from = None
+    found = False
+    for index, view in enumerate(log.views):
+        start = starts(view)
+        if failure_from is not None and (start or ends(view)):
+            _close_failure(log, entry, failure_from, index)
+            failure_from = None
+        if start:
+            failure_from, found = index, True
+            failed_names.add(start.groupdict().get("name"))
+        if failure_from is not None or marks[index] not in (OTHER, PASS):
+            continue
+        if skipped(view):
+            marks[index], found = SKIP, True
+        elif (match := passed(view)) and not log.is_long(index):
+            marks[index], found = PASS, True
+            passed_names.add(match.groupdict().get("name"))
+        elif index and marks[index - 1] == PASS and detail(view):
+            marks[index] = PASS
+    if failure_from is not None:
+        _close_failure(log, entry, failure_from, len(log))
+    if found and entry.announcement != NEVER:
+        _mark_announcements(log, entry, passed_names - failed_names - {None})
+    return found
+
+
+def _close_failure(log: Log, entry: TestFormat, start: int, stop: int) -> None:
+    log.marks[start:stop] = [FAILURE] * (stop - start)
+    is_label = re.compile(entry.failure_label).match
+    start += 1
+    while start < stop and (not log.views[start] or is_label(log.views[start])):
+        start += 1
+    while start < stop and not log.views[stop - 1].strip("-="):
+        stop -= 1
+    log.failures.append(range(start, stop))
+
+
+def _mark_announcements(log: Log, entry: TestFormat, passed_names: set[str | None]) -> None:
+    announces = re.compile(entry.announcement).match
+    in_failed_test = False
+    for index, view in enumerate(log.views):
+        if log.marks[index] != OTHER:
+            continue
+        if match := announces(view):
+            name = match.groupdict().get("name")
+            went_well = name in passed_names if name else log.marks[index + 1 : index + 2] == [PASS]
+            in_failed_test = bool(name) and not went_well
+            if went_well:
+                log.marks[index] = PASS
+        elif in_failed_test and view[:1].isspace():
+            # go prints what went wrong before it prints the result.
+            log.marks[index] = FAILURE
+
+
+def mark_suite_titles(log: Log) -> None:
+    """A bare title above a pass goes with it. `keep_surroundings` brings it back for any test that stays."""
+    is_title = re.compile(r"\s*▶ |  +[^\s:][^:]{0,100}$").match
+    for index in range(len(log) - 2, 0, -1):
+        if log.marks[index] == OTHER and log.marks[index + 1] == PASS and is_title(view := log.views[index]):
+            below = indentation(log.views[index + 1])
+            if indentation(view) < below and not re.search(r"(?i)warn|error|fail", view):
+                log.marks[index] = PASS
+
+
+def read_durations(log: Log) -> None:
+    search = re.compile(_DURATION).search
+    for index, view in enumerate(log.views):
+        if log.marks[index] == PASS and (match := search(view)) and (match[2] or "duration_ms" in view):
+            log.milliseconds[index] = float(match[1]) * (1000 if match[2] == "s" else 1)
+
+
+def keep_slow_tests(log: Log, slow_ms: float) -> None:
+    """Where most tests are slow, as in a browser suite, keep only the slowest and those far above the median."""
+    times = log.milliseconds
+    ranked = sorted(times, key=times.__getitem__, reverse=True)
+    for rank, index in enumerate(ranked):
+        if times[index] < slow_ms or (
+            rank >= _SLOWEST_ALWAYS_KEPT and times[index] < 3 * times[ranked[len(ranked) // 2]]
+        ):
+            break
+        log.protect([index], SLOW)
+
+
+def depths(log: Log, formats: list[TestFormat]) -> list[int]:
+    """How deep each line is nested in its suites. A blank line continues whatever it is in."""
+    is_heading = re.compile("|".join(entry.heading for entry in formats) or NEVER).match
+    return [(-1 if is_heading(view) else indentation(view)) if view else 10**6 for view in log.views]
+
+
+def keep_surroundings(log: Log, depth: list[int]) -> None:
+    """A kept result needs the suites above it, which say whose it is."""
+    enclosing: list[int] = []
+    for index, view in enumerate(log.views):
+        if not view:
+            continue
+        while enclosing and depth[enclosing[-1]] >= depth[index]:
+            enclosing.pop()
+        if log.marks[index] not in NOMINATED:
+            for outer in reversed(enclosing):
+                if log.marks[outer] != PASS:
+                    break
+                log.marks[outer] = CONTEXT
+        enclosing.append(index)

@@ -1,0 +1,80 @@
+"""Saved originals: one private file a log, named by its content."""
+
+import contextlib
+import hashlib
+import io
+import itertools
+import os
+import re
+import time
+from pathlib import Path
+
+from codefilter.denoise.settings import Settings
+from codefilter.errors import CodeFilterError, InputError
+
+# An agent may still act on a marker this old, so the log stays whatever the limits say.
+GRACE_SECONDS = 3600
+_HANDLE = "[0-9a-f]{12}"
+
+
+def logs_folder() -> Path:
+    state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
+    return Path(os.environ.get("CODEFILTER_HOME") or f"{state}/codefilter").expanduser().absolute() / "logs"
+
+
+def path_for(original: bytes) -> Path:
+    """Where `original` is saved. A log cannot hold its own hash, so it cannot forge a marker with this path."""
+    return logs_folder() / f"{hashlib.sha256(original).hexdigest()[:12]}.log"
+
+
+def save(original: bytes, path: Path, settings: Settings) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    partial = path.with_suffix(f".{os.urandom(4).hex()}.part")
+    try:
+        with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(original)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    _expire(path.parent, settings)
+
+
+def _expire(folder: Path, settings: Settings) -> None:
+    ours = re.compile(_HANDLE + r"\.(?:log|\w{8}\.part)")
+    logs = []
+    for entry in os.scandir(folder):
+        # Another process may be expiring the same files.
+        with contextlib.suppress(OSError):
+            if ours.fullmatch(entry.name):
+                logs.append((time.time() - entry.stat().st_mtime, entry.stat().st_size, entry.name))
+    total = 0
+    for age, size, name in sorted(logs):
+        total += size
+        if age > GRACE_SECONDS and (age > settings.keep_days * 86_400 or total > settings.keep_bytes):
+            with contextlib.suppress(OSError):
+                (folder / name).unlink()
+
+
+def recover(handle: str, lines: tuple[int, int] | None = None) -> bytes:
+    """Return the exact bytes of a saved log, or of its lines `(first, last)`, counted from 1 and inclusive.
+
+    `handle` is `Denoised.handle` or the path in a marker. Only a line feed ends a line, as for `sed -n`.
+    Raises `InputError` for an unknown or expired handle and for a range that starts outside the log.
+    """
+    given = Path(handle)
+    if not re.fullmatch(_HANDLE, given.name.removesuffix(".log")):
+        raise InputError(f"{handle!r} is not a handle: give the 12 characters before .log in a marker, or its path")
+    path = given if given.is_absolute() else logs_folder() / f"{given.stem}.log"
+    try:
+        original = path.read_bytes()
+    except FileNotFoundError:
+        raise InputError(f"there is no {path}: the log has expired, or CODEFILTER_HOME differs") from None
+    if path_for(original).name != path.name:
+        raise CodeFilterError(f"{path} has changed since it was saved")
+    if lines is None:
+        return original
+    first, last = lines
+    count = original.count(b"\n") + (not original.endswith(b"\n"))
+    if not 1 <= first <= min(last, count):
+        raise InputError(f"lines {first}-{last} are not a range within 1-{count}")
+    return b"".join(itertools.islice(io.BytesIO(original), first - 1, min(last, count)))

@@ -1,0 +1,132 @@
+"""Reads what a task needs from a log. It knows some kinds of request, and says so when a task is none of them."""
+
+import functools
+import re
+
+from codefilter.denoise.vocabulary import CHINESE_FILLER, CUES, FILLER, SYNONYMS
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+# Runs of Chinese, or of any other script beyond ASCII and punctuation.
+_FOREIGN = r"[^\W\x00-\x7f]+"
+_PHRASE = r"""["`“「]([^"`”」\n]{3,200})["`”」]|(?<![\w./:-])(\w++(?:(?:::|[_./])[\w\[\]-]++)+|[A-Za-z]++[_\d]\w*+)"""
+_NUMBER_WORDS = {"twenty": 20, "thirty": 30, "fifty": 50, "hundred": 100, "二十": 20, "三十": 30, "五十": 50, "百": 100}
+_RANKED = 10
+_MAX_PHRASES = 30
+
+
+@functools.lru_cache(maxsize=50_000)
+def _stem(word: str) -> str:
+    word = word.lower()
+    for ending in ("ing", "ed", "es", "s", "e"):
+        if word.endswith(ending) and len(word) - len(ending) >= 3:
+            return word.removesuffix(ending)
+    return word
+
+
+def terms(text: str) -> set[str]:
+    """Stems of words, with identifiers split; and pairs of characters for Chinese, which has no spaces."""
+    found = set(map(_stem, _WORD.findall(text)))
+    if not text.isascii():
+        found.update(run[at : at + 2] for run in re.findall(_FOREIGN, text) for at in range(len(run) - 1))
+    return found
+
+
+class Sentence:
+    """One request: its cues, and the subjects that it names."""
+
+    def __init__(self, text: str, log_text: str) -> None:
+        self.is_question = text.endswith(("?", "？"))
+        self.phrases: list[str] = []
+        # A name that the log has in full is looked for in full, and its words are not cues.
+        for match in list(re.finditer(_PHRASE, text, re.ASCII))[:_MAX_PHRASES]:
+            if (phrase := match[1] or match[2]) in log_text:
+                self.phrases.append(phrase)
+                text = text.replace(phrase, " ")
+        rest = lowered = re.sub(r"\b(log|sign)[ -](in|out|up)\b(?! the)", r"\1\2", text.lower())
+        self.cues = set()
+        for cue, (english, chinese) in CUES.items():
+            pattern = rf"\b(?:{english})\b" + ("" if text.isascii() else f"|{chinese}")
+            if re.search(pattern, lowered, re.ASCII):
+                self.cues.add(cue)
+                if cue not in ("progress", "output"):
+                    rest = re.sub(pattern, " ", rest, flags=re.ASCII)
+        if not rest.isascii():
+            rest = re.sub(CHINESE_FILLER, " ", rest)
+        self.subjects = {term for term in terms(rest) - _filler() if len(term) > 1}
+        self.count = max(
+            [0, *map(int, re.findall(r"\b\d{1,4}\b", lowered, re.ASCII))]
+            + [n for word, n in _NUMBER_WORDS.items() if word in lowered]
+        )
+        if self.cues & {"fastest", "slowest"}:
+            self.subjects.discard(str(self.count))
+        if self.subjects:
+            self.subjects |= _synonyms(self.subjects, lowered)
+
+    @property
+    def is_inquiry(self) -> bool:
+        """Whether it asks about something other than failures and warnings, which stay in any case."""
+        return (self.is_question or "inquiry" in self.cues) and not self.cues & {"failure", "work", "warnings"}
+
+    @property
+    def wants_everything(self) -> bool:
+        if "verbatim" in self.cues:
+            return True
+        narrowed = self.cues & {"failure", "work", "warnings", "fastest", "slowest"}
+        return {"listing", "output"} <= self.cues and not narrowed
+
+    @property
+    def is_understood(self) -> bool:
+        return bool(self.cues & {"failure", "work", "outcome", "warnings", "fastest", "slowest", "timing"})
+
+
+@functools.cache
+def _filler() -> set[str]:
+    return set(map(_stem, FILLER.split()))
+
+
+def _synonyms(subjects: set[str], sentence: str) -> set[str]:
+    found: set[str] = set()
+    for row in SYNONYMS.splitlines():
+        if any(_stem(word) in subjects if word.isascii() else word in sentence for word in row.split()):
+            found |= terms(row)
+    return found
+
+
+class Task:
+    """The user's request, and the assistant's stated intent, which can only add to what is kept."""
+
+    def __init__(self, request: str, intent: str, log_text: str) -> None:
+        self.request = _sentences(request, log_text)
+        self.sentences = self.request + _sentences(intent, log_text)
+        self.cues = {cue for sentence in self.sentences for cue in sentence.cues}
+        self.ranked = max([_RANKED] + [s.count + 2 for s in self.sentences if s.cues & {"fastest", "slowest"}])
+
+    @property
+    def warning_detail(self) -> str:
+        """What makes two warnings differ: their wording alone, their values too, or their places too."""
+        about = [sentence.cues for sentence in self.sentences if "warnings" in sentence.cues]
+        if any(cues & {"work", "listing", "grouped"} for cues in about):
+            return "places"
+        return "messages" if about else "wording"
+
+    @property
+    def needs_progress(self) -> bool:
+        return any(
+            s.wants_everything or ("progress" in s.cues and not s.cues & {"failure", "work"}) for s in self.sentences
+        )
+
+    def is_clear(self, matched: set[str]) -> bool:
+        """Whether what the rules keep, with the lines that hold the `matched` subjects, answers the request."""
+        if any(sentence.wants_everything for sentence in self.sentences):
+            return False
+        for sentence in self.request:
+            found = bool(sentence.phrases or sentence.subjects & matched)
+            if sentence.is_inquiry and not (found if sentence.subjects or sentence.phrases else sentence.is_understood):
+                return False
+        # With no request at all, what is wanted of a command is its outcome.
+        return any(s.is_understood or s.is_inquiry for s in self.request) or not any(s.subjects for s in self.request)
+
+
+def _sentences(text: str, log_text: str) -> list[Sentence]:
+    parts = re.split(r"(?<=[.?!])\s+|(?<=[。？！；])|\n", text)
+    return [Sentence(part.strip(), log_text) for part in parts if part.strip()]

@@ -1,0 +1,66 @@
+"""Finds repetition in any tool's output, by what is left of a line when its values are masked."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from codefilter.denoise.wording import is_activity
+
+# A word with a digit, a slash or an inner dot is a value: a number, version, path, address or hash.
+_VALUE = re.compile(r"(?<![A-Za-z_+~@-])[A-Za-z_+~@-]*+(?:[0-9/\\]|\.[A-Za-z_])[\w.+~@%/\\-]*+", re.ASCII)
+# A position is a name, not a status, once this many different words have stood in it.
+_NAMES = 6
+_POSITIONS = 12
+_ROWS_COMPARED = 2_000
+
+
+def template(view: str) -> str:
+    return " ".join(_VALUE.sub("*", view).split())
+
+
+def group(views: list[str], indices: list[int]) -> list[list[int]]:
+    """Group lines that differ only in values, or in values and a name (`Collecting flask`, `Collecting rich`)."""
+    members = defaultdict(list)
+    for index in indices:
+        members[template(views[index])].append(index)
+    variety = Counter(key for shape in members for key in _generalisations(shape))
+    merged = defaultdict(list)
+    for shape, lines in members.items():
+        key = next((key for key in _generalisations(shape) if variety[key] >= _NAMES), shape)
+        merged[key].extend(lines)
+    return [sorted(lines) for lines in merged.values()]
+
+
+def _generalisations(shape: str) -> Iterator[str]:
+    words = shape.split(" ")
+    if 2 <= len(words) <= _POSITIONS:
+        for position in range(len(words)):
+            rest = " ".join([*words[:position], "\n", *words[position + 1 :]])
+            # Without a word in common, lines are a list of names and not one message.
+            if rest.strip("\n *-+>#:,=|"):
+                yield rest
+    if is_activity(shape):
+        yield f"{words[0]}\n\n{len(words)}"
+
+
+def outliers(views: list[str], indices: list[int]) -> Iterator[int]:
+    """Lines with a rare value in a steady field (one 500 among 200s), or a number far above the others."""
+    for start in range(0, len(indices), _ROWS_COMPARED):
+        rows = indices[max(0, min(start, len(indices) - _ROWS_COMPARED)) : start + _ROWS_COMPARED]
+        if len(rows) < 20:
+            return
+        for column in zip(*(views[index].split() for index in rows), strict=False):
+            counts = Counter(column)
+            if len(counts) == 1:
+                continue
+            if len(counts) <= 4:
+                yield from (index for index, value in zip(rows, column, strict=True) if counts[value] * 20 <= len(rows))
+            elif re.fullmatch(r"(?:\w+=)?[\d.]+m?s?", column[0]):
+                yield from _spikes(rows, column)
+
+
+def _spikes(rows: list[int], column: tuple[str, ...]) -> list[int]:
+    number = re.compile(r"(?:\w+=)?(\d+(?:\.\d+)?)").match
+    values = [float(match[1]) if (match := number(value)) else 0.0 for value in column]
+    usual_top = sorted(values)[len(values) * 9 // 10]
+    return [index for index, value in zip(rows, values, strict=True) if value > 10 * usual_top > 0][:5]
