@@ -7,24 +7,30 @@ MASK = "[secret]"
 _URL_USER = r"(?<=://)[^\s/'\"]{1,2048}@"
 _URL_QUERY = r"(://[^\s?'\"]{1,2048})\?[^\s'\"#]*"
 
-# Shapes that are credentials wherever they stand.
+# Shapes that are credentials wherever they stand. Each opens with a literal, which `re` finds many times faster than
+# a word boundary, and then looks behind for the boundary.
 _TOKENS = {
-    "private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[\s\"'+]|\\n){0,40}[A-Za-z0-9+/=]{20}"
+    "private key": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:[\s\"'+]|\\[nr]|(?:Proc-Type|DEK-Info|Version|Comment): [\w ,.-]{1,80}+){0,60}+[A-Za-z0-9+/=]{20}"
     r"[A-Za-z0-9+/=\s\\]*",
-    "AWS key": r"\b(?:AKIA|ASIA)(?![0-9A-Z]{9}EXAMPLE)[0-9A-Z]{16}\b",
-    "GitHub token": r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{40,})",
-    "GitLab token": r"\bglpat-[\w-]{20,}",
-    "Slack token": r"\bxox[abprs]-[A-Za-z0-9-]{20,}|hooks\.slack\.com/services/T\w{8,12}/B\w{8,12}/\w{20,}",
-    "Google key": r"\bAIza[\w-]{35}",
-    "Hugging Face token": r"\bhf_[A-Za-z0-9]{34,}",
-    "Stripe key": r"\b[sr]k_live_[A-Za-z0-9]{20,}",
-    "API key": r"\bsk-(?=[\w-]{0,40}\d)[\w-]{32,}",
-    "package index token": r"\b(?:pypi-AgE[\w-]{50,}|npm_[A-Za-z0-9]{36})",
-    "JSON web token": r"(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}",
+    "AWS key": r"A(?<!\wA)[KS]IA(?![0-9A-Z]{9}EXAMPLE)[0-9A-Z]{16}\b",
+    "GitHub token": r"g(?:h[pousr]_(?<!\w....)[A-Za-z0-9]{30,}|ithub_pat_\w{40,})",
+    "GitLab token": r"glpat-[\w-]{20,}",
+    "Slack token": r"xox[abprs]-[A-Za-z0-9-]{20,}",
+    "Slack webhook": r"hooks\.slack\.com/services/T\w{8,12}/B\w{8,12}/\w{20,}",
+    "Google key": r"AIza(?<!\w....)[\w-]{35}",
+    "Hugging Face token": r"hf_(?<!\w...)[A-Za-z0-9]{34,}",
+    "Stripe key": r"sk_live_[A-Za-z0-9]{20,}",
+    "restricted Stripe key": r"rk_live_[A-Za-z0-9]{20,}",
+    "API key": r"sk-(?<!\w...)(?=[\w-]{0,40}\d)[\w-]{32,}",
+    "Python package index token": r"pypi-AgE[\w-]{50,}",
+    "npm token": r"npm_(?<!\w....)[A-Za-z0-9]{36}",
+    "JSON web token": r"eyJ(?<![\w-]...)[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}",
 }
-_SECRET_NAME = r"(?i:passw(?:or)?d|secret|token|api[_-]?key|access[_-]?key|private[_-]?key)\w{0,20}"
+_NAMES = ("passw(?:or)?d", "secret", "token", "api[_-]?key", "access[_-]?key", "private[_-]?key")
+_SECRET_NAME = rf"(?i:{'|'.join(_NAMES)})\w{{0,20}}"
 # In source code, a name alone proves nothing (`token = next(stream)`): the value must look generated.
-_ASSIGNED = _SECRET_NAME + r"""["']?\]?(?:: ?\w{1,12})?[ \t]{0,8}[:=][ \t]{0,8}[bru]?["']([^\s"']{12,200})["']"""
+_ASSIGNED = r"""\w{0,20}+["']?\]?(?:: ?\w{1,12})?[ \t]{0,8}[:=][ \t]{0,8}[bru]?["']([^\s"']{12,200})["']"""
 _URL_PASSWORD = r"://[^\s/:@'\"]{1,100}:([^\s/@'\"]{8,200})@"
 # In a log, masking too much costs little.
 _NAMED = (
@@ -38,10 +44,10 @@ def find_secret(source: str) -> str | None:
     for kind, pattern in _TOKENS.items():
         if re.search(pattern, source):
             return kind
-    for kind, pattern in (("password or key", _ASSIGNED), ("password in a URL", _URL_PASSWORD)):
-        if any(_looks_generated(match[1]) for match in re.finditer(pattern, source)):
-            return kind
-    return None
+    lowered = source.lower()  # one name at a time in lower case is far faster than all of them in any case
+    if any(_looks_generated(value) for name in _NAMES for value in re.findall(name + _ASSIGNED, lowered)):
+        return "password or key"
+    return "password in a URL" if any(map(_looks_generated, re.findall(_URL_PASSWORD, source))) else None
 
 
 def strip_url_credentials(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The leakage gate's checks. They read the written corpus alone, and trust nothing that dedup or split recorded."""
+"""The leakage gate's checks. They read the written corpus, and search it for copies anew instead of trusting dedup."""
 
 from collections import Counter
 from collections.abc import Iterator

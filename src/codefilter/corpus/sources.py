@@ -51,7 +51,7 @@ class _Entry(BaseModel):
     name: str | None = None
     revision: str | None = None
     split: Split | None = None
-    licence: str | None = Field(None, validation_alias=AliasChoices("licence", "license"))
+    licence: str | None = Field(default=None, validation_alias=AliasChoices("licence", "license"))
 
 
 def safe_name(text: str) -> str:
@@ -173,7 +173,7 @@ def _from_url(spec: str) -> Source:
     login = user.partition(":")[0] if url.scheme == "ssh" else ""  # SSH needs its user name, which is no secret
     source = _from_git(f"{url.scheme}://{login}{'@' if login else ''}{host}", url.path)
     if user != login or url.query:
-        say(f"Dropped the credentials in the URL of {source.name}; git will use your credential helper or SSH agent.")
+        say(f"Ignoring the credentials in the URL of {source.name}: git will use your credential helper or SSH agent.")
     return _at_revision(source, url.fragment) if url.fragment and "=" not in url.fragment else source
 
 

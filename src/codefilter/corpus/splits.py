@@ -89,12 +89,13 @@ def assign_splits(
     """Assign each repository in `pins`. A pin outranks an earlier assignment, and that outranks the hash."""
     splits = Splits({split: getattr(shares, split) for split in SPLITS})
     before = earlier.assignments if earlier and earlier.shares == splits.shares else {}
+    homes: dict[str, Split] = {}  # of each known repository's cluster
     for cluster in clusters_of(pins.keys() & before.keys(), forks):
-        _settle(cluster, {name: pins[name] for name in cluster}, before, splits)
+        homes |= dict.fromkeys(cluster, _settle({name: pins[name] for name in cluster}, before, splits))
 
     free: dict[str, list[str]] = {}
     for cluster in clusters_of(pins.keys() - before.keys(), forks):
-        joined = {split: fork for name in cluster for fork in forks.get(name, ()) if (split := splits.split_of(fork))}
+        joined = {homes[fork]: fork for name in cluster for fork in forks.get(name, ()) if fork in homes}
         if len(joined) > 1:
             bridged = " and ".join(f"{fork} ({split})" for split, fork in sorted(joined.items()))
             splits.set_aside.update(dict.fromkeys(cluster, f"it bridges {bridged}"))
@@ -125,16 +126,18 @@ def too_small(count: int, what: str, shares: SplitParams) -> InputError:
     )
 
 
-def _settle(cluster: list[str], pins: Mapping[str, Split | None], before: Mapping[str, Split], splits: Splits) -> None:
+def _settle(cluster: Mapping[str, Split | None], before: Mapping[str, Split], splits: Splits) -> Split:
     """Keep known repositories where they were, unless a pin has moved them or an edit has made them forks."""
-    repinned = {name: pin for name, pin in pins.items() if pin and pin != before[name]}
-    claims = repinned or {name: before[name] for name in cluster}
+    claims = {name: pin for name, pin in cluster.items() if pin}
+    if all(pin == before[name] for name, pin in claims.items()):
+        claims = {name: before[name] for name in cluster}
     # Train wins: a model may have learned from that copy already, which spoils the others for evaluation.
     anchor = min(claims, key=lambda name: SPLITS.index(claims[name]))
     for name in cluster:
-        splits.assignments[name] = pins[name] or claims.get(name, claims[anchor])
+        splits.assignments[name] = claims.get(name, claims[anchor])
         if splits.assignments[name] != claims[anchor]:
             splits.set_aside[name] = f"in {splits.assignments[name]}, but a fork of {anchor} ({claims[anchor]})"
+    return claims[anchor]
 
 
 def _require_filled(splits: Splits, shares: SplitParams) -> None:
