@@ -18,13 +18,13 @@ _TOKENS = {
     "GitLab token": r"glpat-[\w-]{20,}",
     "Slack token": r"xox[abprs]-[A-Za-z0-9-]{20,}",
     "Slack webhook": r"hooks\.slack\.com/services/T\w{8,12}/B\w{8,12}/\w{20,}",
-    "Google key": r"AIza(?<!\w....)[\w-]{35}",
+    "Google key": r"AIza(?<!\w....)[\w-]{35,}",
     "Hugging Face token": r"hf_(?<!\w...)[A-Za-z0-9]{34,}",
     "Stripe key": r"sk_live_[A-Za-z0-9]{20,}",
     "restricted Stripe key": r"rk_live_[A-Za-z0-9]{20,}",
     "API key": r"sk-(?<!\w...)(?=[\w-]{0,40}\d)[\w-]{32,}",
     "Python package index token": r"pypi-AgE[\w-]{50,}",
-    "npm token": r"npm_(?<!\w....)[A-Za-z0-9]{36}",
+    "npm token": r"npm_(?<!\w....)[A-Za-z0-9]{36,}",
     "JSON web token": r"eyJ(?<![\w-]...)[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}",
 }
 _NAMES = ("passw(?:or)?d", "secret", "token", "api[_-]?key", "access[_-]?key", "private[_-]?key")

@@ -39,7 +39,7 @@ def list_folder(root: Path, params: IngestParams) -> Listing:
             path = folder + name
             if entry.is_symlink():
                 if name.endswith(rules.extensions) or os.path.isdir(entry.path):  # noqa: PTH112 - it survives loops
-                    inside = os.path.realpath(entry.path).startswith(top)
+                    inside = Path(os.path.realpath(entry.path)).is_relative_to(root)
                     dropped.append(Dropped(printable(path), "link" if inside else "link out of the folder"))
             elif entry.is_dir():
                 if reason := rules.reason(path + "/") or _ignored(entry.path + "/", ignores):

@@ -5,7 +5,6 @@ docstring do not count, so a shared licence header makes no two files alike, and
 """
 
 import re
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,19 +14,20 @@ from codefilter.languages import LANGUAGES
 Hashes = NDArray[np.uint64]
 
 SHINGLE_TOKENS = 5
+MAX_TOKEN_BYTES = 64  # a longer token counts by its start
 MIN_SHINGLES = 24  # with fewer, as in `import os` or a bare setup.py, being alike is no sign of copying
 
 _MARKERS = b"|".join(sorted({re.escape(language.line_comment.encode()) for language in LANGUAGES.values()}))
 _COMMENT_LINE = re.compile(rb"\n[ \t]*+(?:" + _MARKERS + rb")[^\n]*+")
 _OPENING_BLOCK = re.compile(rb"""\s*+(?:/\*.*?\*/|[ru]?("{3}|'{3}).*?\1)""", re.DOTALL)
-_SPACE = bytes(range(33))
-_WORD, _MARK = 1, 2
+_SPACE, _LETTER, _MARK = range(3)
 _CLASSES = bytes(
-    0 if byte in _SPACE else _WORD if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else _MARK
+    _SPACE if byte <= 32 else _LETTER if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else _MARK
     for byte in range(256)
 )
-_BASE = 0x9E3779B97F4A7C15  # odd, so it has an inverse modulo 2**64
-_MIXER = np.uint64(0xBF58476D1CE4E5B9)
+_WORD_BYTES = 8
+_FIRST_BYTES = np.array([256**count - 1 for count in range(_WORD_BYTES + 1)], np.uint64)  # masks
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def code_of(text: str) -> bytes:
@@ -40,26 +40,25 @@ def code_of(text: str) -> bytes:
 def shingles_of(text: str) -> Hashes:
     """Sorted, distinct hashes of the text's shingles; none if it is too slight to call a copy.
 
-    No token is ever made. With running sums of byte * BASE**position, the polynomial hash of any span is one
-    subtraction and one multiplication, so NumPy hashes all of a file's shingles at once.
+    No token is ever made as an object: NumPy reads the text in words of eight bytes and hashes all tokens at once.
     """
-    code = b" " + code_of(text)
+    code = b" " + code_of(text) + b" " * _WORD_BYTES
     classes = np.frombuffer(code.translate(_CLASSES), np.uint8)
-    current = classes[1:]
-    starts_token = (current == _MARK) | (current != classes[:-1])
-    solid = np.frombuffer(code.translate(None, _SPACE), np.uint8)
-    bounds = np.append(np.flatnonzero(starts_token[current != 0]), len(solid))
-    if len(bounds) < MIN_SHINGLES + SHINGLE_TOKENS:
+    boundary = (classes[1:] != classes[:-1]) | (classes[1:] == _MARK)
+    edges = boundary.nonzero()[0] + 1
+    tokens = (classes.take(edges) != _SPACE).nonzero()[0]
+    if len(tokens) < MIN_SHINGLES + SHINGLE_TOKENS - 1:
         return np.empty(0, np.uint64)
-    powers, inverse_powers = _powers(len(solid).bit_length())
-    sums = np.zeros(len(solid) + 1, np.uint64)
-    np.cumsum(solid * powers[: len(solid)], out=sums[1:])
-    at_bounds = sums[bounds]
-    hashes = (at_bounds[SHINGLE_TOKENS:] - at_bounds[:-SHINGLE_TOKENS]) * inverse_powers[bounds[:-SHINGLE_TOKENS]]
-    hashes ^= hashes >> np.uint64(32)  # a polynomial's low bits are weak
-    hashes *= _MIXER
+    token_hashes = _hash_spans(code, edges.take(tokens), edges.take(tokens + 1))
+    count = len(tokens) - SHINGLE_TOKENS + 1
+    hashes = token_hashes[:count].copy()
+    for offset in range(1, SHINGLE_TOKENS):
+        hashes *= _ODD
+        hashes += token_hashes[offset : offset + count]
     hashes.sort()
-    distinct = hashes[np.append(True, hashes[1:] != hashes[:-1])]
+    is_new = np.ones(count, bool)
+    np.not_equal(hashes[1:], hashes[:-1], out=is_new[1:])
+    distinct = hashes.compress(is_new)
     return distinct if len(distinct) >= MIN_SHINGLES else distinct[:0]
 
 
@@ -70,7 +69,23 @@ def jaccard(first: Hashes, second: Hashes) -> float:
     return shared / (len(merged) - shared)
 
 
-@cache
-def _powers(bits: int) -> tuple[Hashes, Hashes]:
-    base, inverse = (np.full(1 << bits, factor, np.uint64) for factor in (_BASE, pow(_BASE, -1, 1 << 64)))
-    return np.cumprod(base), np.cumprod(inverse)
+def _hash_spans(code: bytes, starts: NDArray[np.intp], ends: NDArray[np.intp]) -> Hashes:
+    word_at = np.ndarray(len(code) - _WORD_BYTES + 1, "<u8", code, strides=(1,))  # overlapping: one at every byte
+    lengths = ends - starts
+    hashes = _mix(word_at[starts] & _FIRST_BYTES.take(lengths, mode="clip"))
+    longer = (lengths > _WORD_BYTES).nonzero()[0]
+    for offset in range(_WORD_BYTES, MAX_TOKEN_BYTES, _WORD_BYTES):
+        if not len(longer):
+            break
+        left = lengths.take(longer) - offset
+        words = word_at[starts.take(longer) + offset] & _FIRST_BYTES.take(left, mode="clip")
+        hashes[longer] = _mix(hashes.take(longer) + words)
+        longer = longer.compress(left > _WORD_BYTES)
+    return hashes
+
+
+def _mix(values: Hashes) -> Hashes:
+    values *= _ODD
+    values ^= values >> np.uint64(32)
+    values *= _ODD
+    return values

@@ -26,7 +26,7 @@ MAX_NAME_LENGTH = 100
 
 _FILE_KINDS: dict[str, Kind] = {".jsonl": "records", ".ndjson": "records", ".parquet": "records", ".whl": "wheel_file"}
 _WHEEL = re.compile(r"([A-Za-z0-9][\w.-]*)(?:\[[\w, .-]*\])?\s*==\s*(\d[\w.!+-]*)", re.ASCII)
-_SCP_STYLE = re.compile(r"((?:\w[\w.-]*@\w[\w.-]*|\w[\w.-]+(?=:\S+\.git\b)):)(.+)")
+_SCP_STYLE = re.compile(r"((?:\w[\w.-]*@\w[\w.-]*|\w[\w.-]+(?=:[^\s@]+\.git\b)):)(.+)")
 _REVISION = re.compile(r"\w[\w./+@-]*")
 
 
