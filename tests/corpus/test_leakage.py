@@ -90,6 +90,18 @@ def test_a_planted_fork_shares_its_originals_split_and_a_bridge_is_left_out(tmp_
     assert row["reason"].startswith("set aside: it bridges")
 
 
+def test_a_repository_spread_over_data_files_stays_in_one_split(tmp_path):
+    parts = [
+        write_lines(tmp_path / f"part{number}.jsonl", [{"repo": "team/app", "path": "a.py", "content": code(number)}])
+        for number in range(6)
+    ]
+    workspace = workspace_of(tmp_path, three_projects(), *parts)
+    run_until(split, workspace)
+    splits = read_splits(workspace.splits)
+    members = [name for name, cluster in splits.clusters.items() if cluster == "team--app"]
+    assert (len(members), len({splits.split_of(name) for name in members})) == (6, 1)
+
+
 @pytest.mark.parametrize(
     "record",
     [

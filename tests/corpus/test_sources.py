@@ -32,6 +32,7 @@ URL = "https://example.com/team/app.git"
         ("git@example.com:team/app.git@v1", Source("app", "git", "git@example.com:team/app.git", "v1")),
         ("ssh://git@example.com:2222/app", Source("app", "git", "ssh://git@example.com:2222/app")),
         (" Typing_Extensions[all] == 4.1 ", Source("typing-extensions", "wheel", "typing-extensions==4.1")),
+        ("cafe\u0301", Source("café", "folder", "/base/cafe\u0301")),
         ("stack.JSONL", Source("stack", "records", "/base/stack.JSONL")),
         ("../my app/", Source("my-app", "folder", "/my app")),
     ],
@@ -109,6 +110,12 @@ def test_a_mistake_in_a_list_is_named(tmp_path, text, message):
     with pytest.raises(InputError, match=message) as refusal:
         read_sources(tmp_path / "list.yaml")
     assert TOKEN not in str(refusal.value)
+
+
+def test_an_empty_list_is_refused(tmp_path):
+    (tmp_path / "list.txt").write_text("# nothing yet\n")
+    with pytest.raises(InputError, match="lists no source"):
+        expand_specs(["list.txt"], tmp_path)
 
 
 def test_missing_paths_are_reported_together(tmp_path):

@@ -136,7 +136,7 @@ def _candidates(signatures: NDArray[np.uint16], rows: int) -> Iterator[tuple[Num
 
     def keys_of(band: int) -> Hashes:
         start = band % bands * rows
-        return signatures[:, start : start + rows].astype(np.uint64) @ weights
+        return np.matmul(signatures[:, start : start + rows], weights, dtype=np.uint64)
 
     for band in range(bands):
         keys = keys_of(band)

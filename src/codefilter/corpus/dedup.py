@@ -12,6 +12,7 @@ from codefilter.corpus.copies import NO_GROUP, Copies, Numbers, find_copies
 from codefilter.corpus.files import SourceFile, read_folder
 from codefilter.corpus.sources import local_path
 from codefilter.corpus.splits import clusters_of
+from codefilter.corpus.store import Snapshot
 from codefilter.errors import InputError
 from codefilter.params.schema import DedupParams, Params
 from codefilter.storage import read_rows, write_table
@@ -33,7 +34,6 @@ def find_duplicates(
     params: DedupParams,
     workers: int | None = 1,
     scratch: Path | None = None,
-    seed: int = 0,
 ) -> Duplicates:
     paths: dict[str, list[str]] = {}
 
@@ -42,7 +42,7 @@ def find_duplicates(
             paths[name] = [file.path for file in files]
             yield from (file.text for file in files)
 
-    found = find_copies(texts(), params.file_similarity, workers, scratch, seed)
+    found = find_copies(texts(), params.file_similarity, workers, scratch)
     names = list(paths)
     owners = np.repeat(np.arange(len(names)), [len(paths[name]) for name in names]).astype(np.int64)
     flat_paths = [path for name in names for path in paths[name]]
@@ -55,6 +55,19 @@ def find_duplicates(
         forks.setdefault(names[first], set()).add(names[second])
         forks.setdefault(names[second], set()).add(names[first])
     return Duplicates(copies, {name: sorted(forks[name]) for name in sorted(forks)})
+
+
+def link_projects(duplicates: Duplicates, snapshots: Iterable[Snapshot]) -> Duplicates:
+    """Count the parts and revisions of one project as forks, however little code they share."""
+    projects: dict[str, set[str]] = {}
+    for snapshot in snapshots:
+        projects.setdefault(snapshot.project, set()).add(snapshot.name)
+    forks = dict(duplicates.forks)
+    for names in projects.values():
+        for name in names:
+            if others := names - {name}:
+                forks[name] = sorted(others.union(forks.get(name, ())))
+    return Duplicates(duplicates.copies, dict(sorted(forks.items())))
 
 
 def cluster_folders(folders: Iterable[Path | str], params: Params) -> list[list[str]]:

@@ -1,7 +1,7 @@
 """Snapshots of resolved sources: each repository's own source text, and where it came from."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -12,18 +12,17 @@ from codefilter.corpus.resolve import Resolved
 from codefilter.corpus.selection import choose, content_hash
 from codefilter.corpus.shards import batches, workers_for
 from codefilter.corpus.sources import unused_name
-from codefilter.corpus.store import Provenance, Snapshot
+from codefilter.corpus.store import Snapshot
 from codefilter.errors import InputError
 from codefilter.parallel import map_shards
-from codefilter.params.schema import IngestParams, Split
+from codefilter.params.schema import IngestParams
 
 
 @dataclass(frozen=True)
 class RawShard:
     """Some or all of one repository's files, as bytes."""
 
-    provenance: Provenance
-    pinned: Split | None
+    snapshot: Snapshot  # its counts are not known yet
     encoding: str | None
     contents: list[tuple[str, bytes]]
     dropped: list[Dropped]
@@ -34,18 +33,16 @@ def take_snapshots(
 ) -> Iterator[tuple[Snapshot, list[SourceFile], list[Dropped]]]:
     workers = workers_for(sum(resolved.source_bytes for resolved in sources), workers)
     screened = map_shards(screen_shard, _raw_shards(sources, params, cache), workers)
-    for (provenance, pinned), group in groupby(screened, key=lambda shard: shard[:2]):
+    for snapshot, group in groupby(screened, key=lambda shard: shard[0]):
         shards = list(group)
-        files = [file for _, _, kept, _ in shards for file in kept]
-        snapshot = Snapshot(
-            **vars(provenance), pinned=pinned, files=len(files), characters=sum(len(file.text) for file in files)
-        )
-        yield snapshot, files, [each for _, _, _, dropped in shards for each in dropped]
+        files = [file for _, kept, _ in shards for file in kept]
+        counted = replace(snapshot, files=len(files), characters=sum(len(file.text) for file in files))
+        yield counted, files, [each for _, _, dropped in shards for each in dropped]
 
 
-def screen_shard(shard: RawShard) -> tuple[Provenance, Split | None, list[SourceFile], list[Dropped]]:
+def screen_shard(shard: RawShard) -> tuple[Snapshot, list[SourceFile], list[Dropped]]:
     files, dropped = screen(shard.contents, shard.encoding)
-    return shard.provenance, shard.pinned, files, shard.dropped + dropped
+    return shard.snapshot, files, shard.dropped + dropped
 
 
 def _raw_shards(sources: Sequence[Resolved], params: IngestParams, cache: Path) -> Iterator[RawShard]:
@@ -65,13 +62,18 @@ def _shards_of(resolved: Resolved, params: IngestParams, cache: Path, taken: set
         files_hash = content_hash(contents)
         if (opened.source_hash or files_hash) != resolved.content_hash:
             raise InputError("changed after it was resolved. Run again.")
-        provenance = Provenance(
+        snapshot = Snapshot(
             name=unused_name(opened.name, (source.name, opened.member), taken) if opened.member else opened.name,
             origin=f"{source.location}#{opened.member}" if opened.member else source.location,
             revision=opened.revision,
             content_hash=files_hash,
             licence=source.licence or opened.licence or find_licence(opened.listing),
+            project=opened.member
+            or (source.location.partition("==")[0] if source.kind == "wheel" else source.location),
+            pinned=source.split,
+            files=0,
+            characters=0,
         )
         for batch in batches(contents, lambda file: len(file[1])):
-            yield RawShard(provenance, source.split, opened.encoding, batch, dropped)
+            yield RawShard(snapshot, opened.encoding, batch, dropped)
             dropped = []

@@ -101,6 +101,6 @@ def _values(record: Mapping[str, Any], place: str) -> tuple[str, str, int, str, 
         printable(path),
         len(content),
         printable(revision),
-        printable(str(licence or "")),
+        printable(str(licence or "").strip()),
         content,
     )

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -55,6 +56,7 @@ class _Entry(BaseModel):
 
 
 def safe_name(text: str) -> str:
+    text = unicodedata.normalize("NFC", text)  # macOS spells accents apart, and a name decides a split
     name = re.sub(r"[^\w.-]+", "-", text.replace("/", "--")).strip(".-")
     if name and len(name.encode()) <= MAX_NAME_LENGTH:
         return name
@@ -200,7 +202,9 @@ def _expand(spec: str, base: Path, within: tuple[Path, ...]) -> Iterator[Source]
     source = parse_source(spec, base)
     path = Path(source.location)
     if source.kind == "folder" and path.suffix.lower() in LIST_SUFFIXES and not path.is_dir():
-        yield from _read_list(path, within)
+        if not (listed := list(_read_list(path, within))):
+            raise InputError(f"{path} lists no source.")
+        yield from listed
     else:
         yield source
 

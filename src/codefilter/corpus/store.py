@@ -15,7 +15,9 @@ from codefilter.storage import read_rows, write_table
 __all__ = ["Corpus", "Repository", "Snapshot", "Snapshots", "SourceFile", "replacing_folder"]
 
 _PROVENANCE = [(name, pa.string()) for name in ("name", "origin", "revision", "content_hash", "licence")]
-SNAPSHOTS = pa.schema([*_PROVENANCE, ("pinned", pa.string()), ("files", pa.int64()), ("characters", pa.int64())])
+SNAPSHOTS = pa.schema(
+    [*_PROVENANCE, ("project", pa.string()), ("pinned", pa.string()), ("files", pa.int64()), ("characters", pa.int64())]
+)
 REPOSITORIES = pa.schema([*_PROVENANCE, ("split", pa.string()), ("cluster", pa.string()), ("files", pa.int64())])
 FILES = pa.schema([("path", pa.string()), ("text", pa.string()), ("reason", pa.string())])  # a text or a reason
 
@@ -31,6 +33,7 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Snapshot(Provenance):
+    project: str  # shared by a repository's revisions, and by its parts in several data files
     pinned: Split | None
     files: int
     characters: int

@@ -1,6 +1,6 @@
 """Stage `dedup`: snapshots in, their copied files and forks out."""
 
-from codefilter.corpus.dedup import find_duplicates, write_duplicates
+from codefilter.corpus.dedup import find_duplicates, link_projects, write_duplicates
 from codefilter.corpus.shards import workers_for
 from codefilter.corpus.store import Snapshots, replacing_folder
 from codefilter.params.schema import Params
@@ -13,7 +13,7 @@ def run(workspace: Workspace, params: Params) -> None:
     listed = snapshots.repositories()
     repositories = ((each.name, snapshots.files(each.name)) for each in track(listed, "Finding copies", len(listed)))
     workers = workers_for(sum(each.characters for each in listed), params.runtime.workers)
-    duplicates = find_duplicates(repositories, params.dedup, workers, workspace.cache)
+    duplicates = link_projects(find_duplicates(repositories, params.dedup, workers, workspace.cache), listed)
     with replacing_folder(workspace.duplicates) as draft:
         write_duplicates(draft, duplicates)
     copies = sum(map(len, duplicates.copies.values()))
