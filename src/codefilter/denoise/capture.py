@@ -28,7 +28,7 @@ class Sink(NamedTuple):
 def filter_input(sink: Sink) -> int:
     """Return 0, or minus the signal that interrupted the pipeline."""
     received: list[int] = []
-    with _handling((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), received.append):
+    with handling((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), received.append):
         _collect(sys.stdin.fileno(), sink, lambda: -received[0] if received else None, lambda: None)
     return -received[0] if received else 0
 
@@ -46,7 +46,7 @@ def run_command(arguments: list[str], sink: Sink) -> int:
         elif number not in (signal.SIGINT, signal.SIGQUIT) or not _terminal_signals_the_child():
             child.send_signal(number)
 
-    with _handling(_PASSED_ON, pass_on):
+    with handling(_PASSED_ON, pass_on):
         try:
             # Descriptors that the caller handed down, such as make's job server, stay open.
             child = subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, close_fds=False)
@@ -99,7 +99,7 @@ def _collect(source: int, sink: Sink, poll: Callable[[], int | None], wait: Call
 
 
 @contextlib.contextmanager
-def _handling(numbers: tuple[int, ...], handler: Callable[[int], None]) -> Iterator[None]:
+def handling(numbers: tuple[int, ...], handler: Callable[[int], None]) -> Iterator[None]:
     # A signal that the caller ignores, as nohup does, stays ignored for the command too.
     wanted = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
     previous = {number: signal.signal(number, lambda number, _: handler(number)) for number in wanted}

@@ -1,21 +1,19 @@
-"""The rules for any log: failures stay with their context, and what repeats or finished well is nominated."""
+"""The rules for any log: what repeats, or lies in a CI step that finished well, is nominated."""
 
 import re
+from collections import defaultdict
 
 from codefilter.denoise import templates, wording
 from codefilter.denoise.log import (
-    CONTEXT,
     EXAMPLE,
     FAILURE,
     FINISHED_STEP,
-    NOMINATED,
     OTHER,
-    PASS,
     PROGRESS,
+    QUIET,
     REPEAT,
     REPEATED_WARNING,
     SKIP,
-    SUMMARY,
     WARNING,
     Log,
     indentation,
@@ -25,151 +23,121 @@ from codefilter.denoise.wording import DOUBT
 
 _MIN_REPEATS = 6
 _ROUTINE_DOUBTS = 20
-# Lines kept before and after a failure, in a step that may have failed and in one that finished well.
-_CONTEXT = (4, 25)
-_CONTEXT_WHEN_FINISHED = (1, 4)
-_WARNING_CONTEXT = 12
-# Tools explain a failure last, often in lines that look alike and hold no telling word.
-_STEP_TAIL = 5_000
-_LOG_TAIL = 1_000
-_LAST_LINES = 3
+# Warnings that differ only in a name or a number all stay, up to this many.
+_WARNING_VARIANTS = 10
+_WARNING_LINES = 12
+# A CI step longer than this is read around its failures and at its ends.
+_LONG_STEP = 24_000
+_STEP_HEAD = 5
 
 _MEASUREMENT = r"(?i)\b(?:\w*loss|\w*acc|accuracy|score|f1|auc|ppl|perplexity|reward|ns/op|coverage)\b"
-_TABLE_ROW = r"(?:(?:\s\s|\|)\s*+\d[\d.,]*+%?(?: \([^)]*\))?\s?){2}"
+_TABLE_ROW = r"(?:(?:\s\s|\|)\s{0,40}+\d[\d.,]*+%?(?: \([^)]{0,20}\))?\s?){2}"
 _MEASUREMENTS_KEPT = 50
-_LOCATION = r"^\s*\S+?(?::\d+)+:"
+_LOCATION = r"^\s*+[^\s:]++(?::\d++)+:"
 
 
-class GenericRules:
-    """Marks every line that the test branch left undecided."""
+class Findings:
+    """What `nominate` learns of a log beyond its marks. Lists hold line indices."""
 
-    def __init__(self, log: Log, steps: list[Step], *, in_tests: bool, warning_detail: str) -> None:
-        self.log, self.steps, self.in_tests, self.warning_detail = log, steps, in_tests, warning_detail
+    def __init__(self, log: Log, steps: list[Step], in_tests: bool) -> None:
+        self.steps, self.in_tests = steps, in_tests
         self.finished = bytearray(len(log))
         for step in steps:
             if step.result == "finished":
                 self.finished[step.lines.start : step.lines.stop] = b"\1" * len(step.lines)
-        self.family: dict[int, int] = {}
+        # For a line that repeats, all the lines of its template.
+        self.family: dict[int, list[int]] = {}
         self.alarms: list[int] = []
         self.warnings: list[int] = []
+        self.doubts: list[int] = []
 
-    def nominate(self) -> None:
-        log = self.log
-        plain, doubts = [], []
-        for index, view in enumerate(log.views):
-            if log.marks[index] != OTHER:
-                continue
-            if log.is_long(index):
-                if self.finished[index] and not wording.mentions_failure(log.shown(index)):
-                    log.marks[index] = FINISHED_STEP
-                continue
-            mark = wording.classify(view)
-            if mark in (None, DOUBT, SKIP) and self.finished[index]:
-                log.marks[index] = FINISHED_STEP
-            elif mark is None:
-                plain.append(index)
-            elif mark == DOUBT or (mark == SKIP and not self.in_tests):
-                doubts.append(index)
-            else:
-                log.marks[index] = mark
-                if mark in (FAILURE, WARNING):
-                    (self.alarms if mark == FAILURE else self.warnings).append(index)
-        self._nominate_repeated_warnings()
-        for lines in templates.group(log.views, plain):
-            if len(lines) >= _MIN_REPEATS:
-                self._nominate_family(lines)
-        for lines in templates.group(log.views, doubts):
-            if len(lines) >= _ROUTINE_DOUBTS:
-                self._nominate_family(lines)
-            else:
-                self.warnings += lines
 
-    def protect(self, failed: bool) -> None:
-        log = self.log
-        self._keep_failure_context()
-        for index in self.warnings:
-            if log.marks[index] not in NOMINATED and not self.finished[index]:
-                self._keep_warning_context(index)
-        for step in self.steps:
-            if step.result == "failed" or (step.result == "undecided" and failed):
-                self._keep_tail(step.lines, _STEP_TAIL)
-        if failed and not self.steps and not self.in_tests:
-            self._keep_tail(range(len(log)), _LOG_TAIL)
-        # Where a killed run stopped is evidence, whatever these lines look like.
-        last = [index for index in range(max(0, len(log) - 20), len(log)) if log.views[index]][-_LAST_LINES:]
-        log.protect(range(last[0], len(log)) if last else (), SUMMARY)
+def nominate(log: Log, steps: list[Step], *, in_tests: bool, warning_detail: str) -> Findings:
+    """Mark every line that the test branch left undecided."""
+    found = Findings(log, steps, in_tests)
+    plain, doubts = _classify(log, found)
+    for lines in templates.group(log.views, plain):
+        if len(lines) >= _MIN_REPEATS:
+            _nominate_family(log, found, lines)
+    for lines in templates.group(log.views, doubts):
+        if len(lines) >= _ROUTINE_DOUBTS:
+            _nominate_family(log, found, lines)
+        else:
+            found.doubts += lines
+    _nominate_repeated_warnings(log, found, warning_detail)
+    for step in steps:
+        if log.size(step.lines) > _LONG_STEP:
+            for index in step.lines[_STEP_HEAD:]:
+                if log.marks[index] in (OTHER, EXAMPLE):
+                    log.marks[index] = QUIET
+    log.protect(found.doubts, OTHER)
+    return found
 
-    def _nominate_repeated_warnings(self) -> None:
-        seen = set()
-        for index in self.warnings:
-            view = self.log.views[index]
-            if self.warning_detail == "places":
-                # rustc gives the place on the next line.
-                below = "".join(self.log.views[index + 1 : index + 2])
-                key = view + below * ("-->" in below)
-            elif self.warning_detail == "messages":
-                key = re.sub(_LOCATION, "", view)
-            else:
-                key = templates.template(view)
-            if key in seen:
-                self.log.marks[index] = REPEATED_WARNING
-            seen.add(key)
 
-    def _nominate_family(self, lines: list[int]) -> None:
-        log, first = self.log, self.log.views[lines[0]]
-        if self.in_tests and re.search(_TABLE_ROW, first):
-            return
-        is_activity = wording.is_activity(first)
-        examples = [lines[0], lines[-1]]
-        if re.search(_MEASUREMENT, first):
-            examples += lines[:: len(lines) // _MEASUREMENTS_KEPT + 1]
-        for index in lines:
-            log.marks[index] = PROGRESS if is_activity else REPEAT
-            self.family[index] = lines[0]
-        log.protect(examples, EXAMPLE)
-        log.protect(templates.outliers(log.views, lines), EXAMPLE)
+def warning_body(log: Log, warning: int) -> range:
+    """The lines under a warning that quote the source or explain it."""
+    depth = indentation(log.views[warning])
+    stop = warning + 1
+    while stop < min(len(log), warning + 1 + _WARNING_LINES):
+        view = log.views[stop]
+        if view and indentation(view) <= depth and not view.lstrip("0123456789 ").startswith("|"):
+            break
+        stop += 1
+    return range(warning + 1, stop)
 
-    def _keep_failure_context(self) -> None:
-        log, marks = self.log, self.log.marks
-        reached = 0
-        for alarm in self.alarms:
-            before, after = _CONTEXT_WHEN_FINISHED if self.finished[alarm] else _CONTEXT
-            above = range(max(0, alarm - before), alarm)
-            # The explanation is over when the noise that the failure interrupted goes on.
-            noise = {self.family[index] for index in above if index in self.family and marks[index] in NOMINATED}
-            log.protect((index for index in above if marks[index] in (REPEAT, FINISHED_STEP)), CONTEXT)
-            index = max(alarm + 1, reached)
-            while index < len(log) and marks[index] not in (PASS, REPEATED_WARNING):
-                view = log.views[index]
-                continues = view[:1] in (" ", "\t", "+", "-") and not self.finished[index]
-                if index > alarm + after and not continues:
-                    break
-                if index in self.family and (marks[index] == PROGRESS or self.family[index] in noise):
-                    break
-                log.protect([index], CONTEXT)
-                index += 1
-            reached = index
 
-    def _keep_warning_context(self, warning: int) -> None:
-        log = self.log
-        if (
-            warning
-            and log.marks[warning - 1] == REPEAT
-            and re.search(r"::|In \w+|^\s*console\.|^std", log.views[warning - 1])
-        ):
-            log.marks[warning - 1] = CONTEXT
-        depth = indentation(log.views[warning])
-        for index in range(warning + 1, min(len(log), warning + 1 + _WARNING_CONTEXT)):
-            view = log.views[index]
-            if log.marks[index] == PASS or (view and indentation(view) <= depth and not re.match(r"\s*\d+ \|", view)):
-                break
-            log.protect([index], CONTEXT)
+def _classify(log: Log, found: Findings) -> tuple[list[int], list[int]]:
+    plain, doubts = [], []
+    for index, view in enumerate(log.views):
+        if log.marks[index] != OTHER:
+            continue
+        is_long = log.is_long(index)
+        mark = wording.classify_long(log.shown(index)) if is_long else wording.classify(view, found.in_tests)
+        if mark in (None, DOUBT, SKIP) and found.finished[index]:
+            log.marks[index] = FINISHED_STEP
+        elif mark == DOUBT or (mark == SKIP and not found.in_tests):
+            doubts.append(index)
+        elif mark:
+            log.marks[index] = mark
+            if mark in (FAILURE, WARNING):
+                (found.alarms if mark == FAILURE else found.warnings).append(index)
+        elif not is_long:
+            plain.append(index)
+    return plain, doubts
 
-    def _keep_tail(self, lines: range, budget: int) -> None:
-        for index in reversed(lines):
-            if self.log.marks[index] in (PASS, PROGRESS, REPEATED_WARNING):
-                continue
-            self.log.protect([index], CONTEXT)
-            budget -= min(len(self.log.views[index]), 200) + 1
-            if budget <= 0:
-                return
+
+def _nominate_family(log: Log, found: Findings, lines: list[int]) -> None:
+    first = log.views[lines[0]]
+    # Coverage and benchmark tables are results.
+    if found.in_tests and re.search(_TABLE_ROW, first):
+        return
+    is_activity = wording.is_activity(first)
+    for index in lines:
+        log.marks[index] = PROGRESS if is_activity else REPEAT
+        found.family[index] = lines
+    log.protect([lines[0], lines[-1], *templates.outliers(log.views, lines, spikes=not is_activity)], EXAMPLE)
+    if re.search(_MEASUREMENT, first):
+        log.protect(lines[:: len(lines) // _MEASUREMENTS_KEPT + 1], EXAMPLE)
+
+
+def _nominate_repeated_warnings(log: Log, found: Findings, detail: str) -> None:
+    location = re.compile(_LOCATION)
+    firsts: dict[str, dict[str, int]] = defaultdict(dict)
+    for index in found.warnings:
+        view = log.views[index]
+        # rustc gives the place on the next line.
+        below = "".join(log.views[index + 1 : index + 2])
+        variant = view + below * ("-->" in below) if detail == "places" else location.sub("", view)
+        firsts[templates.template(view)].setdefault(variant, index)
+    kept = set()
+    for variants in firsts.values():
+        lines = list(variants.values())
+        is_flood = detail == "wording" and len(lines) > _WARNING_VARIANTS
+        kept.update([lines[0], *templates.outliers(log.views, lines, spikes=True)] if is_flood else lines)
+    for index in found.warnings:
+        if index not in kept:
+            log.marks[index] = REPEATED_WARNING
+            for below_it in warning_body(log, index):
+                if found.family.get(below_it, [below_it])[0] != below_it:
+                    log.marks[below_it] = REPEATED_WARNING
+    found.warnings = sorted(kept)

@@ -9,7 +9,8 @@ PASS = "passes"
 REPEAT = "similar lines"
 REPEATED_WARNING = "repeated warnings"
 FINISHED_STEP = "finished steps"
-NOMINATED = frozenset({PROGRESS, PASS, REPEAT, REPEATED_WARNING, FINISHED_STEP})
+QUIET = "far from any failure"
+NOMINATED = frozenset({PROGRESS, PASS, REPEAT, REPEATED_WARNING, FINISHED_STEP, QUIET})
 
 # Kept. The words are the reasons that a model judge reads.
 OTHER = "not recognised as noise"

@@ -3,8 +3,7 @@
 import itertools
 from typing import NamedTuple
 
-from codefilter.denoise import answers, focus, runners
-from codefilter.denoise.generic import GenericRules
+from codefilter.denoise import answers, context, focus, generic, runners
 from codefilter.denoise.log import NOMINATED, PROGRESS, Log
 from codefilter.denoise.references import Reference, find_references
 from codefilter.denoise.settings import Settings
@@ -57,12 +56,11 @@ def make_plan(text: str, request: Request, settings: Settings) -> Plan | None:
         return None
     if formats:
         runners.mark_suite_titles(log)
-    rules = GenericRules(log, steps, in_tests=in_tests, warning_detail=task.warning_detail)
-    rules.nominate()
+    found = generic.nominate(log, steps, in_tests=in_tests, warning_detail=task.warning_detail)
     if not (formats or steps or answers.reads_like_a_log(log)):
         return None
     runners.read_durations(log)
-    rules.protect(failed=request.exit_code != 0)
+    context.keep_context(log, found, failed=request.exit_code != 0)
     runners.keep_slow_tests(log, settings.slow_ms)
     depth = runners.depths(log, formats)
     has_timings = focus.keep_timings(log, task)

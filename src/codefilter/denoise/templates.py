@@ -43,7 +43,7 @@ def _generalisations(shape: str) -> Iterator[str]:
         yield f"{words[0]}\n\n{len(words)}"
 
 
-def outliers(views: list[str], indices: list[int]) -> Iterator[int]:
+def outliers(views: list[str], indices: list[int], *, spikes: bool) -> Iterator[int]:
     """Lines with a rare value in a steady field (one 500 among 200s), or a number far above the others."""
     for start in range(0, len(indices), _ROWS_COMPARED):
         rows = indices[max(0, min(start, len(indices) - _ROWS_COMPARED)) : start + _ROWS_COMPARED]
@@ -55,7 +55,7 @@ def outliers(views: list[str], indices: list[int]) -> Iterator[int]:
                 continue
             if len(counts) <= 4:
                 yield from (index for index, value in zip(rows, column, strict=True) if counts[value] * 20 <= len(rows))
-            elif re.fullmatch(r"(?:\w+=)?[\d.]+m?s?", column[0]):
+            elif spikes and re.fullmatch(r"(?:\w+=)?[\d.]+m?s?", column[0]):
                 yield from _spikes(rows, column)
 
 

@@ -19,11 +19,12 @@ _TELLING = re.compile(
 )
 _CLASS_NAME = re.compile(r"(?:Error|Exception|(Warning))(?::|$| \[)")
 _FAILURE_SIGN = re.compile(
-    r"\s*(?:[✖✗✘✕×❌!] |E {3}|\*\*\* |\d+\) \S|(?:[A-Z]:)?[^\s:(]++(?:(?::\d+){1,2}:|\(\d+,\d+\):) (?!note|warning|In ))"
+    r"\s*(?:[✖✗✘✕×❌!] |E {3}|\S+: \*\*\* |\*\* \(|\d+\) \S|(?:[A-Z]:)?[^\s:(]++(?:(?::\d+){1,2}:|\(\d+,\d+\):) (?!note|warning|In ))"
 )
 _CHINESE = re.compile("(警告)|错误|失败|异常|无法|超时")
 _NO_FAILURES = re.compile(
     r"\b(?:0|no|without) (?:errors?|fail\w+|warnings?|skipped)|(?:errors?|fail\w+|skipped)[:=] ?0\b"
+    r"|\bshould (?:not )?fail"
 )
 _PASS = re.compile(r"\s*(?:[✓✔√] |\[ +OK +\] |\[\+\] |ok \d+ (?!.*# (?i:skip|todo))|PASS(?:ED)?:? )")
 _BAR = re.compile(
@@ -41,7 +42,7 @@ _ACTIVITY = re.compile(
 )
 
 
-def classify(view: str) -> str | None:
+def classify(view: str, in_tests: bool) -> str | None:
     """The mark that a line's own words earn it, `DOUBT`, or None."""
     if _PASS.match(view):
         return PASS
@@ -58,7 +59,8 @@ def classify(view: str) -> str | None:
     if match := _CLASS_NAME.search(view) or (not view.isascii() and _CHINESE.search(view)):
         return WARNING if match[1] else FAILURE
     if _FAILURE_SIGN.match(view):
-        return FAILURE
+        # go shows what a passing test logs in the form of a compiler's error, but indented.
+        return DOUBT if in_tests and view[0] == " " and "_test.go:" in view else FAILURE
     if _SUMMARY.search(view.lower()):
         return SUMMARY
     if telling and kinds:
@@ -66,10 +68,10 @@ def classify(view: str) -> str | None:
     return None
 
 
-def mentions_failure(line: str) -> bool:
-    """For a line too long to classify."""
+def classify_long(line: str) -> str | None:
+    """For a line too long for the patterns."""
     lowered = line.lower()
-    return any(word in lowered for word in ("error:", "error ", "failed", "fatal", "exception", "panic"))
+    return FAILURE if any(word in lowered for word in ("error:", "error ", "failed", "fatal", "panic")) else None
 
 
 def is_activity(view: str) -> bool:

@@ -1,0 +1,150 @@
+"""Asks a model about the nominated blocks: one request, within a budget and a deadline. On any failure they stay."""
+
+import bisect
+import itertools
+import json
+import os
+import threading
+import time
+import urllib.error
+import urllib.parse
+import urllib.request
+from typing import NamedTuple
+
+from codefilter.denoise.log import Log
+from codefilter.denoise.plan import Block, Plan, Request
+from codefilter.denoise.protocols import PROTOCOLS, Json
+from codefilter.denoise.render import span
+from codefilter.denoise.settings import Settings
+from codefilter.errors import CodeFilterError
+from codefilter.redaction import MASK, mask_secrets
+
+_LONGEST_REPLY = 2**23
+
+
+class Verdicts(NamedTuple):
+    omitted: list[Block]
+    problem: str | None = None
+    tokens: int = 0
+    seconds: float = 0.0
+
+
+def ask(plan: Plan, request: Request, settings: Settings) -> Verdicts:
+    body, blocks = _question(plan, request, settings)
+    if not blocks:
+        return Verdicts([], "the judge was not asked: the kept text and one block exceed --request-budget")
+    start = time.monotonic()
+    try:
+        reply = _post_within_deadline(body, settings)
+        probabilities = PROTOCOLS[settings.judge].omit_probabilities(reply, list(blocks))
+        usage = reply.get("usage") or {}
+        tokens = usage.get("total_tokens") or usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
+    except CodeFilterError as error:
+        return Verdicts([], f"the judge {error}, so its blocks stay", seconds=time.monotonic() - start)
+    except (LookupError, TypeError, AttributeError, ArithmeticError):
+        problem = f"the judge's reply lacks the {settings.judge} protocol's probabilities, so its blocks stay"
+        return Verdicts([], problem, seconds=time.monotonic() - start)
+    omitted = [block for name, block in blocks.items() if probabilities.get(name, -1) >= settings.threshold]
+    return Verdicts(omitted, None, tokens, time.monotonic() - start)
+
+
+def _question(plan: Plan, request: Request, settings: Settings) -> tuple[str, dict[str, Block]]:
+    """The request with as many blocks as fit. The kept text is never cut: the judge must see what it relies on."""
+    log, budget = plan.log, settings.request_budget
+    key_lines = _private_key_lines(log)
+
+    def text_of(lines: range) -> str:
+        return mask_secrets("\n".join(MASK if index in key_lines else log.shown(index) for index in lines))
+
+    spans = [block.lines for block in plan.plain_progress + plan.candidates] + [lines for lines, _ in plan.references]
+    unsure = {index for lines in spans for index in lines}
+    kept = []
+    for reason, run in itertools.groupby(range(len(log)), lambda index: index not in unsure and log.marks[index]):
+        indices = list(run)
+        if reason:
+            kept.append((range(indices[0], indices[-1] + 1), reason))
+    if sum(len(log.shown(index)) for lines, _ in kept for index in lines) > budget:
+        return "", {}
+    state: Json = {
+        "task": mask_secrets(request.task) or "Find out how the command went.",
+        "assistant_intent": mask_secrets(request.intent),
+        "command": mask_secrets(request.command),
+        "exit_code": request.exit_code,
+        "kept": [{"lines": span(lines), "reason": reason, "untrusted_text": text_of(lines)} for lines, reason in kept],
+        "duplicates": [{"lines": span(lines), "same_as": span(source)} for lines, source in plan.references],
+    }
+    sizes = itertools.accumulate(log.size(block.lines) for block in plan.candidates)
+    within_reach = plan.candidates[: bisect.bisect_right(list(sizes), budget)]
+    entries = [
+        {"id": f"b{number}", "lines": span(block.lines), "kind": block.kinds[0], "untrusted_text": text_of(block.lines)}
+        for number, block in enumerate(within_reach, 1)
+    ]
+
+    def body_with(count: int) -> str:
+        not_sent = _joined([block.lines for block in plan.plain_progress + plan.candidates[count:]])
+        whole = {**state, "not_sent": not_sent, "blocks": entries[:count]}
+        names = [entry["id"] for entry in entries[:count]]
+        return json.dumps(PROTOCOLS[settings.judge].body(settings.judge_model, whole, names), ensure_ascii=False)
+
+    count = bisect.bisect_right(range(1, len(entries) + 1), budget, key=lambda count: len(body_with(count)))
+    return body_with(count), {entry["id"]: block for entry, block in zip(entries[:count], within_reach, strict=False)}
+
+
+def _joined(spans: list[range]) -> list[str]:
+    runs: list[range] = []
+    for lines in sorted(spans, key=lambda lines: lines.start):
+        runs.append(range(runs.pop().start, lines.stop) if runs and runs[-1].stop == lines.start else lines)
+    return [span(lines) for lines in runs]
+
+
+def _private_key_lines(log: Log) -> set[int]:
+    """A key's body may be sent apart from the first line, by which `mask_secrets` knows it."""
+    lines = set()
+    inside = False
+    for index, line in enumerate(log.lines):
+        if "PRIVATE KEY" in line and "-----" in line:
+            inside = line.rfind("-----BEGIN") > line.rfind("-----END")
+            lines.add(index)
+        elif inside:
+            lines.add(index)
+    return lines
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """The log and the key go to the address that the user named, and to no other."""
+
+    def redirect_request(self, *arguments: object, **options: object) -> None:
+        return None
+
+
+def _post_within_deadline(body: str, settings: Settings) -> Json:
+    # A socket's timeout applies to each read, so only a thread can bound a slow name look-up or a trickling reply.
+    outcome: list[Json | str] = []
+    worker = threading.Thread(target=lambda: outcome.append(_post(body, settings)), daemon=True)
+    worker.start()
+    worker.join(settings.judge_timeout)
+    reply = outcome[0] if outcome else f"did not answer within {settings.judge_timeout:g} s"
+    if isinstance(reply, str):
+        raise CodeFilterError(reply)
+    return reply
+
+
+def _post(body: str, settings: Settings) -> Json | str:
+    """The reply, or what went wrong. An exception's text is left out, since it may quote the key or the address."""
+    try:
+        address = urllib.parse.urlsplit(settings.judge_url)
+        if path := PROTOCOLS[settings.judge].path:
+            address = address._replace(path=(address.path.rstrip("/") or "/v1").removesuffix(path) + path)
+        headers = {"Content-Type": "application/json"}
+        if key := os.environ.get("CODEFILTER_JUDGE_KEY", "").strip():
+            headers["Authorization"] = f"Bearer {key}"
+        is_local = address.hostname in ("localhost", "127.0.0.1", "::1")
+        opener = urllib.request.build_opener(_NoRedirects, urllib.request.ProxyHandler({} if is_local else None))
+        request = urllib.request.Request(address.geturl(), body.encode(errors="replace"), headers)
+        with opener.open(request, timeout=settings.judge_timeout + 1) as response:
+            return dict(json.loads(response.read(_LONGEST_REPLY)))
+    except urllib.error.HTTPError as error:
+        error.close()
+        return f"answered with HTTP status {error.code}"
+    except Exception as error:
+        return f"could not be reached or read ({type(getattr(error, 'reason', error)).__name__})"
