@@ -10,12 +10,13 @@ _READERS = (
 )
 _QUERY = (
     r"git (?:-\S+ (?:\S+ )??)*(?:diff|show|log|blame|grep|status|ls-\w+|branch|tag|reflog)\b"
-    r"|(?:\S+ -m )?\S+ (?:pip )?(?:list|ls|freeze|show|tree|info|view|get|describe|inspect|ps|images|search|diff)(?: |$)"
-    r"(?!.*--log)|.* --(?:help|collect-only|co|list\w*|dry-run)(?: |$)"
+    r"|(?:\S+ -m )?\S+ (?:pip )?(?:list|ls|freeze|show|tree|info|view|get|describe|inspect|ps|images|search|diff)"
+    r"(?: |$)(?!.*--log)|.* --(?:help|collect-only|co|list\w*|dry-run)(?: |$)"
 )
 _PRELUDE = r"(?:\w+=\S* |(?:sudo|time|nice|xargs|timeout \S+|env(?= \w+=)|(?:uv|poetry) run|\S*python\S* -m) )*"
 _DOCUMENT = re.compile(
-    r"""\s*+(?:diff -|--- \S.*\n\+\+\+ |commit [0-9a-f]{7}|From [0-9a-f]{40}|Index: |#!|"{3}|/[/*]|<[?!a-z]|#include\b"""
+    r"""\s*+(?:diff -|--- \S.*\n\+\+\+ |commit [0-9a-f]{7}|From [0-9a-f]{40}|Index: |#!|"{3}|/[/*]"""
+    r"|<[?!a-z]|#include\b"
     r"|(?:import|package|use) [\w{*\"(]|from \S+ import |(?:def|class|function|const) \w|total \d+\n[-dl]r"
     r'|\{\s*+"|\[\s*+[{"\[])'
 )

@@ -101,7 +101,7 @@ def _denoise(argv: list[str]) -> int:
 
 
 def _split_at_command(argv: list[str]) -> tuple[list[str], list[str] | None]:
-    own = []
+    own: list[str] = []
     arguments = iter(argv)
     for argument in arguments:
         if argument == "--":

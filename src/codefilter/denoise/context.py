@@ -19,13 +19,14 @@ from codefilter.denoise.log import (
 # Lines kept before and after a failure. Less is needed in a step that finished well, and where a test runner has
 # marked out its failures itself.
 _WIDE = (10, 40)
-_NARROW = (2, 8)
+_NARROW = (3, 12)
 _AROUND_DOUBT = (3, 5)
 # Indented lines, diffs and stacks go on past that, unless they are a flood of one template.
 _LONGEST_EXPLANATION = 200
 _FLOOD = 300
 # Tools explain a failure last, often in lines that look alike and hold no telling word.
 _STEP_TAIL = 16_000
+_WHOLE_TAIL = 3_000
 _LOG_TAIL = 1_000
 _LAST_LINES = 3
 _WARNING_HEADING = r"::|\bIn \w+|^\s*console\.|^std"
@@ -43,9 +44,11 @@ def keep_context(log: Log, found: Findings, failed: bool) -> None:
                 log.protect([index - 1], CONTEXT)
     for step in found.steps:
         if step.result == "failed" or (step.result == "undecided" and failed):
-            _keep_tail(log, step.lines, _STEP_TAIL)
+            _keep_tail(log, step.lines, _STEP_TAIL, _WHOLE_TAIL * (step.result == "failed"))
+    if failed and found.steps and all(step.result != "failed" for step in found.steps):
+        _keep_tail(log, range(len(log)), _STEP_TAIL, _WHOLE_TAIL)
     if failed and not found.steps and not found.in_tests:
-        _keep_tail(log, range(len(log)), _LOG_TAIL)
+        _keep_tail(log, range(len(log)), _LOG_TAIL, 0)
     # Where a killed run stopped is evidence, whatever these lines look like.
     last = [index for index in range(max(0, len(log) - 20), len(log)) if log.views[index]][-_LAST_LINES:]
     log.protect(range(last[0], len(log)) if last else (), SUMMARY)
@@ -73,10 +76,12 @@ def _keep_explanations(log: Log, found: Findings) -> None:
         reached = index
 
 
-def _keep_tail(log: Log, lines: range, budget: int) -> None:
+def _keep_tail(log: Log, lines: range, budget: int, whole: int) -> None:
+    """Keep the last `budget` characters: the last `whole` of them as they are, the rest without plain noise."""
+    spent = 0
     for index in reversed(lines):
-        if log.marks[index] not in (PASS, PROGRESS, REPEATED_WARNING):
+        if spent < whole or log.marks[index] not in (PASS, PROGRESS, REPEATED_WARNING):
             log.protect([index], CONTEXT)
-            budget -= min(len(log.views[index]), 200) + 1
-        if budget <= 0:
+            spent += min(len(log.views[index]), 200) + 1
+        if spent >= budget:
             return

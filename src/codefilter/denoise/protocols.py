@@ -115,7 +115,7 @@ def _luna_probabilities(reply: Json, blocks: list[str]) -> dict[str, float]:
 
 def _omit_probability(answer: Json, probabilities: Json) -> float:
     # Confidence is in the choice that was made, so a confident "keep" must not be read as an omit.
-    value = probabilities.get("omit", answer.get("confidence"))
+    value: Any = probabilities.get("omit", answer.get("confidence"))
     return value if answer.get("choice") == "omit" and type(value) in (int, float) and 0 <= value <= 1 else math.nan
 
 

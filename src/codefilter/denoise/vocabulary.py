@@ -19,7 +19,8 @@ CUES = {
     "fastest": (r"fastest|quickest|shortest|least time", "最快|最短|最少"),
     "slowest": (r"slowest|longest|most time", "最慢|最长|最久|最耗时|最多"),
     "timing": (
-        r"slow(?:er|ly)?|fast(?:er)?|timings?|durations?|how long|speed|latency|took|takes? (?:over|under|more|less)|\d+ ?ms",
+        r"slow(?:er|ly)?|fast(?:er)?|timings?|durations?|how long|speed|latency|took"
+        r"|takes? (?:over|under|more|less)|\d+ ?ms",
         "耗时|用时|多久|多长时间|慢|速度|毫秒",
     ),
     "grouped": (
@@ -29,7 +30,8 @@ CUES = {
     "progress": (r"progress|download\w*|throughput|versions?|steps?|cached?", "进度|下载|版本|步骤|缓存"),
     "listing": (
         r"list|enumerate|every|each|per|names?|in (?:what|which) order|order of|compare|count|which (?:\w+ ){0,2}"
-        r"(?:tests|cases|files|packages|modules|crates)|what (?:tests|files|packages|modules)|(?:show|print|give)(?: me)? all",
+        r"(?:tests|cases|files|packages|modules|crates)|what (?:tests|files|packages|modules)"
+        r"|(?:show|print|give)(?: me)? all",
         "列出|列举|清单|列表|每个|每一|逐[个条项]|顺序|名称|名字|哪些|哪几|对比|统计",
     ),
     "output": (

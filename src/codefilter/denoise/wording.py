@@ -19,7 +19,8 @@ _TELLING = re.compile(
 )
 _CLASS_NAME = re.compile(r"(?:Error|Exception|(Warning))(?::|$| \[)")
 _FAILURE_SIGN = re.compile(
-    r"\s*(?:[✖✗✘✕×❌!] |E {3}|\S+: \*\*\* |\*\* \(|\d+\) \S|(?:[A-Z]:)?[^\s:(]++(?:(?::\d+){1,2}:|\(\d+,\d+\):) (?!note|warning|In ))"
+    r"\s*(?:[✖✗✘✕×❌!] |E {3}|\S+: \*\*\* |\*\* \(|\d+\) \S"
+    r"|(?:[A-Z]:)?[^\s:(]++(?:(?::\d+){1,2}:|\(\d+,\d+\):) (?!note|warning|In ))"
 )
 _CHINESE = re.compile("(警告)|错误|失败|异常|无法|超时")
 _NO_FAILURES = re.compile(

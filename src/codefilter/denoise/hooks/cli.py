@@ -91,8 +91,8 @@ def _install(options: argparse.Namespace) -> str:
             done
             + "It sees only commands that succeed; install with --failures to shorten failing tests and builds too."
         )
-    rule = f"Bash({shlex.join(CODEFILTER)} hooks filter *)"
-    return done + f"Test and build commands are now piped into a filter. To be spared a prompt for it, allow:\n  {rule}"
+    rules = f"Bash(set -o pipefail)\n  Bash({shlex.join(CODEFILTER)} hooks filter *)"
+    return done + f"Test and build commands are now piped into a filter. To be spared a prompt, allow:\n  {rules}"
 
 
 def _remove(options: argparse.Namespace) -> str:
