@@ -1,5 +1,7 @@
 """What the pipeline knows about each programming language. A language is an entry here, not a branch elsewhere."""
 
+import builtins
+import io
 import keyword
 import re
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ class Language:
     extensions: tuple[str, ...]
     line_comment: str
     keywords: frozenset[str]
+    builtins: frozenset[str]  # a call to one of these names is not taken for the repository's own API
     grammar: str  # the module of its tree-sitter grammar
     # A tree-sitter query. @body, @call and @statement are possible targets; @defined and @callee tell the
     # repository's own APIs from others; nothing inside @prose or @import is a target.
@@ -25,6 +28,7 @@ PYTHON = Language(
     extensions=(".py",),
     line_comment="#",
     keywords=frozenset(keyword.kwlist),
+    builtins=frozenset(name for owner in (builtins, str, list, dict, set, io.StringIO) for name in dir(owner)),
     grammar="tree_sitter_python",
     query="""
         (function_definition name: (identifier) @defined body: (block) @body)
@@ -44,6 +48,10 @@ LANGUAGES = {language.name: language for language in (PYTHON,)}
 def language_of(path: str) -> Language | None:
     extension = PurePosixPath(path).suffix
     return next((language for language in LANGUAGES.values() if extension in language.extensions), None)
+
+
+def identifiers(text: str, language: Language) -> set[str]:
+    return set(IDENTIFIER.findall(text)) - language.keywords
 
 
 def normalize_newlines(text: str) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,9 +13,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from codefilter.errors import InputError
+from codefilter.errors import BlockedError, CodeFilterError, InputError
 
 FORMAT_VERSION = 1
+NEARLY_FULL_BYTES = 2_000_000
 
 
 @contextmanager
@@ -29,6 +31,23 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def as_user_error(folder: Path) -> Iterator[None]:
+    """Name a full disk under `folder`, which each library reports in its own way, and any other refusal of the system."""
+    try:
+        yield
+    except (InputError, BlockedError, BrokenPipeError):
+        raise
+    except Exception as error:
+        if shutil.disk_usage(folder).free < NEARLY_FULL_BYTES or "No space left on device" in str(error):
+            raise CodeFilterError("The disk is full. Free some space and run again: finished work is kept.") from error
+        if isinstance(error, OSError) and error.strerror:
+            raise CodeFilterError(
+                f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+            ) from error
+        raise
 
 
 def write_text(path: Path, text: str) -> None:
@@ -117,6 +136,11 @@ def folder_digests(folder: Path, pattern: str = "*") -> dict[str, str]:
     """SHA-256 of each file below `folder`, by relative path."""
     files = sorted(path for path in folder.rglob(pattern) if path.is_file())
     return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
+
+
+def code_digest(*parts: str) -> str:
+    """A hash of the named packages' source, for the keys of cached results: a fix must not leave them looking fresh."""
+    return digest([folder_digests(Path(__file__).parent / part, "*.py") for part in parts])
 
 
 def _check_version(path: Path, version: object) -> None:

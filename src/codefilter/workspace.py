@@ -1,9 +1,15 @@
 """Where everything lies in a workspace. `dvc.yaml` names the same paths."""
 
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from codefilter.errors import InputError
+from filelock import FileLock, Timeout
+
+from codefilter.errors import CodeFilterError, InputError
 
 
 class _Place:
@@ -47,14 +53,45 @@ class Workspace:
     # State that outlives a stage, unknown to git and DVC
     state = _Place(".codefilter")
     cache = _Place(".codefilter/cache")
+    results = _Place(".codefilter/cache/results.sqlite")
+    checkpoints = _Place(".codefilter/cache/training")
     verdicts = _Place(".codefilter/verdicts")
+    failure = _Place(".codefilter/failure.json")
+    estimate = _Place(".codefilter/estimate.json")
+    mlflow = _Place(".codefilter/mlflow")
+    prefect = _Place(".codefilter/prefect")
 
     @classmethod
     def find(cls, start: Path | None = None) -> "Workspace":
         """The workspace that holds `start`, by default the current folder."""
+        if workspace := cls.around(start):
+            return workspace
+        folder = start or Path.cwd()
+        raise InputError(f"{folder} is not in a workspace. Make one with `codefilter init DIR`, and run this in DIR.")
+
+    @classmethod
+    def around(cls, start: Path | None = None) -> "Workspace | None":
         start = (start or Path.cwd()).resolve()
-        for folder in (start, *start.parents):
-            workspace = cls(folder)
-            if workspace.pipeline.is_file() and workspace.sources.is_file():
-                return workspace
-        raise InputError(f"{start} is not in a workspace. Make one with `codefilter init DIR`, and run this in DIR.")
+        return next((cls(folder) for folder in (start, *start.parents) if cls(folder).exists()), None)
+
+    def exists(self) -> bool:
+        return self.pipeline.is_file() and self.sources.is_file()
+
+    def new_model_name(self) -> str:
+        """Unlike any other workspace's, so that a trial cannot move a team's aliases."""
+        stem = re.sub(r"[^a-z0-9]+", "-", self.root.name.lower()).strip("-")[:40]
+        return f"{stem or 'codefilter'}-{uuid.uuid4().hex[:6]}"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Held for a whole run. The system releases it when the process ends, however it ends."""
+        self.state.mkdir(exist_ok=True)
+        lock = FileLock(self.state / "run.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise CodeFilterError(f"Another run is going in {self.root}. Wait for it, or stop it.") from None
+        try:
+            yield
+        finally:
+            lock.release()

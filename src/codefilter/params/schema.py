@@ -1,5 +1,6 @@
 """Every parameter, with its default (the `quick` profile) and the comment that `params.yaml` shows beside it."""
 
+import re
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -11,6 +12,7 @@ Kind = Literal["line", "api", "chunk", "function"]
 Mode = Literal["left_to_right", "fim"]
 Precision = Literal["auto", "bf16", "fp32"]
 FormatName = Literal["auto", "none", "starcoder", "starcoder2", "qwen2.5-coder", "deepseek-coder", "codellama"]
+JudgeName = Literal["tokens", "tokens-batched"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 
@@ -83,6 +85,8 @@ class KindWeights(Section):
 class SampleParams(Section):
     seed: int = 0
     tasks: TaskCounts = TaskCounts()
+    labelled_test_tasks: Count | None = None
+    """test tasks that are labelled and run in every arm; null is all"""
     kinds: KindWeights = KindWeights()
     inside_line: Share = 0.25
     """share of line and API cursors that lie inside a line"""
@@ -117,6 +121,20 @@ class ModelParams(Section):
     """the prompt format; auto knows the listed families by name"""
     precision: Precision = "auto"
     """auto is bf16 where the hardware has it"""
+
+
+class GeneratorParams(ModelParams):
+    server: str | None = None
+    """a vLLM server's URL; null runs the model here. Its key comes from CODEFILTER_API_KEY"""
+    served_name: str | None = None
+    """the model's name on that server, if it differs"""
+
+    @field_validator("server")
+    @classmethod
+    def _plain_url(cls, url: str | None) -> str | None:
+        if url is not None and not re.fullmatch(r"https?://[^\s@?#]+", url):
+            raise ValueError("must be an http(s) URL without user, password or query; set CODEFILTER_API_KEY instead")
+        return url
 
 
 class PromptParams(Section):
@@ -173,6 +191,8 @@ class QualityParams(Section):
 
 
 class TrainParams(Section):
+    judges: list[JudgeName] = Field(["tokens"], min_length=1)
+    """all are calibrated and reported; the best on validation data is served"""
     method: Literal["full", "lora"] = "full"
     lora_rank: Count = 16
     epochs: Count = 1
@@ -188,6 +208,8 @@ class TrainParams(Section):
     enough_gain: float = Field(0.8, gt=0, le=1)
     """<EC> follows the first positive with this share of the best gain"""
     seed: int = Field(0, ge=0, lt=2**32)
+    deepspeed: Literal["zero2", "zero3"] | None = None
+    """shard training over processes; null is one process"""
 
 
 class Thresholds(Section):
@@ -230,6 +252,14 @@ class RuntimeParams(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     workers: Count | None = None
     """null is one a core, or one a GPU"""
+    requests: Count = 4
+    """sent to a vLLM server at once"""
+    ray_address: str | None = None
+    """a Ray cluster to join, in place of local processes"""
+    checkpoint_minutes: float = Field(5, ge=0)
+    """between training checkpoints"""
+    launcher: list[str] = []
+    """with train.deepspeed, the command that starts the processes; empty is torchrun on this node"""
 
 
 class Params(Section):
@@ -240,7 +270,7 @@ class Params(Section):
     sample: SampleParams = SampleParams()
     retrieve: RetrieveParams = RetrieveParams()
     controls: ControlParams = ControlParams()
-    generator: ModelParams = ModelParams()
+    generator: GeneratorParams = GeneratorParams()
     """the frozen model whose likelihoods make the labels"""
     prompt: PromptParams = PromptParams()
     label: LabelParams = LabelParams()

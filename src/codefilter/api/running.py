@@ -1,0 +1,82 @@
+"""Making a workspace, running its pipeline, and looking at its runs."""
+
+import os
+import signal
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from codefilter.api.settings import PathName
+from codefilter.errors import InputError
+from codefilter.params.file import update_params
+from codefilter.progress import say
+from codefilter.storage import read_json
+from codefilter.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class RunResult:
+    model: str
+    version: int
+    is_new: bool
+    ran: list[str]  # the stages that had something to do
+    bundle: Path
+    report: Path
+    evaluation: dict[str, Any]
+
+
+def init(folder: PathName, profile: str | None = None, sources: Sequence[str] = ()) -> Path:
+    """Make a workspace in `folder`, and return its path. Without `sources`, it gets the profile's public packages.
+
+    On an existing workspace, such as a fresh clone of one, it only sets up what git does not carry.
+    """
+    from codefilter.stages.scaffold import connect, create_workspace
+
+    workspace = Workspace(Path(folder).expanduser().resolve())
+    if not workspace.exists():
+        create_workspace(workspace.root, profile or "quick", sources)
+    elif profile or sources:
+        raise InputError(f"{folder} is already a workspace: edit its params.yaml and data/sources.yaml instead.")
+    connect(workspace)
+    return workspace.root
+
+
+def run(workspace: PathName | None = None, settings: Sequence[str] = ()) -> RunResult:
+    """Bring every stage up to date, and register the filter as the challenger.
+
+    `settings` are `KEY=VALUE` strings, written to `params.yaml`. A gate's refusal raises `BlockedError`.
+    """
+    from codefilter.flows.server import prefect_api
+    from codefilter.stages.scaffold import connect
+
+    found = Workspace.find(Path(workspace) if workspace else None)
+    with found.locked():
+        params = update_params(found.params, settings)
+        connect(found)
+        with prefect_api(found):
+            from codefilter.flows.pipeline import PipelineRun
+
+            job = PipelineRun(found, params)
+            job.start()
+        return RunResult(
+            job.model, job.version, job.is_new, job.ran, found.bundle, found.report, read_json(found.evaluation)
+        )
+
+
+def ui(workspace: PathName | None = None, mlflow_port: int = 5000, prefect_port: int = 4200) -> None:
+    """Serve MLflow's and Prefect's pages for a workspace, on loopback, until interrupted."""
+    from codefilter.flows.server import prefect_api
+    from codefilter.redaction import strip_url_credentials
+    from codefilter.registry.pages import mlflow_pages
+
+    found = Workspace.find(Path(workspace) if workspace else None)
+    with ExitStack() as servers:
+        mlflow = os.environ.get("MLFLOW_TRACKING_URI") or servers.enter_context(mlflow_pages(found, mlflow_port))
+        prefect = servers.enter_context(prefect_api(found, port=prefect_port, full=True)).removesuffix("/api")
+        say(strip_url_credentials(f"MLflow:  {mlflow}\nPrefect: {prefect}\nPress Ctrl-C to stop."))
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            threading.Event().wait()

@@ -1,0 +1,1 @@
+"""A trained filter as one folder, which is read without any server."""

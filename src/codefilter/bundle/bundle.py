@@ -1,0 +1,101 @@
+"""A bundle's files.
+
+bundle.json       settings, thresholds, and the SHA-256 of every other file; its own hash is the bundle's
+provenance.json   where the labels came from
+calibration.json  curves and sweeps, on validation data
+generator.json    the generator's tokenizer, to count a budget without the generator
+tokens/           the control-token model, in the Hugging Face layout
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from codefilter.errors import InputError
+from codefilter.generators.formats import FORMATS
+from codefilter.generators.identity import ModelIdentity
+from codefilter.generators.prompts import Renderer
+from codefilter.generators.tokens import PlainTokenizer
+from codefilter.languages import language_of
+from codefilter.params.schema import JudgeName, Policy, PromptParams, RetrieveParams
+from codefilter.params.yaml_file import validate
+from codefilter.storage import file_digest, folder_digests, read_json, write_json
+
+MANIFEST = "bundle.json"
+PROVENANCE = "provenance.json"
+CALIBRATION = "calibration.json"
+GENERATOR_TOKENIZER = "generator.json"
+TOKEN_MODEL = "tokens"
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    judge: JudgeName  # the one that is served
+    policies: dict[JudgeName, Policy]
+    languages: list[str]
+    retrieve: RetrieveParams
+    prompt: PromptParams
+    generator: ModelIdentity  # whose likelihoods made the labels
+    base_model: ModelIdentity | None
+    files: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+    hash: str
+
+    @classmethod
+    def open(cls, folder: Path) -> "Bundle":
+        path = folder / MANIFEST
+        if not path.is_file():
+            raise InputError(f"{folder} is not a bundle: it has no {MANIFEST}.")
+        return cls(folder.resolve(), validate(Manifest, read_json(path), str(path)), file_digest(path))
+
+    @classmethod
+    def seal(cls, folder: Path, manifest: Manifest) -> "Bundle":
+        """Finish a folder that holds all the other files."""
+        files = {name: sha for name, sha in folder_digests(folder).items() if name != MANIFEST}
+        write_json(folder / MANIFEST, {**manifest.model_dump(), "files": files})
+        return cls.open(folder)
+
+    def changed_files(self) -> list[str]:
+        """The files that are missing, added or not as they were sealed."""
+        found, sealed = folder_digests(self.folder), {**self.manifest.files, MANIFEST: self.hash}
+        # A file manager's or a download's hidden files are never read.
+        names = {name for name in found if not any(part.startswith(".") for part in name.split("/"))} | set(sealed)
+        return sorted(name for name in names if found.get(name) != sealed.get(name))
+
+    def verified(self) -> "Bundle":
+        if changed := self.changed_files():
+            raise InputError(f"The bundle {self.folder} is damaged: {', '.join(changed)} changed since it was made.")
+        return self
+
+    def require_mode(self, mode: str) -> None:
+        if mode != self.manifest.prompt.mode:
+            raise InputError(
+                f"This filter was labelled for {self.manifest.prompt.mode}; for {mode}, label and train anew."
+            )
+
+    def require_language(self, path: str) -> None:
+        if (language := language_of(path)) and language.name not in self.manifest.languages:
+            raise InputError(f"This filter was labelled for {', '.join(self.manifest.languages)}, not {language.name}.")
+
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        return read_json(self.folder / PROVENANCE)
+
+    @cached_property
+    def calibration(self) -> dict[str, Any]:
+        return read_json(self.folder / CALIBRATION)
+
+    @cached_property
+    def renderer(self) -> Renderer:
+        """Prompts for the generator that made the labels."""
+        generator, tokenizer = self.manifest.generator, PlainTokenizer.load(self.folder / GENERATOR_TOKENIZER)
+        return Renderer(tokenizer, FORMATS[generator.format], self.manifest.prompt, generator.context)

@@ -1,0 +1,35 @@
+"""What a bundle records of its making. It holds names, numbers and hashes, never source text."""
+
+from dataclasses import asdict
+from typing import Any
+
+from codefilter import __version__
+from codefilter.corpus.store import Corpus
+from codefilter.gates import pass_report
+from codefilter.generators.identity import ModelIdentity
+from codefilter.params.schema import Params
+from codefilter.storage import code_digest, folder_digests, read_json
+from codefilter.workspace import Workspace
+
+TRAINING_RECORD = "training.json"
+# The other sections do not shape the model, and the two models are recorded as they were resolved.
+SECTIONS = (
+    *("ingest", "dedup", "split", "leakage", "sample", "retrieve", "controls"),
+    *("prompt", "label", "quality", "train", "filter", "calibrate"),
+)
+MAKING_CODE = ("corpus", "tasks", "retrieval", "generators", "labeling", "filtering", "training")
+
+
+def collect_provenance(workspace: Workspace, params: Params) -> dict[str, Any]:
+    """It has no date and no path, so that the same inputs give the same bundle."""
+    return {
+        "code": {"version": __version__, "sha256": code_digest(*MAKING_CODE)},
+        "params": {name: getattr(params, name).model_dump() for name in SECTIONS},
+        "generator": ModelIdentity.read(workspace.resolved_generator).record(),
+        "repositories": [asdict(repository) for repository in Corpus(workspace.corpus).repositories()],
+        "gates": {gate: pass_report(workspace, gate) for gate in ("leakage", "quality")},
+        "data": {
+            name: folder_digests(getattr(workspace, name)) for name in ("tasks", "candidates", "scores", "labels")
+        },
+        "training": read_json(workspace.trained / TRAINING_RECORD),
+    }

@@ -1,0 +1,42 @@
+"""The command line: every command, and the one place where an error becomes a message and an exit status."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option, Typer
+
+from codefilter import __version__
+from codefilter.cli import completing, inspecting, running
+from codefilter.errors import CodeFilterError
+from codefilter.progress import say
+from codefilter.storage import as_user_error
+
+LOG_COMMANDS = {
+    "denoise": "Shorten a tool's output, recoverably.",
+    "recover": "Print a shortened log's original.",
+    "hooks": "Connect the denoiser to a coding agent.",
+}
+
+app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for group in (running, inspecting, completing):
+    app.add_typer(group.commands)
+for name, summary in LOG_COMMANDS.items():
+    app.command(name, help=summary)(lambda: None)  # only listed here: `__main__` runs them without loading this module
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, Option("--version", help="Print the version.")] = False) -> None:
+    """Decide which context a code model gets to see, by its measured effect on the completion."""
+    if version:
+        print(__version__)
+        raise Exit
+
+
+def main() -> None:
+    try:
+        with as_user_error(Path()):
+            app(prog_name="codefilter")
+    except CodeFilterError as error:
+        say(str(error))
+        sys.exit(error.exit_status)

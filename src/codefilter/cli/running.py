@@ -1,0 +1,71 @@
+"""`init`, `run` and `ui`."""
+
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from codefilter import api
+from codefilter.cli.options import AsJson
+from codefilter.cli.output import print_arms, print_json, print_text
+
+commands = Typer()
+
+
+@commands.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    profile: Annotated[str | None, Option(help="quick (the default), cpu, gpu or paper.")] = None,
+    source: Annotated[
+        list[str] | None,
+        Option(
+            metavar="SPEC", help="A folder, a git URL, name==version, a .jsonl or .parquet file, or a list of these."
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a workspace."""
+    root = api.init(folder, profile, source or ())
+    if as_json:
+        print_json({"workspace": root})
+    else:
+        print_text(f"The workspace is ready. Next: cd {shlex.quote(str(folder))} && codefilter run")
+
+
+@commands.command()
+def run(
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Write a value to params.yaml.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Repositories in, a registered filter and its report out."""
+    result = api.run(settings=settings or ())
+    if as_json:
+        print_json(asdict(result))
+        return
+    from codefilter.evaluation.summary import verdicts
+
+    summary = result.evaluation
+    print_text(
+        f"\nOn {summary['tasks']} {summary['split']} tasks from {summary['repositories']} repositories, with 95% intervals:\n"
+    )
+    print_arms(summary)
+    print_text("\n".join(["", *verdicts(summary), ""]))
+    if not result.ran:
+        print_text("There was nothing to redo.")
+    print_text(
+        f"Version {result.version} of {result.model} is {'registered as' if result.is_new else 'still'} the challenger."
+    )
+    print_text(f"Report: {result.report}")
+
+
+@commands.command()
+def ui(
+    mlflow_port: Annotated[int, Option(min=0, max=65535)] = 5000,
+    prefect_port: Annotated[int, Option(min=0, max=65535)] = 4200,
+) -> None:
+    """Open MLflow and Prefect on this workspace."""
+    api.ui(mlflow_port=mlflow_port, prefect_port=prefect_port)

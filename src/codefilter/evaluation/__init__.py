@@ -1,0 +1,1 @@
+"""How well a filter does beside the other ways of choosing context."""

@@ -1,0 +1,110 @@
+"""Evaluating a bundle: its real admission loop in front of a frozen generator, beside the other arms."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from codefilter.bundle.bundle import Bundle
+from codefilter.cache import ResultCache
+from codefilter.errors import InputError
+from codefilter.evaluation import intervals
+from codefilter.evaluation.arms import Arm, standard_arms
+from codefilter.evaluation.metrics import repoeval
+from codefilter.evaluation.summary import Prediction, summarize_arms, summarize_judge
+from codefilter.evaluation.trials import generate_all, select_all
+from codefilter.filtering.judges import JudgeFiles
+from codefilter.filtering.loop import Selection
+from codefilter.filtering.writer import Writer
+from codefilter.generators.identity import ModelIdentity
+from codefilter.labeling.tables import Example
+from codefilter.params.schema import EvaluateParams, RuntimeParams
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    summary: dict[str, Any]
+    predictions: list[Prediction]
+    selections: dict[str, Selection]  # the served judge's, by task
+
+
+def evaluate(
+    examples: Sequence[Example],
+    bundle: Bundle,
+    generator: ModelIdentity,
+    params: EvaluateParams,
+    runtime: RuntimeParams,
+    cache: ResultCache,
+    retrieval_seconds: Mapping[str, float] | None = None,
+) -> Evaluation:
+    if not examples:
+        raise InputError("There is no task to evaluate on.")
+    manifest, writer = bundle.manifest, Writer(generator, generator.renderer(bundle.manifest.prompt))
+    labelled = [example for example in examples if example.labels] or examples
+    by_judge = {
+        judge: select_all(examples if judge == manifest.judge else labelled, bundle, runtime, cache, judge)
+        for judge in manifest.policies
+    }
+    for selections in by_judge.values():
+        for task, selection in selections.items():
+            if retrieval_seconds and selection.outcome != "enough_at_start":
+                selection.timings["retrieve"] = retrieval_seconds[task]
+
+    served = by_judge[manifest.judge]
+    arms = standard_arms(examples, served, writer.renderer)
+    for judge in by_judge.keys() - {manifest.judge}:
+        arms[f"filter_{judge}"] = {task: selection.kept for task, selection in by_judge[judge].items()}
+    predictions = predict(examples, arms, writer, params.max_new_tokens, runtime, cache)
+    if params.self_generation and "tokens" in by_judge:
+        model = JudgeFiles.of(bundle, "tokens").token_model(runtime)
+        own = {"filter_own": {example.task.id: by_judge["tokens"][example.task.id].kept for example in labelled}}
+        itself = Writer(model, model.renderer(manifest.prompt), is_filter=True)
+        predictions += predict(examples, own, itself, params.max_new_tokens, runtime, cache)
+
+    repositories = [example.task.repository for example in examples]
+    with_negative = {example.task.id for example in examples if example.labels and example.having("neg")}
+    summary = {
+        "bundle": bundle.hash,
+        "generator": generator.record(),
+        "judge": manifest.judge,
+        "profile": "repoeval",
+        "tasks": len(examples),
+        "repositories": len(set(repositories)),
+        "resampled_by": intervals.resampled_by(repositories),
+        "arms": summarize_arms(predictions),
+        "tasks_with_a_negative": summarize_arms(predictions, with_negative),
+        "judges": {judge: summarize_judge(examples, selections) for judge, selections in by_judge.items()},
+    }
+    return Evaluation(summary, predictions, served)
+
+
+def predict(
+    examples: Sequence[Example],
+    arms: Mapping[str, Arm],
+    writer: Writer,
+    max_new_tokens: int,
+    runtime: RuntimeParams,
+    cache: ResultCache,
+) -> list[Prediction]:
+    tasks = {example.task.id: example.task for example in examples}
+    predictions = []
+    for arm, completions in generate_all(tasks, arms, writer, max_new_tokens, runtime, cache).items():
+        for identifier, completion in completions.items():
+            task, chunks = tasks[identifier], writer.renderer.within_budget(arms[arm][identifier])
+            match = repoeval(completion.text, task.target)
+            predictions.append(
+                Prediction(
+                    arm=arm,
+                    task=identifier,
+                    repository=task.repository,
+                    kind=task.kind,
+                    prediction=completion.text,
+                    exact_match=bool(match.exact),
+                    edit_similarity=match.similarity,
+                    log_likelihood=completion.reference_log_likelihood,
+                    chunks=len(chunks),
+                    tokens=writer.renderer.tokens(chunks),
+                    prefill_seconds=completion.prefill_seconds,
+                    decode_seconds=completion.decode_seconds,
+                )
+            )
+    return predictions

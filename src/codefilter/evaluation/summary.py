@@ -1,0 +1,142 @@
+"""From each task's results to the figures that are reported. They hold no source text."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from statistics import fmean
+from typing import Any
+
+import pyarrow as pa
+
+from codefilter.evaluation import intervals
+from codefilter.filtering.loop import OUTCOMES, Selection
+from codefilter.labeling.impact import POLARITIES
+from codefilter.labeling.tables import Example
+
+BASELINES = ("none", "all", "top_k")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    arm: str
+    task: str
+    repository: str
+    kind: str
+    prediction: str
+    exact_match: bool
+    edit_similarity: float
+    log_likelihood: float | None  # of the true code
+    chunks: int
+    tokens: int
+    prefill_seconds: float
+    decode_seconds: float
+
+
+PREDICTIONS = pa.schema(
+    [
+        *((name, pa.string()) for name in ("arm", "task", "repository", "kind", "prediction")),
+        ("exact_match", pa.bool_()),
+        *((name, pa.float64()) for name in ("edit_similarity", "log_likelihood", "prefill_seconds", "decode_seconds")),
+        *((name, pa.int32()) for name in ("chunks", "tokens")),
+    ]
+)
+
+
+def summarize_arms(
+    predictions: Sequence[Prediction], tasks: Collection[str] | None = None, baselines: Sequence[str] = BASELINES
+) -> dict[str, Any]:
+    """Each arm's figures and its paired differences from the baselines, on all tasks or on the given ones."""
+    arms: dict[str, dict[str, Prediction]] = {}
+    for prediction in predictions:
+        if tasks is None or prediction.task in tasks:
+            arms.setdefault(prediction.arm, {})[prediction.task] = prediction
+    return {
+        name: _arm(list(own.values()))
+        | {"versus": {other: difference(own, arms[other]) for other in baselines if other != name and other in arms}}
+        for name, own in arms.items()
+    }
+
+
+def difference(first: Mapping[str, Prediction], second: Mapping[str, Prediction]) -> dict[str, intervals.Estimate]:
+    """First minus second, on the tasks that both have."""
+    pairs = [(first[task], second[task]) for task in first if task in second]
+    repositories = [one.repository for one, _ in pairs]
+    gains = [
+        (one.log_likelihood - other.log_likelihood, one.repository)
+        for one, other in pairs
+        if one.log_likelihood is not None and other.log_likelihood is not None
+    ]
+    gains = [gain for gain in gains if math.isfinite(gain[0])]
+    return {
+        "exact_match": intervals.percentage_difference(
+            [one.exact_match for one, _ in pairs], [other.exact_match for _, other in pairs], repositories
+        ),
+        "edit_similarity": intervals.mean(
+            [one.edit_similarity - other.edit_similarity for one, other in pairs], repositories
+        ),
+        "log_likelihood": intervals.mean([gain for gain, _ in gains], [repository for _, repository in gains]),
+    }
+
+
+def summarize_judge(examples: Sequence[Example], selections: Mapping[str, Selection]) -> dict[str, Any]:
+    """What the loop did, what it cost, and how its decisions compare with the labels of the chunks that it judged."""
+    own = list(selections.values())
+    outcomes = Counter(selection.outcome for selection in own)
+    judged = [
+        (decision.polarity, label.polarity, example.task.repository)
+        for example in examples
+        if example.labels and example.task.id in selections
+        for decision, label in zip(selections[example.task.id].decisions, example.labels, strict=False)
+    ]
+
+    def agreement(rows: list[Any]) -> intervals.Estimate:
+        return intervals.percentage([said == truth for said, truth, _ in rows], [repository for *_, repository in rows])
+
+    stop_ranks = [len(selection.decisions) for selection in own if selection.decisions]
+    return {
+        "n": len(own),
+        "outcomes": {outcome: outcomes[outcome] for outcome in OUTCOMES},
+        "fallback_reasons": sorted({selection.reason for selection in own if selection.reason})[:5],
+        "stop_rank": fmean(stop_ranks) if stop_ranks else None,
+        "kept_tokens": fmean(selection.tokens for selection in own),
+        "classes": {
+            name: {
+                "precision": agreement([row for row in judged if row[0] == name]),
+                "recall": agreement([row for row in judged if row[1] == name]),
+            }
+            for name in POLARITIES
+        },
+        "cost": {name: fmean(getattr(selection.cost, name) for selection in own) for name in asdict(own[0].cost)},
+        "seconds": {name: fmean(selection.timings[name] for selection in own) for name in own[0].timings},
+    }
+
+
+def verdicts(summary: Mapping[str, Any]) -> list[str]:
+    versus = summary["arms"]["filter"]["versus"]
+    names = {"none": "no retrieval", "all": "all candidates", "top_k": "truncation at equal tokens"}
+    return [verdict(versus[arm]["exact_match"], name) for arm, name in names.items()]
+
+
+def verdict(estimate: intervals.Estimate, than: str) -> str:
+    """One sentence on a difference in exact match, which claims no more than its interval does."""
+    low, high = estimate["low"], estimate["high"]
+    figure = f"{intervals.show(estimate, signed=True)} points, n = {estimate['n']}"
+    if low is not None and low > 0:
+        return f"Better than {than}: {figure}."
+    if high is not None and high < 0:
+        return f"Worse than {than}: {figure}."
+    return f"Too few tasks to tell it from {than}: {figure}."
+
+
+def _arm(predictions: list[Prediction]) -> dict[str, Any]:
+    repositories = [own.repository for own in predictions]
+    return {
+        "n": len(predictions),
+        "exact_match": intervals.percentage([own.exact_match for own in predictions], repositories),
+        "edit_similarity": intervals.mean([own.edit_similarity for own in predictions], repositories),
+        **{
+            name: fmean(getattr(own, name) for own in predictions)
+            for name in ("chunks", "tokens", "prefill_seconds", "decode_seconds")
+        },
+    }

@@ -1,0 +1,122 @@
+"""Running filters and generators over tasks. Every result is cached, so nothing is done twice, even after a crash."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import lru_cache, partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from codefilter.bundle.bundle import Bundle
+from codefilter.cache import ResultCache
+from codefilter.corpus.store import Corpus
+from codefilter.errors import CodeFilterError
+from codefilter.evaluation.arms import Arm
+from codefilter.evaluation.metrics import code_lines
+from codefilter.filtering.judge import Judge
+from codefilter.filtering.judges import JudgeFiles, map_with_judge
+from codefilter.filtering.loop import Selection, admit
+from codefilter.filtering.writer import Writer
+from codefilter.generators.decoding import has_lines
+from codefilter.generators.interface import Completion, Generator, Request
+from codefilter.generators.loading import map_with_generator
+from codefilter.generators.prompts import Renderer
+from codefilter.labeling.tables import Example
+from codefilter.params.schema import JudgeName, Policy, RetrieveParams, RuntimeParams
+from codefilter.progress import track
+from codefilter.retrieval.retrievers import build_retriever
+from codefilter.storage import code_digest, digest
+from codefilter.tasks.task import Task
+
+PROMPTS_A_SHARD = 32
+
+
+def time_retrieval(corpus: Corpus, examples: Iterable[Example], params: RetrieveParams) -> dict[str, float]:
+    """Seconds to retrieve for each task, from an index that is already built, as a server's is."""
+    seconds = {}
+    for repository, own in groupby(examples, lambda example: example.task.repository):
+        retriever = build_retriever(corpus.files(repository), params)
+        for example in own:
+            started = time.perf_counter()
+            retriever.retrieve(example.task.cursor)
+            seconds[example.task.id] = time.perf_counter() - started
+    return seconds
+
+
+def select_all(
+    examples: Sequence[Example],
+    bundle: Bundle,
+    runtime: RuntimeParams,
+    cache: ResultCache,
+    judge: JudgeName | None = None,
+    policy: Policy | None = None,
+) -> dict[str, Selection]:
+    """Run the admission loop on each task's candidates, by default with the bundle's own judge and policy."""
+    judge = judge or bundle.manifest.judge
+    policy = policy or bundle.manifest.policies[judge]
+    salt = digest(bundle.hash, judge, policy.model_dump(), runtime.device, code_digest("filtering", "generators"))
+    keys = [digest(salt, asdict(own.task.cursor), list(map(asdict, own.candidates))) for own in examples]
+    by_key = dict(zip(keys, examples, strict=True))
+    faults = {}
+    if missing := cache.missing(keys):
+        select, files = partial(_select, bundle.folder, bundle.hash, policy), JudgeFiles.of(bundle, judge)
+        selections = map_with_judge(select, (by_key[key] for key in missing), files, runtime)
+        for selection, key in zip(track(selections, f"Filtering with {judge}", len(missing)), missing, strict=True):
+            if selection.outcome == "fallback":  # it may not happen again, so it is not kept
+                faults[key] = selection
+            else:
+                cache.put({key: selection.as_json()})
+    return {
+        own.task.id: faults.get(key) or Selection.from_json(cache.get(key))
+        for key, own in zip(keys, examples, strict=True)
+    }
+
+
+def generate_all(
+    tasks: Mapping[str, Task],
+    arms: Mapping[str, Arm],
+    writer: Writer,
+    max_new_tokens: int,
+    runtime: RuntimeParams,
+    cache: ResultCache,
+) -> dict[str, dict[str, Completion]]:
+    """Each arm's completion of each of its tasks. Arms that agree on a prompt share one completion."""
+    salt = digest(writer.model.fingerprint, writer.model.backend, code_digest("generators"))
+    keys: dict[str, dict[str, str]] = {name: {} for name in arms}
+    waiting: dict[str, Request] = {}
+    for name, arm in arms.items():
+        for task, chunks in arm.items():
+            # The metrics read no further than the target's count of lines, so stopping there changes no figure.
+            enough = partial(has_lines, len(code_lines(tasks[task].target)))
+            request = writer.request(tasks[task].cursor, chunks, max_new_tokens, enough, tasks[task].target)
+            keys[name][task] = key = digest(salt, repr(replace(request, watch=None)), tasks[task].target)
+            if cache.get(key) is None:
+                waiting[key] = request
+    # Prompts of like length are decoded together. The longest go first, so that all workers finish together.
+    order = sorted(waiting, key=lambda key: -len(waiting[key].prompt.ids))
+    shards = [
+        {key: waiting[key] for key in order[at : at + PROMPTS_A_SHARD]} for at in range(0, len(order), PROMPTS_A_SHARD)
+    ]
+    if shards:
+        for completions in track(
+            map_with_generator(_complete, shards, writer.model, runtime), "Generating", len(shards)
+        ):
+            cache.put(completions)
+    return {name: {task: Completion(**cache.get(key)) for task, key in own.items()} for name, own in keys.items()}
+
+
+def _select(folder: Path, bundle_hash: str, policy: Policy, judge: Judge, example: Example) -> Selection:
+    return admit(example.task.cursor, lambda _: example.candidates, judge, policy, _renderer(folder, bundle_hash))
+
+
+@lru_cache(maxsize=2)
+def _renderer(folder: Path, bundle_hash: str) -> Renderer:
+    bundle = Bundle.open(folder)
+    if bundle.hash != bundle_hash:
+        raise CodeFilterError(f"The bundle {folder} changed while it was being evaluated.")
+    return bundle.renderer
+
+
+def _complete(generator: Generator, requests: dict[str, Request]) -> dict[str, dict[str, Any]]:
+    return dict(zip(requests, map(asdict, generator.complete(list(requests.values()))), strict=True))

@@ -1,0 +1,1 @@
+"""The admission loop, and the judges that it asks."""

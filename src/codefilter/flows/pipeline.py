@@ -1,0 +1,126 @@
+"""The main flow: one task for each stage of `dvc.yaml`, then registration."""
+
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from prefect import flow, task
+from prefect.cache_policies import NO_CACHE
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
+from prefect.states import Completed, Failed, State
+
+from codefilter.errors import BlockedError, CodeFilterError
+from codefilter.params.schema import Params
+from codefilter.progress import duration, say
+from codefilter.registry.store import open_registry
+from codefilter.registry.tracking import log_blocked, register
+from codefilter.stages import graph
+from codefilter.storage import as_user_error, read_json
+from codefilter.workspace import Workspace
+
+RECORDING_SECONDS = 30
+
+
+@dataclass
+class PipelineRun:
+    """One pass over the stages. Prefect sees none of this object, only the states of its steps."""
+
+    workspace: Workspace
+    params: Params
+    ran: list[str] = field(default_factory=list)  # the stages that had something to do
+    model: str = ""
+    version: int = 0
+    is_new: bool = False
+    error: CodeFilterError | None = None
+    steps: int = 0
+
+    def start(self) -> None:
+        """Run as a flow, and raise what stopped it."""
+        state = flow(lambda: self.run_steps(), name="codefilter", persist_result=False)(return_state=True)
+        wait_for_records(state, self.steps)
+        if self.error:
+            raise self.error
+        state.result()
+
+    def run_steps(self) -> State:
+        """The flow's body. A gate's refusal is final, so nothing is retried."""
+        shutil.rmtree(self.workspace.verdicts, ignore_errors=True)
+        names: list[str] = []
+        state = self._step("plan", lambda: names.extend(self._plan()))
+        for name in names:
+            if state.is_completed():
+                state = self._step(name, partial(self._stage, name))
+        if state.is_completed():
+            state = self._step("register", self._register)
+        if not state.is_completed():
+            return Failed(name=state.name, message=state.message) if self.error else state
+        return Completed(message=f"Version {self.version} of {self.model} is the challenger.")
+
+    def _step(self, name: str, work: Callable[[], State | None]) -> State:
+        def guarded() -> State | None:
+            try:
+                with as_user_error(self.workspace.root):
+                    return work()
+            except CodeFilterError as error:
+                self.error = error
+                return Failed(name="Blocked" if isinstance(error, BlockedError) else "Failed", message=str(error))
+
+        self.steps += 1
+        return task(guarded, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)(
+            return_state=True
+        )
+
+    def _plan(self) -> list[str]:
+        with open_registry(self.workspace, self.params.registry) as registry:
+            registry.experiment()  # an unreachable tracker is better found now than after hours of work
+        return graph.stage_names(self.workspace)
+
+    def _stage(self, name: str) -> State | None:
+        if not graph.is_stale(self.workspace, name):
+            say(f"{name}: up to date")
+            return Completed(name="UpToDate")
+        self._announce(name)
+        say(f"{name}: running")
+        started = time.monotonic()
+        try:
+            graph.run_stage(self.workspace, name)
+        except BlockedError:
+            for verdict in map(read_json, self.workspace.verdicts.glob("*.json")):
+                with open_registry(self.workspace, self.params.registry) as registry:
+                    log_blocked(registry, self.params, verdict)
+            raise
+        say(f"{name}: done in {duration(time.monotonic() - started)}")
+        if name != "resolve":
+            self.ran.append(name)
+        return None
+
+    def _announce(self, name: str) -> None:
+        """Before the first long stage that has work to do."""
+        estimate: dict[str, float] = read_json(self.workspace.estimate) if self.workspace.estimate.exists() else {}
+        if name in estimate and not estimate.keys() & self.ran:
+            ahead = dict(list(estimate.items())[list(estimate).index(name) :])
+            parts = ", ".join(f"{stage} {duration(seconds)}" for stage, seconds in ahead.items())
+            say(f"The long stages will take about {duration(sum(ahead.values()))}, less what is cached: {parts}.")
+
+    def _register(self) -> None:
+        if graph.push(self.workspace):
+            say("Pushed the scores, the labels and the bundle to the DVC remote.")
+        with open_registry(self.workspace, self.params.registry) as registry:
+            self.model = registry.model
+            self.version, self.is_new = register(registry, self.params)
+
+
+def wait_for_records(flow_state: Any, steps: int) -> None:
+    """Tasks reach the server as events, a moment later. Leaving at once would lose them."""
+    own = FlowRunFilter(id=FlowRunFilterId(any_=[flow_state.state_details.flow_run_id]))
+    deadline = time.monotonic() + RECORDING_SECONDS
+    with get_client(sync_client=True) as client:
+        while time.monotonic() < deadline:
+            recorded = client.read_task_runs(flow_run_filter=own)
+            if sum(bool(run.state and run.state.is_final()) for run in recorded) >= steps:
+                return
+            time.sleep(0.2)

@@ -1,0 +1,47 @@
+"""The state of one greedy completion, whichever back end picks its tokens."""
+
+from typing import Literal
+
+from codefilter.generators.interface import Request
+from codefilter.generators.tokens import Ids, PlainTokenizer
+
+
+class Decoding:
+    def __init__(self, request: Request, tokenizer: PlainTokenizer) -> None:
+        self.request, self._tokenizer = request, tokenizer
+        self.ids: Ids = []
+        self.finish_reason: Literal["stop", "length"] | None = None
+        self._written = ""
+        self._lead_tokens = 0
+
+    @property
+    def text(self) -> str:
+        # A character whose bytes have not all come is held back.
+        return self._written[len(self.request.prompt.lead) :].rstrip("\ufffd")
+
+    @property
+    def tokens(self) -> int:
+        return len(self.ids) - self._lead_tokens
+
+    def allowed(self) -> Ids | None:
+        """While the prompt's lead is being written, the only tokens that may come next."""
+        owed = self.request.prompt.lead[len(self._written) :]
+        return self._tokenizer.continuing(owed) if owed else None
+
+    def add(self, token: int) -> None:
+        if token in self._tokenizer.reserved or token == self._tokenizer.eos:
+            self.finish_reason = "stop"
+            return
+        self.ids.append(token)
+        self._written = self._tokenizer.decode(self.ids)
+        if len(self._written) <= len(self.request.prompt.lead):
+            self._lead_tokens += 1
+        if self.request.watch and self.request.watch(self.text):
+            self.finish_reason = "stop"
+        elif self.tokens >= self.request.max_new_tokens:
+            self.finish_reason = "length"
+
+
+def has_lines(count: int, text: str) -> bool:
+    """Whether `text` holds `count` finished lines that are not blank."""
+    return sum(bool(line.strip()) for line in text.split("\n")[:-1]) >= count

@@ -1,0 +1,85 @@
+"""Each model family's prompt format, as data.
+
+In a template, `{before}` and `{after}` are the two places for chunks. Only the template's own markers become marker
+tokens: the same characters in a user's code stay text.
+"""
+
+import re
+from dataclasses import dataclass
+
+from codefilter.errors import InputError
+
+
+@dataclass(frozen=True)
+class PromptFormat:
+    name: str
+    known_models: str  # a pattern for the names of the models that use it
+    left_to_right: str = "{before}{prefix}"
+    fim: str | None = None  # it ends with the middle marker
+    markers: tuple[str, ...] = ()
+    other_file: str | None = None  # how a chunk stands before the file; otherwise it is a comment
+    opens_with_bos: bool = False
+
+
+FORMATS = {
+    entry.name: entry
+    for entry in (
+        PromptFormat("none", r"smollm|gpt2"),
+        PromptFormat(
+            "starcoder2",
+            r"starcoder2",
+            left_to_right="<repo_name>{repository}{before}<file_sep>{path}\n{prefix}",
+            fim="<repo_name>{repository}{before}<file_sep><fim_prefix>{path}\n{prefix}<fim_suffix>{suffix}{after}"
+            "<fim_middle>",
+            markers=("<repo_name>", "<file_sep>", "<fim_prefix>", "<fim_suffix>", "<fim_middle>"),
+            other_file="<file_sep>{path}\n{code}",
+        ),
+        PromptFormat(
+            "starcoder",
+            r"starcoder(?!2)",
+            fim="<fim_prefix>{before}{prefix}<fim_suffix>{suffix}{after}<fim_middle>",
+            markers=("<fim_prefix>", "<fim_suffix>", "<fim_middle>"),
+        ),
+        PromptFormat(
+            "qwen2.5-coder",
+            r"qwen2\.5-coder",
+            left_to_right="<|repo_name|>{repository}\n{before}<|file_sep|>{path}\n{prefix}",
+            fim="<|repo_name|>{repository}\n{before}<|file_sep|>{path}\n<|fim_prefix|>{prefix}<|fim_suffix|>{suffix}"
+            "{after}<|fim_middle|>",
+            markers=("<|repo_name|>", "<|file_sep|>", "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"),
+            other_file="<|file_sep|>{path}\n{code}\n",
+        ),
+        PromptFormat(
+            "deepseek-coder",
+            r"deepseek-coder",
+            fim="<｜fim▁begin｜>{before}{prefix}<｜fim▁hole｜>{suffix}{after}<｜fim▁end｜>",
+            markers=("<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>"),
+            opens_with_bos=True,
+        ),
+        PromptFormat(
+            "codellama",
+            r"codellama",
+            # SentencePiece's leading space belongs to the prefix alone, so the tokenizer's own is switched off.
+            fim="▁<PRE>{before} {prefix}▁<SUF>{suffix}{after}▁<MID>",
+            markers=("▁<PRE>", "▁<SUF>", "▁<MID>"),
+            opens_with_bos=True,
+        ),
+    )
+}
+
+
+def choose_format(model: str, name: str, mode: str, setting: str, has_fim_markers: bool) -> PromptFormat:
+    """The format called `name`, or for `auto` the one that `model` is known to use. `setting` is where users name it."""
+    if name == "auto":
+        own_name = model.rstrip("/").rpartition("/")[2].lower()
+        name = next((entry.name for entry in FORMATS.values() if re.search(entry.known_models, own_name)), name)
+    if name == "auto" and mode == "left_to_right" and not has_fim_markers:
+        name = "none"  # without markers, plain text is the only format there is
+    if name not in FORMATS:
+        raise InputError(
+            f"Say which prompt format {model} uses: set {setting} to one of {', '.join(FORMATS)}. "
+            "`none` is plain left-to-right text."
+        )
+    if mode == "fim" and FORMATS[name].fim is None:
+        raise InputError(f"{model} has the prompt format {name}, which cannot fill in the middle: use left_to_right.")
+    return FORMATS[name]

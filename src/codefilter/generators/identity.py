@@ -1,0 +1,138 @@
+"""Which model a name stands for today, pinned so that new weights under an old name are another model."""
+
+import json
+import math
+import struct
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from codefilter.errors import InputError
+from codefilter.generators import hardware
+from codefilter.generators.formats import FORMATS, choose_format
+from codefilter.generators.prompts import Renderer
+from codefilter.generators.tokens import PlainTokenizer
+from codefilter.params.schema import GeneratorParams, ModelParams, PromptParams
+from codefilter.redaction import mask_secrets
+from codefilter.storage import digest, file_digest, read_json, write_json
+
+DESCRIPTION_FILES = ["config.json", "*.index.json", "*token*.json", "vocab.json", "merges.txt", "tokenizer.model"]
+WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
+DEFAULT_CONTEXT = 8192  # for a model that states no limit
+
+
+class ModelIdentity(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    model: str
+    revision: str  # a hub's commit, or the hash of a folder's weights
+    is_folder: bool
+    tokenizer: str
+    format: str
+    precision: Literal["bf16", "fp32"]
+    backend: str  # cpu, cuda or vllm: scores differ a little between them
+    context: int
+    parameters: int
+    server: str | None = None
+    served_name: str | None = None
+    probes: list[float] = []  # a server's scores on fixed texts, since its weights cannot be hashed
+
+    @property
+    def fingerprint(self) -> str:
+        """It leaves out names and places, which do not change what the model computes."""
+        return digest(self.revision, self.tokenizer, self.format, self.precision, self.probes)
+
+    @classmethod
+    def read(cls, path: Path) -> "ModelIdentity":
+        return cls.model_validate(read_json(path))
+
+    def write(self, path: Path) -> None:
+        write_json(path, self.record())
+
+    def record(self) -> dict[str, Any]:
+        return {**self.model_dump(), "fingerprint": self.fingerprint}
+
+    def settings(self) -> GeneratorParams:
+        """What names this same model again, on any machine."""
+        revision = None if self.is_folder else self.revision
+        named = {"model": self.model, "revision": revision, "format": self.format}
+        return GeneratorParams.model_validate({**named, "server": self.server, "served_name": self.served_name})
+
+    def folder(self) -> Path:
+        if self.is_folder:
+            return Path(self.model)
+        return _download(self.model, self.revision, with_weights=self.server is None)
+
+    def renderer(self, prompt: PromptParams) -> Renderer:
+        return Renderer(read_tokenizer(self.folder()), FORMATS[self.format], prompt, self.context)
+
+
+def identify(
+    params: ModelParams, mode: str, device: str, format_setting: str, *, served: bool = False
+) -> ModelIdentity:
+    """Pin a model, fetching it if need be. A `served` model's weights are on its server, so they are not fetched."""
+    from transformers import AutoConfig
+
+    is_folder = Path(params.model).expanduser().is_dir()
+    if not is_folder and params.model.startswith((".", "/", "~")):
+        raise InputError(f"The model's folder {params.model} does not exist.")
+    folder = Path(params.model).expanduser() if is_folder else _download(params.model, params.revision, not served)
+    weights = next((files for pattern in WEIGHT_FILES if (files := sorted(folder.glob(pattern)))), [])
+    if not (folder / "config.json").is_file() or not (weights or served):
+        raise InputError(f"{params.model} is not a transformers model: it needs config.json, weights and a tokenizer.")
+    try:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
+        tokenizer = read_tokenizer(folder)
+        parameters = sum(map(_count_parameters, weights))
+    except (OSError, ValueError, struct.error) as error:
+        raise InputError(f"Cannot load {params.model}: {_first_line(error)}") from error
+    form = choose_format(params.model, params.format, mode, format_setting, tokenizer.has_fim_markers)
+    return ModelIdentity(
+        model=str(folder.resolve()) if is_folder else params.model,
+        revision=digest([file_digest(path) for path in (folder / "config.json", *weights)])
+        if is_folder
+        else folder.name,
+        is_folder=is_folder,
+        tokenizer=tokenizer.fingerprint,
+        format=form.name,
+        precision=hardware.fastest_precision(device) if params.precision == "auto" else params.precision,
+        backend=hardware.device_type(device),
+        context=getattr(config, "max_position_embeddings", None) or DEFAULT_CONTEXT,
+        parameters=parameters,
+    )
+
+
+def read_tokenizer(folder: Path) -> PlainTokenizer:
+    from transformers import AutoTokenizer
+
+    return PlainTokenizer.from_transformers(AutoTokenizer.from_pretrained(folder, trust_remote_code=False))
+
+
+def _download(name: str, revision: str | None, with_weights: bool) -> Path:
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub.utils import disable_progress_bars
+
+    try:
+        if isinstance(try_to_load_from_cache(name, "config.json", revision=revision), str):
+            disable_progress_bars()  # they would only count files that are already here
+        for weights in WEIGHT_FILES:
+            patterns = DESCRIPTION_FILES + [weights] * with_weights
+            folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"))
+            if not with_weights or any(folder.glob(weights)):
+                break
+    except (OSError, ValueError) as error:
+        raise InputError(f"{name} is not a folder, and cannot be fetched from the hub: {_first_line(error)}") from error
+    return folder
+
+
+def _count_parameters(weights: Path) -> int:
+    if weights.suffix != ".safetensors":
+        return weights.stat().st_size // 2  # near enough to plan memory and time
+    with weights.open("rb") as file:
+        header = json.loads(file.read(min(*struct.unpack("<Q", file.read(8)), weights.stat().st_size)))
+    return sum(math.prod(entry["shape"]) for entry in header.values() if "shape" in entry)
+
+
+def _first_line(error: Exception) -> str:
+    return mask_secrets(str(error).strip().partition("\n")[0])

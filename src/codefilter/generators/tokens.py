@@ -1,0 +1,122 @@
+"""Text to token ids and back, such that no text can become a marker or a control token."""
+
+import json
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Tokenizer
+
+from codefilter.errors import InputError
+from codefilter.storage import digest, read_json, write_json
+
+Ids = list[int]
+
+MAX_CHARACTERS_PER_TOKEN = 32  # bounds how much of a long text is encoded to find its first or last tokens
+
+
+class PlainTokenizer:
+    """It needs the `tokenizers` library alone, so it loads in milliseconds."""
+
+    def __init__(self, definition: dict[str, Any], bos: int | None, eos: int | None, adds_bos: bool) -> None:
+        self.definition, self.bos, self.eos, self.adds_bos = definition, bos, eos, adds_bos
+        self._backend = Tokenizer.from_str(json.dumps(definition))
+        self._backend.encode_special_tokens = True  # that is, encode them as the text they are
+        added = self._backend.get_added_tokens_decoder()
+        self.reserved = frozenset(number for number, token in added.items() if token.special)
+        self.size: int = self._backend.get_vocab_size()
+
+    @classmethod
+    def from_transformers(cls, tokenizer: Any) -> "PlainTokenizer":
+        definition = json.loads(tokenizer.backend_tokenizer.to_str())
+        for token in definition["added_tokens"]:
+            # Some families do not flag their markers as special.
+            token["special"] |= bool(re.fullmatch(r"▁?<\S+>", token["content"]))
+        for step in ("normalizer", "pre_tokenizer", "decoder"):
+            definition[step] = _without_leading_space(definition[step])
+        definition.update(post_processor=None, truncation=None, padding=None)
+        adds_bos = tokenizer.encode("a")[0] == tokenizer.bos_token_id
+        return cls(definition, tokenizer.bos_token_id, tokenizer.eos_token_id, adds_bos)
+
+    @classmethod
+    def load(cls, path: Path) -> "PlainTokenizer":
+        return cls(**read_json(path))
+
+    def save(self, path: Path) -> None:
+        write_json(path, {"definition": self.definition, "bos": self.bos, "eos": self.eos, "adds_bos": self.adds_bos})
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.definition, self.bos, self.eos, self.adds_bos)
+
+    @property
+    def has_fim_markers(self) -> bool:
+        return any(
+            re.search(r"(?i)fim|<(pre|mid)>|\[middle]", token["content"]) for token in self.definition["added_tokens"]
+        )
+
+    def encode(self, text: str) -> Ids:
+        return self._backend.encode(_encodable(text)).ids
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self._backend.decode(list(ids), skip_special_tokens=True)
+
+    def marker(self, token: str) -> int:
+        number = self._backend.token_to_id(token)
+        if number is None:
+            raise InputError(f"The model's tokenizer has no token {token}; check its prompt format.")
+        return number
+
+    def head(self, text: str, budget: int) -> str:
+        """The start of `text` that fits `budget` tokens, in whole lines if one fits."""
+        start = text[: budget * MAX_CHARACTERS_PER_TOKEN]
+        offsets = self._backend.encode(_encodable(start)).offsets
+        if len(offsets) > budget:
+            start = start[: offsets[budget][0]]
+        return text if start == text else start[: start.rfind("\n") + 1] or start
+
+    def tail(self, text: str, budget: int) -> str:
+        """The end of `text` that fits `budget` tokens, from the start of a line if one fits."""
+        end = text[-budget * MAX_CHARACTERS_PER_TOKEN :]
+        offsets = self._backend.encode(_encodable(end)).offsets
+        if len(offsets) > budget:
+            end = end[offsets[-budget - 1][1] :]
+        return text if end == text else end.partition("\n")[2] or end
+
+    def continuing(self, lead: str) -> Ids:
+        """The tokens with which text that starts with `lead` can start."""
+        texts, numbers = self._by_text
+        spans = [(lead[:length], lead[:length] + "\0") for length in range(1, len(lead))]
+        spans.append((lead, lead + "\U0010ffff"))
+        return [n for low, high in spans for n in numbers[bisect_left(texts, low) : bisect_left(texts, high)]]
+
+    @cached_property
+    def _by_text(self) -> tuple[list[str], Ids]:
+        entries = sorted((self.decode([number]), number) for number in range(self.size))
+        return [text for text, _ in entries], [number for _, number in entries]
+
+
+def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+    """How many tokens two sequences start with in common."""
+    differing = (place for place, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    return next(differing, min(len(first), len(second)))
+
+
+def _encodable(text: str) -> str:
+    # JSON can carry half of a surrogate pair, as when an editor cuts an emoji in two.
+    return text.encode(errors="replace").decode()
+
+
+def _without_leading_space(step: Any) -> Any:
+    """A prompt is encoded in pieces, and SentencePiece would open each with a space."""
+    if isinstance(step, list):
+        return [inner for inner in map(_without_leading_space, step) if inner is not None]
+    if not isinstance(step, dict):
+        return step
+    if step.get("type") == "Prepend" or (step.get("type") == "Strip" and "content" in step):
+        return None
+    switched_off = {"prepend_scheme": "never", "add_prefix_space": False}
+    return {key: switched_off.get(key, _without_leading_space(value)) for key, value in step.items()}

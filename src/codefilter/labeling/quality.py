@@ -1,0 +1,78 @@
+"""The checks that labels must pass before anything is trained on them."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from great_expectations import expectations as gx
+
+from codefilter.gates import Check, expect
+from codefilter.labeling.impact import POLARITIES
+from codefilter.params.schema import SPLITS, QualityParams
+
+COLUMNS = ["task", "role", "repository", "split", "baseline", "log_likelihood", "polarity"]
+Z_99 = 2.58
+MIN_ROOM_NATS = 1.0  # a generator that is already sure of the target has nothing to gain from the answer
+
+
+def check_labels(labels: pd.DataFrame, params: QualityParams) -> list[Check]:
+    """`labels` has `COLUMNS`, with the controls' rows."""
+    finite = np.isfinite(labels["baseline"].astype(float) + labels["log_likelihood"].astype(float))
+    labels = labels.assign(
+        finite=np.where(finite, 1.0, np.nan), **{name: (labels["polarity"] == name) * 1 for name in POLARITIES}
+    )
+    candidates = labels[labels["role"] == "candidate"]
+    by_repository = candidates["repository"].value_counts(normalize=True).rename("share").to_frame()
+
+    checks = expect(
+        labels, {"count of missing or non-finite scores": gx.ExpectColumnValuesToNotBeNull(column="finite")}
+    )
+    checks += expect(candidates, _shares(params, "all labels", None))
+    for split in SPLITS:
+        rows = candidates[candidates["split"] == split]
+        expectations: dict[str, gx.Expectation] = {
+            f"count of {split} labels": gx.ExpectTableRowCountToBeBetween(min_value=params.min_rows),
+            **_shares(params, f"{split} labels", rows["task"].nunique()),
+        }
+        for name in POLARITIES if split == "train" else ():
+            enough = gx.ExpectColumnSumToBeBetween(column=name, min_value=params.min_class_examples)
+            expectations[f"count of {name} in train labels"] = enough
+        checks += expect(rows, expectations)
+    dominance = gx.ExpectColumnMaxToBeBetween(column="share", max_value=params.max_repository_share)
+    checks += expect(by_repository, {"largest repository's share of labels": dominance})
+    answers = _answers(labels)
+    minimum = params.min_answer_positive - _allowance(params.min_answer_positive, len(answers))
+    helped = gx.ExpectColumnMeanToBeBetween(column="pos", min_value=max(minimum, 0))
+    return checks + expect(answers, {"share of pos among chunks that hold the answer": helped})
+
+
+def describe_labels(labels: pd.DataFrame) -> dict[str, Any]:
+    """The shares that reports show. The placebo's are the noise floor: what an unrelated chunk gets."""
+    candidates = labels[labels["role"] == "candidate"]
+    groups = {"all": candidates, **{split: candidates[candidates["split"] == split] for split in SPLITS}}
+    groups |= {"answer": _answers(labels), "placebo": labels[labels["role"] == "placebo"]}
+    return {
+        name: {"n": len(rows), "tasks": rows["task"].nunique()}
+        | {polarity: float((rows["polarity"] == polarity).mean()) if len(rows) else None for polarity in POLARITIES}
+        for name, rows in groups.items()
+    }
+
+
+def _answers(labels: pd.DataFrame) -> pd.DataFrame:
+    return labels[(labels["role"] == "answer") & (labels["baseline"] <= -MIN_ROOM_NATS)]
+
+
+def _shares(params: QualityParams, of: str, tasks: int | None) -> dict[str, gx.Expectation]:
+    """A split is a sample, and gets an allowance. A task's labels rise and fall together, so tasks are what count."""
+    expectations: dict[str, gx.Expectation] = {}
+    for name in POLARITIES:
+        bounds = getattr(params, name)
+        low, high = bounds.min - _allowance(bounds.min, tasks), bounds.max + _allowance(bounds.max, tasks)
+        within = gx.ExpectColumnMeanToBeBetween(column=name, min_value=max(low, 0), max_value=min(high, 1))
+        expectations[f"share of {name} in {of}"] = within
+    return expectations
+
+
+def _allowance(share: float, count: int | None) -> float:
+    return Z_99 * math.sqrt(share * (1 - share) / count) if count else 0.0

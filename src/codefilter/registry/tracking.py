@@ -1,0 +1,111 @@
+"""Recording a run and registering its bundle. The tracker gets names, numbers and hashes, never source text."""
+
+import math
+import re
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from codefilter.bundle.bundle import Bundle
+from codefilter.params.schema import Params
+from codefilter.registry.store import BUNDLE_ARTIFACT, BUNDLE_TAG, CHALLENGER, Registry
+from codefilter.storage import digest, file_digest, read_json
+
+OUTCOME_TAG = "outcome"
+EVALUATION_TAG = "evaluation_sha256"
+
+
+def register(registry: Registry, params: Params) -> tuple[int, bool]:
+    """Make the workspace's bundle the challenger. Returns its version, and whether that is new.
+
+    A bundle is registered once, however often this is called; a new evaluation of it is one more run.
+    """
+    client, workspace = registry.client, registry.workspace
+    bundle = Bundle.open(workspace.bundle).verified()
+    version = next((own for own in registry.versions() if own.tags.get(BUNDLE_TAG) == bundle.hash), None)
+    is_new = version is None
+    tags = {BUNDLE_TAG: bundle.hash, EVALUATION_TAG: file_digest(workspace.evaluation), OUTCOME_TAG: "passed"}
+    same = " and ".join(["status = 'FINISHED'", *(f"tags.{name} = '{value}'" for name, value in tags.items())])
+    if is_new or not client.search_runs([registry.experiment()], same, max_results=1):
+        run = _log_run(registry, params, bundle, tags)
+        if is_new:
+            client.log_artifacts(run, str(bundle.folder), BUNDLE_ARTIFACT)
+            if not client.search_registered_models(f"name = '{registry.model}'"):
+                client.create_registered_model(registry.model)
+            generator = bundle.manifest.generator
+            about = {
+                BUNDLE_TAG: bundle.hash,
+                "generator": generator.model,
+                "generator_fingerprint": generator.fingerprint,
+            }
+            version = client.create_model_version(registry.model, f"runs:/{run}/{BUNDLE_ARTIFACT}", run, about)
+        client.set_terminated(run)
+    assert version is not None
+    client.set_registered_model_alias(registry.model, CHALLENGER, version.version)
+    return int(version.version), is_new
+
+
+def log_blocked(registry: Registry, params: Params, verdict: Mapping[str, Any]) -> None:
+    tags = {OUTCOME_TAG: "blocked", "blocked_by": verdict["gate"], "failures": "; ".join(verdict["failures"])[:4000]}
+    run = registry.client.create_run(
+        registry.experiment(), tags=tags, run_name=f"blocked by {verdict['gate']}"
+    ).info.run_id
+    _log_values(registry, run, params.model_dump(), _gate_metrics(verdict))
+    registry.client.log_dict(run, dict(verdict), f"gates/{verdict['gate']}.json")
+    registry.client.set_terminated(run, "FAILED")
+
+
+def _log_run(registry: Registry, params: Params, bundle: Bundle, tags: dict[str, str]) -> str:
+    from mlflow.entities import Metric
+
+    client, workspace, provenance = registry.client, registry.workspace, bundle.provenance
+    summary = read_json(workspace.evaluation)
+    name = f"{bundle.hash[:8]} on {summary['split']}"
+    run = client.create_run(registry.experiment(), tags=tags, run_name=name).info.run_id
+    settings = params.model_dump() | {
+        "judge": bundle.manifest.judge,
+        "thresholds": {judge: policy.thresholds.model_dump() for judge, policy in bundle.manifest.policies.items()},
+        "sha256": {name: digest(files) for name, files in provenance["data"].items()}
+        | {"corpus": digest(provenance["repositories"]), "code": provenance["code"]["sha256"]}
+        | {"generator": bundle.manifest.generator.fingerprint},
+    }
+    metrics = {"arms": summary["arms"], "judges": summary["judges"], "validation": bundle.calibration["judges"]}
+    for verdict in provenance["gates"].values():
+        metrics |= _gate_metrics(verdict)
+    _log_values(registry, run, settings, metrics)
+    for judge, record in provenance["training"].items():
+        losses = [Metric(f"loss.{judge}", own["loss"], _now(), own["step"]) for own in record.get("losses", [])]
+        client.log_batch(run, losses)
+    # With these two, the run can be reproduced or its data pulled without anyone having made a commit.
+    for path in (workspace.lock, workspace.params, workspace.evaluation):
+        client.log_artifact(run, str(path))
+    return run
+
+
+def _gate_metrics(verdict: Mapping[str, Any]) -> dict[str, Any]:
+    observed = {re.sub(r"\W+", "_", check["name"]): check["observed"] for check in verdict["checks"]}
+    return {f"gate.{verdict['gate']}": {"passed": verdict["passed"], **observed, "shares": verdict.get("shares", {})}}
+
+
+def _log_values(registry: Registry, run: str, settings: Mapping[str, Any], metrics: Mapping[str, Any]) -> None:
+    from mlflow.entities import Metric, Param
+
+    # The runtime says where the work ran, not what it was, and its launcher may hold anything.
+    written = [Param(name, str(value)[:500]) for name, value in _leaves(settings) if not name.startswith("runtime.")]
+    numbers = [
+        (name, value) for name, value in _leaves(metrics) if isinstance(value, int | float) and math.isfinite(value)
+    ]
+    measured = [Metric(name.removesuffix(".value"), float(value), _now(), 0) for name, value in numbers]
+    registry.client.log_batch(run, measured, written)
+
+
+def _leaves(tree: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from _leaves(value, f"{above}{name}.")
+        else:
+            yield above + name, value
+
+
+def _now() -> int:
+    return int(time.time() * 1000)

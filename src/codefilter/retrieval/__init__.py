@@ -1,0 +1,1 @@
+"""Candidates for a cursor, from the repository's other files."""

@@ -1,0 +1,57 @@
+"""How DVC runs a stage: `python -m codefilter.stages.entry NAME`, in the workspace's root."""
+
+import importlib
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+import psutil
+
+from codefilter import telemetry
+from codefilter.errors import CodeFilterError
+from codefilter.params.file import load_params
+from codefilter.progress import say
+from codefilter.storage import as_user_error, write_json
+from codefilter.workspace import Workspace
+
+FLOW_PROCESS = "CODEFILTER_FLOW_PID"  # set by the flow, which holds the workspace's lock and reports errors itself
+INTERRUPTED = 130
+
+
+def main(name: str) -> int:
+    telemetry.switch_off()
+    workspace, flow = Workspace(Path.cwd()), os.environ.get(FLOW_PROCESS)
+    if flow:
+        threading.Thread(target=_end_with, args=(psutil.Process(int(flow)),), daemon=True).start()
+    try:
+        with nullcontext() if flow else workspace.locked(), as_user_error(workspace.root):
+            importlib.import_module(f"codefilter.stages.{name}").run(workspace, load_params(workspace.params))
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except CodeFilterError as error:
+        # DVC turns every exit status into its own, so the flow reads it here.
+        with suppress(OSError):
+            write_json(workspace.failure, {"status": error.exit_status, "message": str(error)})
+        if not (flow and workspace.failure.exists()):
+            say(str(error))
+        return error.exit_status
+    return 0
+
+
+def _end_with(flow: psutil.Process) -> None:
+    """A stage that outlived a killed flow would write beside the next run."""
+    with suppress(psutil.NoSuchProcess):
+        while flow.is_running() and flow.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):
+            child.terminate()
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

@@ -1,0 +1,81 @@
+"""Running `dvc.yaml` a stage at a time, through DVC."""
+
+import logging
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, suppress
+from typing import Any
+
+from codefilter.errors import BlockedError, CodeFilterError, InputError
+from codefilter.redaction import mask_secrets
+from codefilter.stages.entry import FLOW_PROCESS, INTERRUPTED
+from codefilter.storage import read_json
+from codefilter.workspace import Workspace
+
+ERRORS = {error.exit_status: error for error in (CodeFilterError, InputError, BlockedError)}
+
+
+def stage_names(workspace: Workspace) -> list[str]:
+    """In an order in which they can run."""
+    from dvc.repo.reproduce import plan_repro
+
+    with _repository(workspace) as repository:
+        stages = [stage for stage in plan_repro(repository.index.graph) if stage.path == str(workspace.pipeline)]
+        return [stage.name for stage in stages]
+
+
+def is_stale(workspace: Workspace, name: str) -> bool:
+    with _repository(workspace) as repository:
+        return bool(repository.status([name]))
+
+
+def run_stage(workspace: Workspace, name: str) -> None:
+    """If the stage fails, its earlier outputs are put back, and its own error is raised."""
+    from dvc.exceptions import DvcException, ReproductionError
+    from dvc.stage.exceptions import StageCmdFailedError
+
+    workspace.failure.unlink(missing_ok=True)
+    with _repository(workspace) as repository:
+        try:
+            repository.reproduce([name], single_item=True)
+        except (ReproductionError, KeyboardInterrupt) as error:
+            with suppress(DvcException, OSError):  # there may be none, or no room for them
+                repository.checkout([name], force=True, allow_missing=True)
+            if workspace.failure.exists():
+                failure = read_json(workspace.failure)
+                raise ERRORS[failure["status"]](failure["message"]) from None
+            if not isinstance(cause := error.__cause__, StageCmdFailedError):
+                raise
+            status = int(str(cause).rpartition(" ")[2])
+            if status in (INTERRUPTED, -signal.SIGINT):
+                raise KeyboardInterrupt from None
+            how = "was killed, perhaps for lack of memory" if status in (-signal.SIGKILL, 137) else "failed"
+            raise CodeFilterError(f"The {name} stage {how}. The next run goes on from there.") from None
+
+
+def push(workspace: Workspace) -> bool:
+    """Send the outputs that hold no source text to the default DVC remote, if there is one."""
+    with _repository(workspace) as repository:
+        if not repository.config["core"].get("remote"):
+            return False
+        repository.push([str(workspace.pipeline)])
+        return True
+
+
+@contextmanager
+def _repository(workspace: Workspace) -> Iterator[Any]:
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+
+    logging.getLogger("dvc").setLevel(logging.ERROR)
+    config = {"core": {"site_cache_dir": str(workspace.state / "dvc")}}
+    os.environ[FLOW_PROCESS] = str(os.getpid())  # DVC hands its own environment to the stages
+    try:
+        with chdir(workspace.root), Repo(str(workspace.root), config=config) as repository:
+            yield repository
+    except DvcException as error:
+        reasons = ": ".join(str(reason) for reason in (error, error.__cause__) if reason)
+        raise CodeFilterError(f"DVC: {mask_secrets(reasons)}") from error
+    finally:
+        del os.environ[FLOW_PROCESS]

@@ -1,0 +1,21 @@
+"""Stage `resolve`, which always runs: what each source's and each model's name stands for today."""
+
+from codefilter.corpus.resolve import resolve_corpus
+from codefilter.generators.identity import ModelIdentity, identify
+from codefilter.generators.loading import resolve_generator
+from codefilter.params.schema import Params
+from codefilter.stages.estimate import estimate_seconds
+from codefilter.storage import write_json
+from codefilter.workspace import Workspace
+
+
+def run(workspace: Workspace, params: Params) -> None:
+    resolve_corpus(workspace, params)
+    known = ModelIdentity.read(workspace.resolved_generator) if workspace.resolved_generator.exists() else None
+    generator = resolve_generator(params.generator, params.prompt.mode, params.runtime, known=known)
+    base_model = identify(params.base_model, params.prompt.mode, params.runtime.device, "base_model.format")
+    for model in (generator, base_model):
+        model.renderer(params.prompt)  # a missing marker or too short a context is refused before any work
+    generator.write(workspace.resolved_generator)
+    base_model.write(workspace.resolved_base_model)
+    write_json(workspace.estimate, estimate_seconds(params, generator, base_model))

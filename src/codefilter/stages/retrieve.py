@@ -1,0 +1,24 @@
+"""Stage `retrieve`: tasks in, their candidates and control chunks out."""
+
+from codefilter.corpus.store import Corpus
+from codefilter.labeling.candidates import RepositoryWork, candidate_rows
+from codefilter.labeling.tables import CANDIDATES, tables
+from codefilter.parallel import map_shards
+from codefilter.params.schema import Params
+from codefilter.progress import say, track
+from codefilter.storage import write_table
+from codefilter.tasks.task import read_tasks
+from codefilter.workspace import Workspace
+
+
+def run(workspace: Workspace, params: Params) -> None:
+    corpus, paths = Corpus(workspace.corpus), tables(workspace.tasks)
+    work = (
+        RepositoryWork(corpus.files(path.stem), read_tasks(path), params.retrieve, params.controls) for path in paths
+    )
+    results = map_shards(candidate_rows, work, params.runtime.workers)
+    candidates = 0
+    for rows, path in zip(track(results, "Retrieving", len(paths)), paths, strict=True):
+        write_table(workspace.candidates / path.name, CANDIDATES, rows)
+        candidates += sum(row["role"] == "candidate" for row in rows)
+    say(f"Candidates: {candidates:,}.")

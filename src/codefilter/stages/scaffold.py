@@ -1,0 +1,89 @@
+"""Making a workspace, and keeping it tied to the installed package."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import codefilter
+from codefilter.corpus.sources import expand_specs, pin_splits, write_sources
+from codefilter.errors import CodeFilterError, InputError
+from codefilter.params.file import profile_params, write_params
+from codefilter.params.schema import RegistryParams
+from codefilter.storage import read_user_text, write_text
+from codefilter.workspace import Workspace
+
+PACKAGE = Path(codefilter.__file__).parent
+TEMPLATES = PACKAGE / "templates"
+
+# DVC deletes a stage's outputs before it runs, so a new workspace must not find a user's files in these places.
+OUTPUTS = (
+    *("data/resolved", "data/snapshots", "data/duplicates", "data/corpus", "data/gates", "data/tasks"),
+    *("data/candidates", "data/scores", "data/labels", "models/trained", "models/filter"),
+    *("reports/evaluation.json", "reports/predictions.parquet", "reports/report.html"),
+)
+REQUIRED_LINES = {
+    ".gitignore": ["/.codefilter/", *(f"/{path}" for path in OUTPUTS)],
+    ".dvcignore": ["__pycache__"],
+    ".dvc/.gitignore": ["/config.local", "/tmp", "/cache"],
+}
+DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
+
+
+def create_workspace(root: Path, profile: str, specs: Sequence[str]) -> Workspace:
+    """Nothing is written unless all that was given is right."""
+    workspace, params = Workspace(root), profile_params(profile)
+    places = (
+        workspace.pipeline,
+        workspace.params,
+        workspace.sources,
+        workspace.splits,
+        *(root / path for path in OUTPUTS),
+    )
+    if taken := [str(path.relative_to(root)) for path in places if path.exists()]:
+        raise InputError(
+            f"{root} already holds {', '.join(taken)}, which a workspace would overwrite. Choose another folder."
+        )
+    if root.exists() and not root.is_dir():
+        raise InputError(f"{root} is a file, not a folder.")
+    sources = pin_splits(expand_specs(specs, Path.cwd()), params.split)
+    if specs and not sources:
+        raise InputError("The given lists name no source.")
+
+    if sources:
+        write_sources(workspace.sources, sources)
+    else:
+        default = TEMPLATES / "sources" / ("quick.yaml" if profile == "quick" else "cpu.yaml")
+        write_text(workspace.sources, default.read_text(encoding="utf-8"))
+    write_params(
+        workspace.params, params.model_copy(update={"registry": RegistryParams(model=workspace.new_model_name())})
+    )
+    write_text(workspace.pipeline, (TEMPLATES / "pipeline.yaml").read_text(encoding="utf-8"))
+    return workspace
+
+
+def connect(workspace: Workspace) -> None:
+    """Set up what git does not carry. It is safe to repeat, and follows the package if it has moved."""
+    root = workspace.root
+    if not shutil.which("git"):
+        raise CodeFilterError("DVC needs git, which is not installed.")
+    if not (root / ".git").exists():
+        subprocess.run(["git", "init", "--quiet", "--initial-branch=main"], cwd=root, check=True)
+    if not (root / ".dvc/config").exists():
+        write_text(root / ".dvc/config", DVC_CONFIG)
+    for name, required in REQUIRED_LINES.items():
+        present = read_user_text(root / name).splitlines() if (root / name).exists() else []
+        if lacking := [line for line in required if line not in present]:
+            write_text(root / name, "\n".join([*present, *lacking, ""]))
+
+    # -P keeps a user's files in the workspace from being imported in place of a library.
+    launcher = workspace.state / "stage"
+    write_text(launcher, f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m codefilter.stages.entry "$@"\n')
+    launcher.chmod(0o755)
+    link = workspace.state / "src"
+    if link.is_dir() and not link.is_symlink():  # a copy of the workspace that followed the link
+        shutil.rmtree(link)
+    link.unlink(missing_ok=True)
+    link.symlink_to(PACKAGE, target_is_directory=True)

@@ -1,0 +1,121 @@
+"""Drawing tasks from a corpus.
+
+Each repository lists its tasks in an order of its own, and repositories take turns. So a new repository only shortens
+the others' lists, and a larger count only lengthens them: what was scored before stays useful.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from itertools import accumulate, islice
+from pathlib import Path
+
+from codefilter.corpus.store import Corpus, SourceFile
+from codefilter.errors import InputError
+from codefilter.parallel import map_shards
+from codefilter.params.schema import SPLITS, SampleParams, Split
+from codefilter.storage import digest, uniform
+from codefilter.tasks.targets import Site, find_sites, inner_columns, is_usable
+from codefilter.tasks.task import Task
+
+GOLDEN_RATIO = (math.sqrt(5) - 1) / 2  # steps of this size fill [0, 1) evenly, so kinds keep to their weights
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A target, as characters of a file."""
+
+    kind: str
+    path: str
+    start: int
+    end: int
+
+
+def sample_tasks(folder: Path, params: SampleParams, workers: int | None) -> Iterator[tuple[str, list[Task]]]:
+    """Yield each repository's name and tasks."""
+    corpus = Corpus(folder)
+    for split in SPLITS:
+        names = [repository.name for repository in corpus.repositories() if repository.split == split]
+        drawn = _take_turns(corpus, names, getattr(params.tasks, split), params, workers)
+        if not drawn:
+            raise InputError(
+                f"No task could be drawn from the {split} repositories ({', '.join(names[:5]) or 'there are none'}). "
+                "Each split needs a repository with several files of code: add larger ones to data/sources.yaml."
+            )
+        labelled = params.labelled_test_tasks if split == "test" and params.labelled_test_tasks else len(drawn)
+        by_repository: dict[str, list[tuple[Span, bool]]] = {}
+        for turn, (name, span) in enumerate(drawn):
+            by_repository.setdefault(name, []).append((span, turn < labelled))
+        for name, spans in by_repository.items():
+            texts = {file.path: file.text for file in corpus.files(name)}
+            yield name, [_task(name, split, texts[span.path], span, is_labelled) for span, is_labelled in spans]
+
+
+def draw_spans(name: str, files: Sequence[SourceFile], params: SampleParams) -> Iterator[Span]:
+    """A repository's targets, in its own order. No two share a line."""
+    weights = {kind: weight for kind, weight in params.kinds.model_dump().items() if weight}
+    queues: dict[str, list[tuple[bytes, str, Site]]] = {kind: [] for kind in weights}
+    lines: dict[str, list[str]] = {}
+    for file, sites in find_sites(files):
+        lines[file.path] = own = file.text.split("\n")
+        for site in sites:
+            if site.kind in queues:
+                # Ordered by content, so that an edit elsewhere leaves a site its place.
+                content = f"{params.seed} {site.kind} {file.path} {own[site.first - 1]} {own[site.first]} {site.column}"
+                queues[site.kind].append((blake2b(content.encode(), digest_size=8).digest(), file.path, site))
+    for queue in queues.values():
+        queue.sort(key=lambda entry: (entry[0], entry[2].first, entry[2].last), reverse=True)
+
+    used: set[tuple[str, int]] = set()
+    point = uniform(params.seed, name)
+    while kinds := [kind for kind in weights if queues[kind]]:
+        point = (point + GOLDEN_RATIO) % 1
+        bounds = list(accumulate(weights[kind] for kind in kinds))
+        queue = queues[next(kind for kind, bound in zip(kinds, bounds, strict=True) if point * bounds[-1] <= bound)]
+        while queue:
+            order, path, site = queue.pop()
+            rows = {(path, row) for row in range(site.first, site.last + 1)}
+            if used.isdisjoint(rows) and (span := _span(path, lines[path], site, order.hex(), params)):
+                used |= rows
+                yield span
+                break
+
+
+def _span(path: str, lines: list[str], site: Site, order: str, params: SampleParams) -> Span | None:
+    first_line, column = lines[site.first], 0
+    if site.kind in ("line", "api") and uniform(order, "inside") < params.inside_line:
+        columns = inner_columns(first_line) if site.column is None else [site.column]
+        column = columns[int(uniform(order, "column") * len(columns))] if columns else 0
+    target = "\n".join(lines[site.first : site.last + 1])[column:]
+    if not is_usable(target, params.max_target_tokens):
+        return None
+    start = sum(map(len, lines[: site.first])) + site.first + column
+    return Span(site.kind, path, start, start + len(target))
+
+
+def _take_turns(
+    corpus: Corpus, names: list[str], count: int, params: SampleParams, workers: int | None
+) -> list[tuple[str, Span]]:
+    names = sorted(names, key=lambda name: digest(params.seed, name))
+    asked = 2 * count  # some repositories have too few; ask for more until there are enough, or no more come
+    while names:
+        some = names[:asked]
+        each = math.ceil(asked / len(some))
+        lists = list(map_shards(_first_spans, ((name, corpus.files(name), params, each) for name in some), workers))
+        turns = sorted((turn, place) for place, spans in enumerate(lists) for turn in range(len(spans)))
+        if len(turns) >= count or (some == names and all(len(spans) < each for spans in lists)):
+            return [(some[place], lists[place][turn]) for turn, place in turns[:count]]
+        asked *= 4
+    return []
+
+
+def _first_spans(shard: tuple[str, list[SourceFile], SampleParams, int]) -> list[Span]:
+    name, files, params, count = shard
+    return list(islice(draw_spans(name, files, params), count))
+
+
+def _task(name: str, split: Split, text: str, span: Span, labelled: bool) -> Task:
+    prefix, target, suffix = text[: span.start], text[span.start : span.end], text[span.end :]
+    identifier = digest(name, span.path, span.start, target)[:16]
+    return Task(identifier, name, split, span.kind, span.path, prefix, target, suffix, labelled)

@@ -1,0 +1,1 @@
+"""From labels to judges, and from judges to thresholds."""

@@ -1,0 +1,100 @@
+"""Choosing thresholds on validation data. Sufficiency and polarity are separate questions, calibrated apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import average_precision_score
+
+from codefilter.filtering.judge import Judge
+from codefilter.labeling.impact import Polarity
+from codefilter.labeling.tables import Example
+from codefilter.params.schema import CalibrateParams, Thresholds
+from codefilter.retrieval.chunks import Chunk
+from codefilter.training.samples import is_enough
+
+BINS = 10
+SWEEP = [step / 20 for step in range(21)]
+
+
+@dataclass
+class Answers:
+    """A judge's probabilities, each beside the truth."""
+
+    more: list[tuple[float, bool]] = field(default_factory=list)
+    polarity: list[tuple[dict[Polarity, float], Polarity]] = field(default_factory=list)
+
+
+def question(enough_gain: float, judge: Judge, example: Example) -> Answers:
+    """Walk the candidates as a perfect filter would, so that the answers do not depend on any threshold."""
+    labels, hearing, answers = example.labels or [], judge.hear(example.task.cursor), Answers()
+    accepted: list[Chunk] = []
+    needed = any(label.polarity == "pos" for label in labels)
+    answers.more.append((hearing.needs_more(accepted), needed))
+    for index, label in enumerate(labels):
+        answers.polarity.append((hearing.polarity(accepted, example.candidates, index), label.polarity))
+        if label.polarity == "pos":
+            accepted.append(example.candidates[index])
+            if needed:
+                needed = not is_enough(label, labels, enough_gain)
+                answers.more.append((hearing.needs_more(accepted), needed))
+    return answers
+
+
+def calibrate(
+    answers: Sequence[Answers], defaults: Thresholds, params: CalibrateParams
+) -> tuple[Thresholds, dict[str, Any]]:
+    """The thresholds to use, and each decision's curves."""
+    polarity = [answer for own in answers for answer in own.polarity]
+    decisions = {
+        "more": [answer for own in answers for answer in own.more],
+        "pos": [(probabilities["pos"], truth == "pos") for probabilities, truth in polarity],
+        "neg": [(probabilities["neg"], truth == "neg") for probabilities, truth in polarity],
+    }
+    chosen, curves = {}, {}
+    for name, pairs in decisions.items():
+        scores, truths = np.array([score for score, _ in pairs], float), np.array([truth for _, truth in pairs], bool)
+        tuned = params.tune and min(truths.sum(), (~truths).sum()) >= params.min_examples
+        if not tuned:
+            chosen[name] = getattr(defaults, name)
+        elif name == "more":
+            # Missing a needed retrieval costs quality; a needless one costs only time.
+            chosen[name] = _admitting(scores[truths], int(np.ceil(params.more_recall * truths.sum())), scores)
+        else:
+            # As many chunks are called pos as are pos: precision equals recall, and the tokens kept match the oracle's.
+            chosen[name] = _admitting(scores, int(truths.sum()), scores)
+        curves[name] = {"threshold": chosen[name], "tuned": bool(tuned), **_describe(scores, truths)}
+    return Thresholds(**chosen), curves
+
+
+def _admitting(scores: np.ndarray, count: int, everything: np.ndarray) -> float:
+    """A threshold that the `count` highest scores exceed, halfway to the next score below them."""
+    lowest = np.sort(scores)[-count]
+    return float((lowest + everything[everything < lowest].max(initial=0)) / 2)
+
+
+def _describe(scores: np.ndarray, truths: np.ndarray) -> dict[str, Any]:
+    bins = np.minimum((scores * BINS).astype(int), BINS - 1)
+    reliability = [
+        {"n": int((bins == own).sum()), "predicted": scores[bins == own].mean(), "observed": truths[bins == own].mean()}
+        for own in np.unique(bins)
+    ]
+    return {
+        "n": len(scores),
+        "yes": int(truths.sum()),
+        "average_precision": float(average_precision_score(truths, scores)) if truths.any() else None,
+        "calibration_error": sum(own["n"] * abs(own["predicted"] - own["observed"]) for own in reliability)
+        / max(len(scores), 1),
+        "reliability": reliability,
+        "sweep": [_at(threshold, scores > threshold, truths) for threshold in SWEEP],
+    }
+
+
+def _at(threshold: float, said: np.ndarray, truths: np.ndarray) -> dict[str, float | None]:
+    return {
+        "threshold": threshold,
+        "share": said.mean() if len(said) else None,
+        "precision": truths[said].mean() if said.any() else None,
+        "recall": said[truths].mean() if truths.any() else None,
+    }

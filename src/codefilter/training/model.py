@@ -1,0 +1,78 @@
+"""A base model with the five control tokens: preparing it for training, its loss, and saving it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoTokenizer
+
+from codefilter.errors import InputError
+from codefilter.filtering.control import CONTROL_TOKENS
+from codefilter.generators.identity import ModelIdentity
+from codefilter.generators.loading import load_model
+from codefilter.generators.packing import Pack, enable_packing
+from codefilter.params.schema import TrainParams
+from codefilter.training.samples import Lesson
+
+# Each new token starts as a word that means something like it: five copies of the mean could not be told apart.
+FIRST_MEANINGS = dict(zip(CONTROL_TOKENS, (" more", " enough", " yes", " no", " maybe"), strict=True))
+# About a sample's weight. A constant, unlike a mean over the batch, is the same however a batch is split up.
+LOSS_SCALE = 25.0
+
+
+def control_tokenizer(base: ModelIdentity) -> Any:
+    tokenizer = AutoTokenizer.from_pretrained(base.folder(), trust_remote_code=False)
+    tokenizer.add_tokens(list(CONTROL_TOKENS), special_tokens=True)
+    return tokenizer
+
+
+def prepare_model(base: ModelIdentity, tokenizer: Any, params: TrainParams, precision: str = "fp32") -> Any:
+    torch.manual_seed(params.seed)
+    model = load_model(base.folder(), precision).eval()
+    if not enable_packing(model):
+        raise InputError(
+            f"{base.model} cannot be trained as a filter: its attention does not go through transformers' attention "
+            "interface. Choose another base_model; as the generator it works."
+        )
+    if len(tokenizer) > model.get_input_embeddings().num_embeddings:  # spare rows are used, and never cut off
+        model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    layers = {layer.weight: layer for layer in (model.get_output_embeddings(), model.get_input_embeddings())}
+    rows = tokenizer.convert_tokens_to_ids(list(CONTROL_TOKENS))
+    with torch.no_grad():
+        for weight in layers:
+            for row, meaning in zip(rows, FIRST_MEANINGS.values(), strict=True):
+                weight[row] = weight[tokenizer.encode(meaning, add_special_tokens=False)].mean(0)
+    if params.method == "full":
+        return model
+
+    from peft import LoraConfig, get_peft_model
+
+    trained_rows = {name: rows for name, module in model.named_modules() if module in layers.values()}
+    lora = LoraConfig(
+        r=params.lora_rank,
+        lora_alpha=2 * params.lora_rank,
+        target_modules="all-linear",
+        trainable_token_indices=trained_rows,
+    )
+    return get_peft_model(model, lora)
+
+
+def joint_loss(model: Any, samples: Sequence[Sequence[Lesson]], device: torch.device) -> torch.Tensor:
+    """The targets' and the control tokens' weighted cross-entropy, a sample. No logit is computed for any context."""
+    lessons = sorted((lesson for sample in samples for lesson in sample), key=lambda lesson: lesson.context)
+    pack = Pack(device)
+    for lesson in lessons:
+        pack.add(lesson.context + lesson.target[:-1], len(lesson.target))
+    targets = torch.tensor([token for lesson in lessons for token in lesson.target], device=device)
+    weights = torch.tensor([lesson.weight for lesson in lessons for _ in lesson.target], device=device)
+    losses = torch.nn.functional.cross_entropy(pack.logits(model).float(), targets, reduction="none")
+    return (losses * weights).sum() / (LOSS_SCALE * len(samples))
+
+
+def save_model(model: Any, tokenizer: Any, precision: str, folder: Path) -> None:
+    """As a plain transformers model: adapters are merged, and nothing of how it was trained is needed to load it."""
+    if hasattr(model, "merge_and_unload"):
+        model = model.merge_and_unload()
+    model.to(torch.bfloat16 if precision == "bf16" else torch.float32).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
