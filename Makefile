@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.PHONY: run test test-slow lint format install
+
+run: install  ## Train, evaluate and register a filter. ARGS="--set KEY=VALUE" changes params.yaml.
+	$(BIN)/codefilter run $(ARGS)
+
+test: install  ## Every test that needs no download, the whole flow on a tiny model among them.
+	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
+
+test-slow: install  ## Installs from a wheel and from git, a pretrained model, crashes, servers and clusters.
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,deepspeed,ray,s3]"
+	$(BIN)/pytest -n 2 -m slow $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: install
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	@echo "Installing into $(VENV): a few minutes, once."
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/codefilter init .
+	@touch $@

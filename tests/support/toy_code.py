@@ -1,0 +1,34 @@
+"""Toy repositories. Each reuses a few idioms across its files, so some chunks hold a target and most do not."""
+
+import random
+
+WORDS = [first + vowel + last for first in "bdgkmptz" for vowel in "aiou" for last in "blnx"]
+
+
+def statement(draws):
+    target, function, first, second = draws.sample(WORDS, 4)
+    return f"    {target} = {function}({first}, {second})"
+
+
+def idiom(draws):
+    return [statement(draws) for _ in range(4)]
+
+
+def toy_file(draws, idioms, defined):
+    lines = []
+    for name in defined:
+        lines += [f"def {name}({draws.choice(WORDS)}):", statement(draws), *draws.choice(idioms), ""]
+    return "\n".join(lines)
+
+
+def toy_repository(seed, files=8, functions=4):
+    draws = random.Random(f"repository {seed}")
+    idioms = [idiom(draws) for _ in range(3 * functions)]
+    return {f"m{number}.py": toy_file(draws, idioms, draws.sample(WORDS, functions)) for number in range(files)}
+
+
+def write_repository(folder, files):
+    for path, text in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(text.encode())
+    return folder
