@@ -68,13 +68,14 @@ def _denoise_parser() -> argparse.ArgumentParser:
 def _denoise(argv: list[str]) -> int:
     own, wrapped = _split_at_command(argv)
     parser = _denoise_parser()
-    options = parser.parse_args(own)
-    if wrapped == [] or (wrapped is None and sys.stdin.isatty()):
-        parser.error("pipe a log in, or give a command: codefilter denoise -- pytest -v")
+    is_piped = wrapped is None and not sys.stdin.isatty()
     try:
+        options = parser.parse_args(own)
+        if not (wrapped or is_piped):
+            parser.error("pipe a log in, or give a command: codefilter denoise -- pytest -v")
         settings = Settings.from_environment(vars(options))
-    except InputError:
-        if wrapped is None and not options.json:
+    except (InputError, SystemExit) as error:
+        if is_piped and "--json" not in own and error.args != (0,):
             # The piped log may not exist anywhere else.
             sys.stdout.buffer.writelines(sys.stdin.buffer)
         raise

@@ -14,7 +14,9 @@ from codefilter.denoise.log import (
     REPEATED_WARNING,
     SUMMARY,
     Log,
+    indentation,
 )
+from codefilter.denoise.wording import announces_failure
 
 # Lines kept before and after a failure. Less is needed in a step that finished well, and where a test runner has
 # marked out its failures itself.
@@ -64,10 +66,13 @@ def _keep_explanations(log: Log, found: Findings) -> None:
         noise = {found.family[index][0] for index in above if index in found.family and marks[index] in NOMINATED}
         log.protect((index for index in above if marks[index] in (REPEAT, FINISHED_STEP, QUIET)), CONTEXT)
         index = max(alarm + 1, reached)
+        # An indented line that only mentions an error is an item of a list, and its neighbours explain nothing.
+        depth = 0 if announces_failure(log.views[alarm]) else indentation(log.views[alarm])
         while index < min(len(log), alarm + _LONGEST_EXPLANATION) and marks[index] not in (PASS, REPEATED_WARNING):
             view, family = log.views[index], found.family.get(index, ())
             if not view.lstrip().startswith(("at ", 'File "', "from ", "# ")):
-                continues = view[:1] in " \t+-})]" and len(family) < _FLOOD
+                is_below = view[:1] in " \t+-})]" and (not depth or not view or indentation(view) > depth)
+                continues = is_below and len(family) < _FLOOD
                 is_noise = family and (marks[index] == PROGRESS or family[0] in noise)
                 if is_noise or (index > alarm + after and not continues):
                     break

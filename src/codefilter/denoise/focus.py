@@ -1,5 +1,6 @@
 """Protects the lines that a task names or needs."""
 
+import functools
 from collections import defaultdict
 
 from codefilter.denoise.log import NAMED, PASS, Log
@@ -7,6 +8,7 @@ from codefilter.denoise.task import Task, terms
 
 # In an order to do something, a word on more than this share of the lines does not point at any of them.
 _COMMON_SHARE = 0.3
+_SHORTEST_PREFIX = 4
 
 
 def keep_named(log: Log, task: Task, depth: list[int]) -> set[str]:
@@ -16,9 +18,15 @@ def keep_named(log: Log, task: Task, depth: list[int]) -> set[str]:
     phrases = {phrase for sentence in task.sentences for phrase in sentence.phrases}
     named = {index for phrase in phrases for index, view in enumerate(log.views) if phrase in view}
     holders = defaultdict(list)
+
+    @functools.cache
+    def subjects_in(term: str) -> set[str]:
+        # `mail` also names `mailer`.
+        return subjects & {term, *(term[:length] for length in range(_SHORTEST_PREFIX, min(len(term), 20)))}
+
     if subjects:
         for index, view in enumerate(log.views):
-            for subject in subjects & terms(view):
+            for subject in set().union(*map(subjects_in, terms(view))):
                 holders[subject].append(index)
     for subject, lines in holders.items():
         if subject in asked or len(lines) <= _COMMON_SHARE * len(log):

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from codefilter.denoise.bars import without_redraws
+
 # Nominated: a judge may omit these. The words appear in markers.
 PROGRESS = "progress"
 PASS = "passes"
@@ -29,11 +31,6 @@ LONG_LINE = 2_000
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # What GitHub Actions and Azure Pipelines put before each line; `gh run view --log` adds the job and the step.
 _CI_PREFIX = r"(?:[^\t]{0,200}\t[^\t]{0,200}\t)?\ufeff?\d{4}-\d\d-\d\dT[\d:]{8}\.\d{7}Z ?"
-_PROGRESS_FRAME = (
-    r"\d ?%|\d ?/ ?\d|\d ?[kKMG]i?B\b|\d(?:it|[kKM]) |[=#█━.]{4}|\bETA\b|^\s*[-\\|/⠀-⣿]?\s*$|^\s*[⠀-⣿] "
-    r"|\d:\d\d:\d\d +[\d-]"
-)
-_FRAME_WITH_NEWS = r"err|fail|warn|exception|assert|expect|nan\b"
 
 
 def strip_colour(text: str) -> str:
@@ -52,7 +49,7 @@ class Log:
         self.lines = text.removesuffix("\n").split("\n")
         self.without_redraws: dict[int, str] = {}
         self.views = [line[:LONG_LINE].rstrip() for line in self.lines]
-        if "\r" in text:
+        if "\r" in text or "\b" in text:
             self._collapse_progress_bars()
         if re.match(_CI_PREFIX, self.views[0]) or re.match(_CI_PREFIX, self.views[len(self.views) // 2]):
             prefix = re.compile(f"^{_CI_PREFIX}")
@@ -83,16 +80,6 @@ class Log:
 
     def _collapse_progress_bars(self) -> None:
         for index, line in enumerate(self.lines):
-            if line.count("\r") < 5:
-                continue
-            frames = line.rstrip("\r").split("\r")
-            is_bar, has_news = re.compile(_PROGRESS_FRAME).search, re.compile(_FRAME_WITH_NEWS).search
-            # A frame is dropped only if another bar is drawn over it, so each bar's last state stays.
-            bars = [len(frame) < 400 and bool(is_bar(frame)) and not has_news(frame.lower()) for frame in frames]
-            last = max((at for at, frame in enumerate(frames) if frame.strip()), default=0)
-            rest = "\r".join(
-                frame for at, frame in enumerate(frames[: last + 1]) if at == last or not all(bars[at : at + 2])
-            )
-            if len(line) - len(rest) > 200:
+            if line.count("\r") + line.count("\b") >= 5 and len(line) - len(rest := without_redraws(line)) > 200:
                 self.without_redraws[index] = rest
                 self.views[index] = rest[:LONG_LINE].rstrip()

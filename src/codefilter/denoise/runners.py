@@ -53,6 +53,9 @@ def _mark_format(log: Log, entry: TestFormat) -> bool:
 
 def _close_failure(log: Log, entry: TestFormat, start: int, stop: int) -> None:
     log.marks[start:stop] = [FAILURE] * (stop - start)
+    # Here a carriage return is part of the message, however much it looks like a progress bar.
+    for index in range(start, stop):
+        log.without_redraws.pop(index, None)
     is_label = re.compile(entry.failure_label).match
     start += 1
     while start < stop and (not log.views[start] or is_label(log.views[start])):

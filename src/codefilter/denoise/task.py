@@ -8,8 +8,14 @@ from codefilter.denoise.vocabulary import CHINESE_FILLER, CUES, FILLER, SYNONYMS
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 # Runs of Chinese, or of any other script beyond ASCII and punctuation.
 _FOREIGN = r"[^\W\x00-\x7f]+"
-_PHRASE = r"""["`“「]([^"`”」\n]{3,200})["`”」]|(?<![\w./:-])(\w++(?:(?:::|[_./])[\w\[\]-]++)+|[A-Za-z]++[_\d]\w*+)"""
+_PHRASE = (
+    r"""["`“「]([^"`”」\n]{3,200})["`”」]"""
+    r"|(?<![\w./:-])(\w++(?:(?:::|[_./])[\w\[\]-]++)+|[A-Za-z]++[_\d]\w*+|[A-Z]?[a-z]++[A-Z]\w++)"
+)
+_CONJUNCTION = r"(?i)\b(?:and|or|then|but)\b|[,，、和与及或并]|然后"
 _NUMBER_WORDS = {"twenty": 20, "thirty": 30, "fifty": 50, "hundred": 100, "二十": 20, "三十": 30, "五十": 50, "百": 100}
+# Cues for lines that the rules pick out themselves.
+_NARROWING = {"failure", "warnings", "skips", "fastest", "slowest"}
 _RANKED = 10
 _MAX_PHRASES = 30
 
@@ -61,6 +67,9 @@ class Sentence:
             self.subjects.discard(str(self.count))
         if self.subjects:
             self.subjects |= _synonyms(self.subjects, lowered)
+        # Each part of a compound request must be met: "fix the failures and list all the tests".
+        parts = re.split(_CONJUNCTION, text)
+        self.clauses = [Sentence(part.strip(), "") for part in parts] if len(parts) > 1 else [self]
 
     @property
     def is_inquiry(self) -> bool:
@@ -69,14 +78,26 @@ class Sentence:
 
     @property
     def wants_everything(self) -> bool:
-        if "verbatim" in self.cues:
-            return True
-        narrowed = self.cues & {"failure", "work", "warnings", "fastest", "slowest"}
-        return {"listing", "output"} <= self.cues and not narrowed
+        return "verbatim" in self.cues or any(_asks_for_a_list(part.cues) for part in (self, *self.clauses))
 
     @property
     def is_understood(self) -> bool:
-        return bool(self.cues & {"failure", "work", "outcome", "warnings", "fastest", "slowest", "timing"})
+        return bool(self.cues & {"work", "outcome", "timing", *_NARROWING})
+
+    def is_met_by(self, matched: set[str]) -> bool:
+        """Whether each thing that it asks about, or wants something unknown done with, was found in the log."""
+        if self.is_inquiry and not (self.subjects or self.phrases or self.is_understood):
+            return False
+        for clause in self.clauses:
+            is_open = self.is_inquiry or ("output" in clause.cues and not clause.is_understood)
+            is_named = self.phrases and len(self.clauses) == 1
+            if is_open and clause.subjects and not (is_named or clause.subjects & matched):
+                return False
+        return True
+
+
+def _asks_for_a_list(cues: set[str]) -> bool:
+    return not cues & _NARROWING and ("names" in cues or ({"listing", "output"} <= cues and "work" not in cues))
 
 
 @functools.cache
@@ -119,10 +140,8 @@ class Task:
         """Whether what the rules keep, with the lines that hold the `matched` subjects, answers the request."""
         if any(sentence.wants_everything for sentence in self.sentences):
             return False
-        for sentence in self.request:
-            found = bool(sentence.phrases or sentence.subjects & matched)
-            if sentence.is_inquiry and not (found if sentence.subjects or sentence.phrases else sentence.is_understood):
-                return False
+        if not all(sentence.is_met_by(matched) for sentence in self.request):
+            return False
         # With no request at all, what is wanted of a command is its outcome.
         return any(s.is_understood or s.is_inquiry for s in self.request) or not any(s.subjects for s in self.request)
 

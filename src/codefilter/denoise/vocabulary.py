@@ -3,18 +3,20 @@
 # Each cue is an English pattern for whole words and a Chinese one for anywhere in a sentence.
 CUES = {
     "failure": (
-        r"fail\w*|errors?|broken?|breaks?|crash\w*|wrong|red|bugs?|debug|hangs?|stuck",
+        r"fail\w*|errors?|broken?|breaks?|crash\w*|wrong|red|bugs?|debug|hangs?|stuck|regress\w*",
         "失败|报错|错误|出错|崩溃|异常|挂了|没过|不通过|没通过|未通过|排查|卡住",
     ),
     "work": (
-        r"fix\w*|implement|add|refactor|write|update|upgrade|rename|remove|migrate|change|make|bump|resolve|commit",
+        r"fix\w*|implement|add|refactor|write|update|upgrade|rename|remove|migrate|changed?|make|bump|resolve"
+        r"|commit",
         "修复|修好|解决|实现|添加|增加|重构|修改|更新|升级|迁移|删除|提交",
     ),
     "outcome": (
         r"pass(?:e[sd]|ing)?|green|succe\w+|works?|working|ok|okay|results?|status|summar\w+|went|finish\w*|complete\w*"
-        r"|(?:re)?run|ran|(?:re)?build|compiles?|install|deploy|skip\w*|todos?|ignored|^test",
-        "通过|成功|结果|总结|摘要|运行|执行|跑|构建|编译|安装|部署|跳过|完成|测试一下",
+        r"|(?:re)?run|ran|(?:re)?build|compiles?|install|deploy|problems?|issues?|^test",
+        "通过|成功|结果|总结|摘要|运行|执行|跑|构建|编译|安装|部署|完成|测试一下|问题",
     ),
+    "skips": (r"skip\w*|todos?|ignored|xfail\w*", "跳过|忽略"),
     "warnings": (r"warn\w*|deprecat\w+|lint\w*", "警告|告警|弃用"),
     "fastest": (r"fastest|quickest|shortest|least time", "最快|最短|最少"),
     "slowest": (r"slowest|longest|most time", "最慢|最长|最久|最耗时|最多"),
@@ -30,13 +32,14 @@ CUES = {
     "progress": (r"progress|download\w*|throughput|versions?|steps?|cached?", "进度|下载|版本|步骤|缓存"),
     "listing": (
         r"list|enumerate|every|each|per|names?|in (?:what|which) order|order of|compare|count|which (?:\w+ ){0,2}"
-        r"(?:tests|cases|files|packages|modules|crates)|what (?:tests|files|packages|modules)"
-        r"|(?:show|print|give)(?: me)? all",
-        "列出|列举|清单|列表|每个|每一|逐[个条项]|顺序|名称|名字|哪些|哪几|对比|统计",
+        r"(?:test|case|file|package|module|crate)s?|what (?:tests|files|packages|modules)"
+        r"|(?:show|print|give)(?: me)? all|group|categori[sz]e|classify|sort|rank|tabulate|\d+(?:st|nd|rd|th)",
+        "列出|列举|清单|列表|每个|每一|逐[个条项]|顺序|名称|名字|哪[些几个]|对比|统计|分[类组]|排序|第.{1,3}个",
     ),
+    "names": (r"(?:test|case|file|package) names|names of", "(?:测试|用例|文件)的?名"),
     "output": (
-        r"tests?|cases?|logs?|output|lines?|packages?|dependenc\w+|files|modules?|crates|steps?|requests?|rows?",
-        "测试|用例|日志|输出|依赖|包|文件|模块|步骤",
+        r"them|tests?|cases?|logs?|output|lines?|packages?|dependenc\w+|files|modules?|crates|steps?|requests?|rows?",
+        "它们|测试|用例|日志|输出|依赖|包|文件|模块|步骤",
     ),
     "verbatim": (
         r"(?:full|whole|entire|complete|raw|exact) (?:\w+ )?(?:output|logs?)|verbatim|unabridged|every line"
@@ -60,7 +63,7 @@ really reason related repo report right root script see should show so some stil
 testing than thank that the their them then there these they thing think this those three through time to too top try
 two unit up us use ve verify want was way we well were what when where whether which while who why will with without
 would yes yet you your case dependency dependencies log output line package file module pytest jest vitest unittest
-cargo npm pip node python travis github
+cargo npm pip node python travis github great nice cool perfect alright hey hi nothing something whole entire full
 """
 CHINESE_FILLER = (
     "请问|帮我|帮忙|麻烦|一下|一遍|相关|有关|关于|所有|全部|测试|用例|单元|是不是|有没有|为什么|为何|什么|怎么样|怎么|原因|问题"

@@ -75,6 +75,11 @@ def classify_long(line: str) -> str | None:
     return FAILURE if any(word in lowered for word in ("error:", "error ", "failed", "fatal", "panic")) else None
 
 
+def announces_failure(view: str) -> bool:
+    """Whether a line opens a failure, and does not just hold a word for one."""
+    return bool(_CLASS_NAME.search(view) or _FAILURE_SIGN.match(view) or _TELLING.search(view.lstrip()[:12].lower()))
+
+
 def is_activity(view: str) -> bool:
     """Whether a line only says what a tool is busy with: `Compiling serde`, `[12/340] Linking`."""
     return bool(_ACTIVITY.match(view))
