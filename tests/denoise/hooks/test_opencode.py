@@ -3,7 +3,7 @@ import shutil
 import subprocess
 
 import pytest
-from denoise.logs import PASSING
+from denoise.logs import FAILING, PASSING
 
 from codefilter.denoise.cli import main
 from codefilter.denoise.hooks import opencode
@@ -32,6 +32,14 @@ def test_install_and_remove_touch_only_our_file():
     path.write_text("// mine")
     assert [main(["hooks", action, "opencode"]) for action in ("install", "remove")] == [2, 2]
     assert path.read_text() == "// mine"
+
+
+def test_output_that_the_host_cut_is_read_whole_and_its_note_stays(tmp_path):
+    note = "\n\n<shell_metadata>\nshell tool terminated command after exceeding timeout\n</shell_metadata>"
+    (tmp_path / "out").write_text(FAILING + PASSING)
+    reply, _ = opencode.respond({"messages": [], "output": PASSING + note, "saved": str(tmp_path / "out")})
+    assert "E       assert 300 == 299" in reply["output"]
+    assert reply["output"].endswith(note)
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")

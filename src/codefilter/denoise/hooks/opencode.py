@@ -1,16 +1,20 @@
 """OpenCode's plug-in: one file in its plug-in folder, which sends each shell result here."""
 
+import functools
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 from codefilter.denoise.api import denoise
 from codefilter.denoise.hooks import CODEFILTER, settings_file
 from codefilter.denoise.hooks.transcript import task_from
+from codefilter.denoise.settings import Settings
 from codefilter.errors import InputError
 
 _TEMPLATE = Path(__file__).with_name("opencode_plugin.js")
+_LONGEST_INLINE = 50_000
 _SIGNATURE = b"// Written by `codefilter hooks install opencode`."
 
 
@@ -39,11 +43,19 @@ def _refuse_anothers(path: Path) -> None:
 
 def respond(event: dict[str, Any]) -> tuple[dict[str, Any] | None, str | None]:
     """The shortened output, or None to change nothing; and a problem to report."""
-    result = denoise(
-        event["output"],
+    shorten = functools.partial(
+        denoise,
         task=task_from(event["messages"]),
         intent=event.get("intent") or "",
         command=event.get("command") or "",
         exit_code=event.get("exit"),
     )
+    if event.get("saved") and Path(event["saved"]).stat().st_size <= Settings.from_environment().max_bytes:
+        # The host kept a long output in a file, and would show only its end, with a note if the command was stopped.
+        result = shorten(Path(event["saved"]).read_bytes())
+        if not result.handle or len(result.text) > _LONGEST_INLINE:
+            return None, result.problem
+        note = re.search(r"\n+<\w+_metadata>\n[^<]*</\w+_metadata>$", event["output"][-2_000:])
+        return {"output": result.to_bytes().decode(errors="replace") + (note[0] if note else "")}, result.problem
+    result = shorten(event["output"])
     return ({"output": result.text} if result.handle else None), result.problem

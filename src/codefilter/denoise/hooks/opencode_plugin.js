@@ -34,10 +34,11 @@ function taskIn(turns) {
   };
 }
 
-async function shorten(output, command, exit, readTurns) {
+async function shorten(output, command, metadata, readTurns) {
   try {
     const task = taskIn(await readTurns());
-    const reply = await ask({ ...task, output, command, exit });
+    const saved = metadata?.truncated ? metadata.outputPath : undefined;
+    const reply = await ask({ ...task, output, command, exit: metadata?.exit, saved });
     const sameTask = reply && taskIn(await readTurns()).messages[0] === task.messages[0];
     return sameTask ? JSON.parse(reply).output : output;
   } catch {
@@ -50,7 +51,7 @@ async function server({ client }) {
   return {
     "tool.execute.after": async ({ tool, sessionID, args }, result) => {
       if (!SHELL_TOOLS.includes(tool) || typeof result?.output !== "string") return;
-      result.output = await shorten(result.output, args?.command, result.metadata?.exit, async () => {
+      result.output = await shorten(result.output, args?.command, result.metadata, async () => {
         const { data } = await client.session.messages({ path: { id: sessionID } });
         return data.map(({ info, parts }) => ({ role: info.role, text: textOf(parts) }));
       });
@@ -68,7 +69,7 @@ async function setup(context) {
         .filter(({ type }) => type === "user" || type === "assistant")
         .map((message) => ({ role: message.type, text: message.text ?? textOf(message.content) }));
     };
-    const shortened = (text) => shorten(text, event.input?.command, event.result.metadata?.exit, readTurns);
+    const shortened = (text) => shorten(text, event.input?.command, event.result.metadata, readTurns);
     const { content } = event.result;
     if (typeof content === "string") {
       event.result = { ...event.result, content: await shortened(content) };
