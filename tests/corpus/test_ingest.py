@@ -1,5 +1,9 @@
 import io
+import os
+import shlex
 import shutil
+import socket
+import sys
 import tarfile
 from functools import partial
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler
@@ -94,6 +98,34 @@ def test_a_token_in_a_git_url_is_stored_nowhere(tmp_path, capfd):
     assert TOKEN not in "".join(capfd.readouterr())
 
 
+def test_a_token_typed_into_the_source_list_stays_out_of_errors_and_results(tmp_path, capfd):
+    workspace = workspace_of(tmp_path, three_projects())
+    commit(tmp_path / "served/app", project("app"))
+    with serving(partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")) as host:
+        with workspace.sources.open("a") as listed:
+            listed.write(f"  - http://me:plain-password@{host}/app/.git\n")
+        with pytest.raises(InputError, match=f"^http://{host}/app/.git: git says.*not found") as refusal:
+            run_until(None, workspace)
+        git(tmp_path / "served/app", "update-server-info")
+        run_until(ingest, workspace)
+    holders = [str(path) for path, content in all_bytes(workspace.root).items() if b"plain-password" in content]
+    assert holders == ["data/sources.yaml"]
+    assert "plain-password" not in "".join(
+        [*capfd.readouterr(), str(refusal.value), str(snapshot_of(workspace, "app"))]
+    )
+
+
+def test_ssh_has_no_terminal_to_prompt_on(tmp_path, monkeypatch):
+    report = f"import os; print(os.getsid(0), os.environ['SSH_ASKPASS_REQUIRE'], file=open('{tmp_path}/seen', 'w'))"
+    write_folder(tmp_path, {"ssh.py": f"{report}\nraise SystemExit('Permission denied (publickey).')\n"})
+    monkeypatch.setenv("GIT_SSH_COMMAND", shlex.join([sys.executable, str(tmp_path / "ssh.py")]))
+    with pytest.raises(InputError, match="Permission denied"):
+        fetch_commit("git@example.invalid:app.git", None, tmp_path)
+    session, askpass = (tmp_path / "seen").read_text().split()
+    assert int(session) != os.getsid(0)
+    assert askpass == "never"
+
+
 def test_git_never_prompts(tmp_path, monkeypatch):
     class WantsPassword(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -132,6 +164,33 @@ def test_a_source_distribution_is_not_built(tmp_path, wheels):
     with pytest.raises(InputError, match="No matching distribution"):
         fetch_wheel("tool==1.0", tmp_path / "cache")
     assert not (tmp_path / "ran").exists()
+
+
+def test_an_unreachable_index_is_not_blamed_on_the_package(tmp_path, wheels, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        index = f"http://me:{TOKEN}@127.0.0.1:{closed.getsockname()[1]}/simple"
+        for name, value in {"NO_INDEX": "0", "INDEX_URL": index, "EXTRA_INDEX_URL": index, "RETRIES": "1"}.items():
+            monkeypatch.setenv(f"PIP_{name}", value)
+        with pytest.raises(InputError, match="its index cannot be reached") as refusal:
+            fetch_wheel("tool==1.0", tmp_path / "cache")
+    assert TOKEN not in str(refusal.value)
+
+
+def test_the_size_limits_hold_for_every_kind_of_source(tmp_path):
+    files = {"large.py": "x = 1\n" * 100, "small.py": "y = 1\n"}
+    commit(tmp_path / "app", files)
+    rows = [{"repo": "recorded", "path": path, "content": text} for path, text in files.items()]
+    others = [write_wheel(tmp_path / "wheels", "built", files), write_lines(tmp_path / "stack.jsonl", rows)]
+    workspace = workspace_of(tmp_path, {"folder": files}, f"{tmp_path}/app@main", *others)
+    with pytest.raises(InputError) as refusal:
+        run_until(None, workspace, ingest={"max_repository_bytes": 500})
+    assert str(refusal.value).count("holds more than 500 bytes of source") == 4
+    run_until(ingest, workspace, ingest={"max_repository_bytes": 500, "max_file_bytes": 100})
+    assert Snapshots(workspace.snapshots).dropped() == [
+        {"repository": name, "path": "large.py", "reason": "oversized: more than 100 bytes"}
+        for name in ("app", "built", "folder", "recorded")
+    ]
 
 
 def test_all_unusable_sources_are_reported_together_and_earlier_results_stay(tmp_path):

@@ -27,7 +27,8 @@ HEAD, _, TAIL = FUNCTION.partition("\n")
 
 def leaky_workspace(root):
     """One repository a split. Train has an exact copy of a test file, a near copy of another, and a copy of its own."""
-    slight = {"__init__.py": "", "constants.py": "A = 1\n"}
+    licence = "".join(f"# Term {number} of the licence.\n" for number in range(50))
+    slight = {"__init__.py": "", "constants.py": "A = 1\n", "imports.py": f"{licence}import os\n"}
     repositories = {name: project(name, 6) | slight for name in SPLITS}
     repositories["train"] |= {
         "exact.py": code(("test", 0)).replace("\n", "\r\n"),
@@ -52,7 +53,7 @@ def test_overlaps_are_removed_and_reported_the_same_way_each_time(tmp_path):
         ("train", "seen.py"): "benchmark overlap: tasks.jsonl, line 1",
     }
     assert [(each.split, each.files, len(corpus.files(each.name))) for each in corpus.repositories()] == [
-        (name, 8, 8) for name in sorted(SPLITS)
+        (name, 9, 9) for name in sorted(SPLITS)
     ]
     assert gates.pass_report(workspace, "leakage")["removed_files"]["copy in another split"] == 2
 

@@ -74,6 +74,15 @@ def test_a_malformed_source_is_refused_without_its_password(spec):
     assert "ter2" not in str(refusal.value)
 
 
+@pytest.mark.parametrize(
+    "template", ["ssh://{}@example.com/app", "{}@example.com:app.git", "https://example.com/{}/app", URL + "#{}"]
+)
+def test_a_token_that_cannot_be_dropped_from_a_url_is_refused(template):
+    with pytest.raises(InputError, match=r"holds a token|the revision must be") as refusal:
+        parse_source(template.format(TOKEN), Path())
+    assert TOKEN not in str(refusal.value)
+
+
 def test_lists_nest_and_their_paths_start_at_the_list(tmp_path):
     write_folder(
         tmp_path,

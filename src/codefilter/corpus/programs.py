@@ -1,12 +1,16 @@
 """Running git and pip so that they can neither ask a question nor show a credential."""
 
+import atexit
 import os
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from codefilter.errors import InputError
 from codefilter.redaction import mask_secrets, strip_url_credentials
+
+_running: set[subprocess.Popen[bytes]] = set()
 
 
 def run_program(
@@ -21,20 +25,36 @@ def run_program(
         )
     except OSError as error:
         raise InputError(f"cannot run {name}: {error.strerror}.") from None
+    _running.add(process)
     with process:
         try:
             output, complaint = process.communicate(stdin, timeout=seconds)
         except subprocess.TimeoutExpired:
             raise InputError(f"{name} did not finish in {seconds:.0f} s.") from None
         finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
+            _stop(process)
     if process.returncode:
         raise InputError(f"{name} says: {_gist(complaint.decode(errors='replace'))}")
     return output
 
 
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    _running.discard(process)
+    if process.poll() is None:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+@atexit.register
+def _stop_all() -> None:
+    """Ctrl-C reaches neither another session nor the thread that waits for it, so a download would go on."""
+    for process in list(_running):
+        _stop(process)
+
+
 def _gist(complaint: str) -> str:
+    if "after connection broken" in complaint:  # pip goes on to blame the package: "No matching distribution"
+        return "its index cannot be reached. Check the network and pip's index settings."
     lines = [line.strip() for line in complaint.splitlines() if line.strip()]
     errors = [
         line for line in lines if line.startswith(("fatal:", "ERROR: No", "ssh:", "Host key")) or "denied" in line

@@ -16,7 +16,7 @@ from codefilter.errors import InputError
 from codefilter.params.schema import Split, SplitParams
 from codefilter.params.yaml_file import read_yaml, validate, write_yaml
 from codefilter.progress import say
-from codefilter.redaction import mask_secrets, strip_url_credentials
+from codefilter.redaction import find_secret, mask_secrets, strip_url_credentials
 from codefilter.storage import digest, read_user_text
 
 Kind = Literal["folder", "git", "wheel", "wheel_file", "records"]
@@ -180,6 +180,8 @@ def _from_url(spec: str) -> Source:
 
 
 def _from_git(server: str, path: str) -> Source:
+    if server != "file://" and find_secret(server + path):  # as an SSH user or in the path, it cannot be dropped
+        raise InputError("A git URL holds a token. Leave it out: git will use your credential helper or SSH agent.")
     revision = None
     if not (server == "file://" and os.path.isdir(path)) and (marked := re.fullmatch(r"(.*?[^/])[@#](.+)", path)):  # noqa: PTH112
         path, revision = marked.groups()
@@ -193,7 +195,7 @@ def _at_revision(source: Source, revision: str) -> Source:
         source = replace(source, kind="git", location=f"file://{source.location}")
     if source.kind != "git":
         raise InputError(f"{source.name}: only a git repository has a revision.")
-    if not _REVISION.fullmatch(revision):
+    if not _REVISION.fullmatch(revision) or find_secret(revision):
         raise InputError(f"{source.name}: the revision must be a branch, a tag or a commit.")
     return replace(source, revision=revision)
 
