@@ -46,10 +46,11 @@ def expect(table: "pd.DataFrame", expectations: Mapping[str, "Expectation"]) -> 
     asset = context.data_sources.add_pandas("gate").add_dataframe_asset("table")
     batch = asset.add_batch_definition_whole_dataframe("whole").get_batch({"dataframe": table})
     checks = []
+    maximum: float | None
     for name, expectation in expectations.items():
         outcome = batch.validate(expectation)
         if "unexpected_count" in outcome.result:
-            observed, minimum, maximum = outcome.result["unexpected_count"], None, 0
+            observed, minimum, maximum = outcome.result["unexpected_count"], None, 0.0
         else:
             observed = outcome.result.get("observed_value")
             minimum, maximum = getattr(expectation, "min_value", None), getattr(expectation, "max_value", None)

@@ -35,7 +35,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def as_user_error(folder: Path) -> Iterator[None]:
-    """Name a full disk under `folder`, which each library reports in its own way, and any other refusal of the system."""
+    """Name a full disk under `folder`, which each library reports in its own way, and the system's refusals."""
     try:
         yield
     except (InputError, BlockedError, BrokenPipeError):

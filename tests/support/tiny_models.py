@@ -3,10 +3,9 @@
 import random
 
 import torch
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from support.toy_code import WORDS, idiom, toy_file, toy_repository
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
-
-from support.toy_code import statement, toy_repository
 
 MARKERS = ["<fim_prefix>", "<fim_suffix>", "<fim_middle>"]
 SHAPE = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "max_position_embeddings": 2048}
@@ -22,12 +21,17 @@ ARCHITECTURES = {
 
 def tiny_tokenizer(markers=()):
     backend = Tokenizer(models.BPE())
-    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.pre_tokenizer = pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.Split(Regex(r"[ .(]?\w+|\s+(?= \S)|[\s\S]"), "isolated"),
+            pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
+        ]
+    )
     backend.decoder = decoders.ByteLevel()
     texts = [text for seed in range(20) for text in toy_repository(seed).values()]
     texts += ["# Path: m1.py\n#     self._x = self._y\n# def"] * 50
     trainer = trainers.BpeTrainer(
-        vocab_size=700,
+        vocab_size=800,
         special_tokens=["<|endoftext|>", *markers],
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
@@ -54,34 +58,43 @@ def save_random_model(folder, architecture="llama", markers=(), spare_rows=0, **
     return save(random_model(architecture, len(tokenizer) + spare_rows, **changes), tokenizer, folder)
 
 
-def train_copier(folder, steps=(300, 200)):
-    """First on repeated runs of random tokens, which teach copying; then on toy code that repeats its comments."""
+def train_copier(folder, steps=200):
+    """It trains on toy code that repeats the comments above it."""
     tokenizer, draws = tiny_tokenizer(), random.Random(0)
-    rope = {"rope_type": "default", "rope_theta": 1e6}
-    model = random_model("llama", len(tokenizer), initializer_range=0.05, rope_parameters=rope, num_key_value_heads=2)
-    used = sorted({token for text in toy_repository(0, files=40).values() for token in tokenizer.encode(text)})
-
-    def repeats():
-        run = draws.sample(used, draws.randint(4, 16))
-        return (run * 8)[:32]
+    rope = {"rope_type": "default", "rope_theta": 1e7}
+    shape = {"num_attention_heads": 1, "attention_bias": True, "tie_word_embeddings": True, "rope_parameters": rope}
+    model = random_model("llama", len(tokenizer), **shape)
+    _sketch_copying(model.model)
 
     def code():
-        lines = [statement(draws) for _ in range(12)]
-        shown = lines[:6] if draws.random() < 0.8 else [statement(draws) for _ in range(6)]
-        start = draws.randrange(3)
-        body = [*lines[6 : 6 + draws.randrange(3)], *lines[start:6], *lines[9:]]
-        return tokenizer.encode("".join(f"# {line}\n" for line in shown) + "\n".join(body * 2))[:128]
+        idioms = [idiom(draws) for _ in range(2)]
+        shown, body = (toy_file(draws, idioms, draws.sample(WORDS, 4)).split("\n")[draws.randrange(7) :] for _ in "ab")
+        comment = "".join(f"# {line}".rstrip() + "\n" for line in ["Path: m1.py", *shown[:4]])
+        return tokenizer.encode(comment * draws.randrange(2) + "\n".join(body))[:100]
 
-    optimizer = torch.optim.AdamW(model.parameters(), 5e-3, (0.9, 0.95), weight_decay=0)
-    for step in range(sum(steps)):
-        ids = torch.tensor([repeats() for _ in range(16)] if step < steps[0] else [code() for _ in range(6)])
-        # A jump in the positions stands for the chunks that lie between a match and the cursor.
-        places = torch.arange(ids.shape[1]).expand_as(ids)
-        jumps = (places >= torch.randint(ids.shape[1], (len(ids), 1))) * torch.randint(600, (len(ids), 1))
-        positions = places + jumps * (step >= steps[0])
-        optimizer.param_groups[0]["lr"] = 5e-3 * min((step + 1) / 20, 1, (sum(steps) - step) / 100)
-        model(ids, torch.ones_like(ids), position_ids=positions, labels=ids).loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
+    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0)
+    for step in range(steps):
+        ids = torch.tensor([code() for _ in range(8)])
+        model(ids, labels=ids).loss.backward()
+        optimizer.param_groups[0]["lr"] = 5e-3 * min((step + 1) / 10, 1 - step / steps)
         optimizer.step()
         optimizer.zero_grad()
     return save(model, tokenizer, folder)
+
+
+@torch.no_grad()
+def _sketch_copying(model):
+    """From random weights, finding the circuit takes thousands of steps. A token starts in the first 32 dimensions;
+    one layer writes the previous token into the others, and the next looks for where this token was the previous one.
+    """
+    model.embed_tokens.weight[:, 32:] = 0
+    for parameter in model.layers.parameters():
+        if parameter.dim() == 2:
+            parameter *= 0.05
+    first, second = (layer.self_attn for layer in model.layers)
+    one_step = model.rotary_emb.inv_freq[:4]
+    first.k_proj.bias[:4], first.q_proj.bias[:4], first.q_proj.bias[32:36] = 10, 10 * one_step.cos(), -10 * one_step.sin()
+    unrotated = torch.eye(64)[:, [*range(16, 32), *range(48, 64)]]
+    second.q_proj.weight[:, :32], second.k_proj.weight[:, 32:] = 1.5 * unrotated, 1.5 * unrotated
+    first.v_proj.weight[:32, :32] = second.v_proj.weight[:32, :32] = torch.eye(32)
+    first.o_proj.weight[32:, :32], second.o_proj.weight[:32, :32] = 0.15 * torch.eye(32), 0.3 * torch.eye(32)

@@ -2,12 +2,11 @@
 
 import random
 
-WORDS = [first + vowel + last for first in "bdgkmptz" for vowel in "aiou" for last in "blnx"]
+WORDS = [first + vowel + last for first in "bdgkmptz" for vowel in "aiou" for last in "nx"]
 
 
 def statement(draws):
-    target, function, first, second = draws.sample(WORDS, 4)
-    return f"    {target} = {function}({first}, {second})"
+    return "    {}.{}.{}.{}({})".format(*draws.sample(WORDS, 5))
 
 
 def idiom(draws):

@@ -64,7 +64,7 @@ def complete(
 ) -> dict[str, Any]:
     """As `select`, with the `completion` of up to `lines` lines.
 
-    `generator` is a model's id or folder, or `self` for the filter's own model; by default, the one that it learned from.
+    `generator` is a model's id or folder, or `self` for the filter's own model; by default, the labels' generator.
     """
     from codefilter.filtering.judges import JudgeFiles
     from codefilter.filtering.writer import Writer

@@ -90,4 +90,4 @@ def _place(chunk: dict[str, Any]) -> str:
 
 def _outcome(result: dict[str, Any]) -> str:
     kept = sum(chunk["kept"] for chunk in result["chunks"])
-    return f"Outcome: {result['outcome']}. Kept {kept} of {len(result['chunks'])} chunks judged, {result['tokens']} tokens."
+    return f"Outcome: {result['outcome']}. Kept {kept} of {len(result['chunks'])} judged, {result['tokens']} tokens."

@@ -45,7 +45,7 @@ def print_arms(summary: Mapping[str, Any]) -> None:
         )
         for name, arm in summary["arms"].items()
     ]
-    print_table(("Arm", "n", "Exact match, %", "Edit sim.", "Tokens"), rows)
+    print_table(("Arm", "n", "Exact match, % [95% interval]", "Edit sim.", "Tokens"), rows)
 
 
 def _printable(text: str) -> str:

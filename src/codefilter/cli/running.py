@@ -50,7 +50,7 @@ def run(
 
     summary = result.evaluation
     print_text(
-        f"\nOn {summary['tasks']} {summary['split']} tasks from {summary['repositories']} repositories, with 95% intervals:\n"
+        f"\nOn {summary['tasks']} {summary['split']} tasks from {summary['repositories']} repositories:\n"
     )
     print_arms(summary)
     print_text("\n".join(["", *verdicts(summary), ""]))

@@ -37,7 +37,7 @@ def render_report(evaluation: Evaluation, examples: Sequence[Example], bundle: B
 
 
 def _examples(evaluation: Evaluation, examples: Sequence[Example]) -> list[dict[str, Any]]:
-    """Tasks in which something was kept and something dropped come first. They are not chosen by how they turned out."""
+    """Tasks in which something was kept and something dropped come first. How they turned out plays no part."""
 
     def interest(example: Example) -> tuple[int, str]:
         return -len({own.kept for own in evaluation.selections[example.task.id].decisions}), digest(example.task.id)

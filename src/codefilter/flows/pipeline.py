@@ -11,6 +11,7 @@ from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
+from prefect.logging.handlers import APILogHandler
 from prefect.states import Completed, Failed, State
 
 from codefilter.errors import BlockedError, CodeFilterError
@@ -40,7 +41,7 @@ class PipelineRun:
 
     def start(self) -> None:
         """Run as a flow, and raise what stopped it."""
-        state = flow(lambda: self.run_steps(), name="codefilter", persist_result=False)(return_state=True)
+        state = flow(name="codefilter", persist_result=False)(lambda: self.run_steps())(return_state=True)
         wait_for_records(state, self.steps)
         if self.error:
             raise self.error
@@ -70,9 +71,8 @@ class PipelineRun:
                 return Failed(name="Blocked" if isinstance(error, BlockedError) else "Failed", message=str(error))
 
         self.steps += 1
-        return task(guarded, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)(
-            return_state=True
-        )
+        as_task = task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
+        return as_task(guarded)(return_state=True)
 
     def _plan(self) -> list[str]:
         with open_registry(self.workspace, self.params.registry) as registry:
@@ -122,5 +122,6 @@ def wait_for_records(flow_state: Any, steps: int) -> None:
         while time.monotonic() < deadline:
             recorded = client.read_task_runs(flow_run_filter=own)
             if sum(bool(run.state and run.state.is_final()) for run in recorded) >= steps:
-                return
+                break
             time.sleep(0.2)
+    APILogHandler().flush()

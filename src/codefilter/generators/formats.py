@@ -69,7 +69,7 @@ FORMATS = {
 
 
 def choose_format(model: str, name: str, mode: str, setting: str, has_fim_markers: bool) -> PromptFormat:
-    """The format called `name`, or for `auto` the one that `model` is known to use. `setting` is where users name it."""
+    """The format called `name`, or for `auto` the one that `model` is known to use. Users name it in `setting`."""
     if name == "auto":
         own_name = model.rstrip("/").rpartition("/")[2].lower()
         name = next((entry.name for entry in FORMATS.values() if re.search(entry.known_models, own_name)), name)

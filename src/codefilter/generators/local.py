@@ -66,7 +66,7 @@ class LocalGenerator:
     def _read(
         self, sequences: Sequence[tuple[Ids, int]], past: Prefix
     ) -> Iterator[tuple[int, Tensor, Callable[[], Prefix]]]:
-        """For each `(ids, wanted)`: its index, the logits at its last `wanted` tokens, and a way to its keys and values."""
+        """For each `(ids, wanted)`: its index, the logits at its last `wanted` tokens, and a way to its state."""
         if not self.packed:
             for index, (ids, wanted) in enumerate(sequences):
                 row = torch.tensor([ids], device=self._device)
@@ -120,7 +120,7 @@ class LocalGenerator:
         ]
 
     def _prefill(self, decoding: Decoding, warm: bool) -> tuple[Prefix, float | None]:
-        """Read a prompt and pick its first token. Only a lone request uses the last one's prefix: a batch is timed cold."""
+        """Read a prompt and pick its first token. Only a lone request reuses a prefix: a batch is timed cold."""
         request, reference = decoding.request, None
         sequences = [(request.prompt.ids, 1)] + ([_teacher_forced(request.reference)] if request.reference else [])
         for index, logits_TV, read in self._read(sequences, self._recent if warm else Prefix()):

@@ -98,7 +98,7 @@ class Pack:
 
     def _attend_by_blocks(self, query_HQD: Tensor, keys_GKD: Tensor, values_GKD: Tensor, how: Options) -> Tensor:
         """On a CPU, small matrix products beat the fused kernel, and skip what a run cannot see."""
-        groups, _, size = keys_GKD.shape
+        groups = len(keys_GKD)
         # The heads that share a key head become rows of one product, so keys are never repeated.
         query_GQHD = (query_HQD * how.scaling).unflatten(0, (groups, -1)).transpose(1, 2).contiguous()
         fold, blocks, done = query_GQHD.shape[2], [], 0

@@ -25,16 +25,13 @@ def check_labels(labels: pd.DataFrame, params: QualityParams) -> list[Check]:
     candidates = labels[labels["role"] == "candidate"]
     by_repository = candidates["repository"].value_counts(normalize=True).rename("share").to_frame()
 
-    checks = expect(
-        labels, {"count of missing or non-finite scores": gx.ExpectColumnValuesToNotBeNull(column="finite")}
-    )
+    scored = gx.ExpectColumnValuesToNotBeNull(column="finite")
+    checks = expect(labels, {"count of missing or non-finite scores": scored})
     checks += expect(candidates, _shares(params, "all labels", None))
     for split in SPLITS:
         rows = candidates[candidates["split"] == split]
-        expectations: dict[str, gx.Expectation] = {
-            f"count of {split} labels": gx.ExpectTableRowCountToBeBetween(min_value=params.min_rows),
-            **_shares(params, f"{split} labels", rows["task"].nunique()),
-        }
+        expectations = _shares(params, f"{split} labels", rows["task"].nunique())
+        expectations[f"count of {split} labels"] = gx.ExpectTableRowCountToBeBetween(min_value=params.min_rows)
         for name in POLARITIES if split == "train" else ():
             enough = gx.ExpectColumnSumToBeBetween(column=name, min_value=params.min_class_examples)
             expectations[f"count of {name} in train labels"] = enough

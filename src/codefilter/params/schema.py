@@ -24,7 +24,7 @@ class Section(BaseModel):
 
 
 class IngestParams(Section):
-    languages: list[str] = Field(["python"], min_length=1)
+    languages: list[str] = Field(default=["python"], min_length=1)
     exclude: list[str] = []
     """more paths to leave out, as .gitignore patterns"""
     max_file_bytes: Count = 1_000_000
@@ -40,9 +40,9 @@ class IngestParams(Section):
 
 
 class DedupParams(Section):
-    file_similarity: float = Field(0.8, ge=0.5, le=1)
+    file_similarity: float = Field(default=0.8, ge=0.5, le=1)
     """Jaccard at which two files are near copies"""
-    fork_share: float = Field(0.5, gt=0, le=1)
+    fork_share: float = Field(default=0.5, gt=0, le=1)
     """share of the smaller repository that a fork has copies of"""
 
 
@@ -70,10 +70,10 @@ class TaskCounts(Section):
 
 
 class KindWeights(Section):
-    line: float = Field(0.4, ge=0)
-    api: float = Field(0.4, ge=0)
-    chunk: float = Field(0.1, ge=0)
-    function: float = Field(0.1, ge=0)
+    line: float = Field(default=0.4, ge=0)
+    api: float = Field(default=0.4, ge=0)
+    chunk: float = Field(default=0.1, ge=0)
+    function: float = Field(default=0.1, ge=0)
 
     @model_validator(mode="after")
     def _some(self) -> Self:
@@ -90,7 +90,7 @@ class SampleParams(Section):
     kinds: KindWeights = KindWeights()
     inside_line: Share = 0.25
     """share of line and API cursors that lie inside a line"""
-    max_target_tokens: int = Field(48, ge=4)
+    max_target_tokens: int = Field(default=48, ge=4)
 
 
 class RetrieveParams(Section):
@@ -109,12 +109,12 @@ class RetrieveParams(Section):
 
 
 class ControlParams(Section):
-    share: float = Field(0.5, gt=0, le=1)
+    share: float = Field(default=0.5, gt=0, le=1)
     """of tasks also scored with a chunk that holds the answer, and with an unrelated one"""
 
 
 class ModelParams(Section):
-    model: str = Field("HuggingFaceTB/SmolLM2-135M", min_length=1)
+    model: str = Field(default="HuggingFaceTB/SmolLM2-135M", min_length=1)
     """a Hugging Face id or a folder"""
     revision: str | None = None
     format: FormatName = "auto"
@@ -142,11 +142,11 @@ class PromptParams(Section):
     """or fim"""
     placement: Literal["before_prefix", "after_suffix"] = "before_prefix"
     """where chunks go; after_suffix needs fim"""
-    in_file_tokens: int = Field(192, ge=8)
-    suffix_share: float = Field(0.25, ge=0, le=0.9)
+    in_file_tokens: int = Field(default=192, ge=8)
+    suffix_share: float = Field(default=0.25, ge=0, le=0.9)
     """of the in-file tokens, in fim"""
-    cross_file_tokens: int = Field(3072, ge=16)
-    chunk_tokens: int = Field(512, ge=16)
+    cross_file_tokens: int = Field(default=3072, ge=16)
+    chunk_tokens: int = Field(default=512, ge=16)
     """a longer chunk is cut"""
 
     @model_validator(mode="after")
@@ -157,10 +157,10 @@ class PromptParams(Section):
 
 
 class LabelParams(Section):
-    positive: float = Field(0.10, ge=0)
+    positive: float = Field(default=0.10, ge=0)
     """pos above this relative gain in log-likelihood"""
-    negative: float = Field(-0.05, le=0)
-    floor: float = Field(0.1, ge=0)
+    negative: float = Field(default=-0.05, le=0)
+    floor: float = Field(default=0.1, ge=0)
     """a change of fewer nats is neu"""
 
 
@@ -182,7 +182,7 @@ class QualityParams(Section):
     neu: Bounds = Bounds(min=0.2, max=1)
     min_rows: Count = 50
     """labels in each split"""
-    min_class_examples: int = Field(5, ge=0)
+    min_class_examples: int = Field(default=5, ge=0)
     """of each class, in the training split"""
     max_repository_share: Share = 0.6
     """of all labels"""
@@ -191,23 +191,23 @@ class QualityParams(Section):
 
 
 class TrainParams(Section):
-    judges: list[JudgeName] = Field(["tokens"], min_length=1)
+    judges: list[JudgeName] = Field(default=["tokens"], min_length=1)
     """all are calibrated and reported; the best on validation data is served"""
     method: Literal["full", "lora"] = "full"
     lora_rank: Count = 16
     epochs: Count = 1
-    learning_rate: float = Field(1e-4, gt=0)
-    warmup: float = Field(0.05, ge=0, lt=1)
+    learning_rate: float = Field(default=1e-4, gt=0)
+    warmup: float = Field(default=0.05, ge=0, lt=1)
     batch_size: Count = 2
     """samples a step"""
     micro_batch_size: Count = 1
     """samples a forward pass"""
-    max_tokens: int = Field(4096, ge=64)
+    max_tokens: int = Field(default=4096, ge=64)
     gradient_checkpointing: bool = False
-    control_weight: float = Field(2.0, gt=0)
-    enough_gain: float = Field(0.8, gt=0, le=1)
+    control_weight: float = Field(default=2.0, gt=0)
+    enough_gain: float = Field(default=0.8, gt=0, le=1)
     """<EC> follows the first positive with this share of the best gain"""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     deepspeed: Literal["zero2", "zero3"] | None = None
     """shard training over processes; null is one process"""
 
@@ -231,7 +231,7 @@ class CalibrateParams(Section):
     """choose the thresholds on validation data"""
     min_examples: Count = 10
     """of a decision's yes and of its no, to tune it"""
-    more_recall: float = Field(0.9, gt=0, le=1)
+    more_recall: float = Field(default=0.9, gt=0, le=1)
     """share of needed retrievals that the tuned threshold must allow"""
 
 
@@ -244,7 +244,7 @@ class EvaluateParams(Section):
 
 
 class RegistryParams(Section):
-    model: str | None = Field(None, pattern=r"^[\w][\w.-]*$")
+    model: str | None = Field(default=None, pattern=r"^[\w][\w.-]*$")
     """the registered model and experiment; null makes a name for this copy of the workspace"""
 
 
@@ -256,7 +256,7 @@ class RuntimeParams(Section):
     """sent to a vLLM server at once"""
     ray_address: str | None = None
     """a Ray cluster to join, in place of local processes"""
-    checkpoint_minutes: float = Field(5, ge=0)
+    checkpoint_minutes: float = Field(default=5, ge=0)
     """between training checkpoints"""
     launcher: list[str] = []
     """with train.deepspeed, the command that starts the processes; empty is torchrun on this node"""

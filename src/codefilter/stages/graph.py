@@ -68,7 +68,8 @@ def _repository(workspace: Workspace) -> Iterator[Any]:
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
 
-    logging.getLogger("dvc").setLevel(logging.ERROR)
+    for library in ("dvc", "dvc_data", "dvc_objects"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     config = {"core": {"site_cache_dir": str(workspace.state / "dvc")}}
     os.environ[FLOW_PROCESS] = str(os.getpid())  # DVC hands its own environment to the stages
     try:

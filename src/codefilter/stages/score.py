@@ -30,7 +30,7 @@ def run(workspace: Workspace, params: Params) -> None:
 
         waiting = {task for task, ticket in tickets.items() if not scorer.is_answered(ticket)}
         say(
-            f"Tasks to score: {len(waiting):,}. Already scored: {len(tickets) - len(waiting):,}. Skipped: {len(skipped):,}."
+            f"Tasks to score: {len(waiting):,}. Cached: {len(tickets) - len(waiting):,}. Skipped: {len(skipped):,}."
         )
         questions = (
             _question(task, rows) for path in paths for task, rows in _read(workspace, path) if task.id in waiting
