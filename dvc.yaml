@@ -142,6 +142,7 @@ stages:
       - data/gates/quality.json
       - data/resolved/base_model.json
       - ${src}/stages/train.py
+      - ${src}/stages/train_tokens.py
       - ${src}/training
       - ${src}/filtering
       - ${src}/generators

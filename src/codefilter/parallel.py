@@ -1,4 +1,4 @@
-"""Run one function over many shards of work, on every core."""
+"""Run one function over many shards of work: on every core, in threads, or on a Ray cluster."""
 
 import multiprocessing
 import os
@@ -6,10 +6,13 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
+from codefilter.cluster import Cluster
 from codefilter.errors import CodeFilterError
 
 Shard = TypeVar("Shard")
@@ -18,6 +21,7 @@ Result = TypeVar("Result")
 SHARDS_AHEAD_PER_WORKER = 4
 
 _worker_number = 0
+_cluster: Cluster | None = None
 
 
 def usable_cores() -> int:
@@ -29,11 +33,34 @@ def worker_number() -> int:
     return _worker_number
 
 
-def map_shards(function: Callable[[Shard], Result], shards: Iterable[Shard], workers: int | None) -> Iterator[Result]:
+def is_on_cluster() -> bool:
+    return _cluster is not None
+
+
+@contextmanager
+def on_cluster(address: str | None) -> Iterator[None]:
+    """Inside the block, `map_shards` runs on the Ray cluster at `address`, if one is given."""
+    global _cluster
+    _cluster = Cluster(address) if address else None
+    try:
+        yield
+    finally:
+        if _cluster:
+            _cluster.leave()
+        _cluster = None
+
+
+def map_shards(
+    function: Callable[[Shard], Result], shards: Iterable[Shard], workers: int | None, *, needs_gpu: bool = False
+) -> Iterator[Result]:
     """Yield `function(shard)` in order. Shards are drawn as they are needed, so memory does not grow with their count.
 
     `workers=None` is one process a core. With one worker, everything runs in this process.
     """
+    if _cluster:
+        with _cluster.running(function, needs_gpu) as (submit, slots):
+            yield from _in_order(submit, shards, slots)
+        return
     workers = workers or usable_cores()
     if workers == 1:
         yield from map(function, shards)
@@ -43,18 +70,32 @@ def map_shards(function: Callable[[Shard], Result], shards: Iterable[Shard], wor
     for number in range(workers):
         numbers.put(number)
     pool = ProcessPoolExecutor(workers, context, initializer=_start_worker, initargs=(numbers,))
-    pending: deque[Future[Result]] = deque()
     try:
-        for shard in shards:
-            pending.append(pool.submit(function, shard))
-            if len(pending) >= workers * SHARDS_AHEAD_PER_WORKER:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from _in_order(partial(pool.submit, function), shards, workers)
     except BrokenProcessPool as error:
         raise CodeFilterError("A worker process died, perhaps for lack of memory. Lower runtime.workers.") from error
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def map_in_threads(function: Callable[[Shard], Result], shards: Iterable[Shard], threads: int) -> Iterator[Result]:
+    """As `map_shards`, for work that waits for a server."""
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield from _in_order(partial(pool.submit, function), shards, threads)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _in_order(submit: Callable[[Shard], Future[Result]], shards: Iterable[Shard], workers: int) -> Iterator[Result]:
+    pending: deque[Future[Result]] = deque()
+    for shard in shards:
+        pending.append(submit(shard))
+        # A finished shard is handed over at once, so that a crash cannot take it along.
+        while pending and (pending[0].done() or len(pending) >= workers * SHARDS_AHEAD_PER_WORKER):
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
 
 
 def _start_worker(numbers: "multiprocessing.SimpleQueue[int]") -> None:

@@ -93,7 +93,11 @@ def _sketch_copying(model):
             parameter *= 0.05
     first, second = (layer.self_attn for layer in model.layers)
     one_step = model.rotary_emb.inv_freq[:4]
-    first.k_proj.bias[:4], first.q_proj.bias[:4], first.q_proj.bias[32:36] = 10, 10 * one_step.cos(), -10 * one_step.sin()
+    first.k_proj.bias[:4], first.q_proj.bias[:4], first.q_proj.bias[32:36] = (
+        10,
+        10 * one_step.cos(),
+        -10 * one_step.sin(),
+    )
     unrotated = torch.eye(64)[:, [*range(16, 32), *range(48, 64)]]
     second.q_proj.weight[:, :32], second.k_proj.weight[:, 32:] = 1.5 * unrotated, 1.5 * unrotated
     first.v_proj.weight[:32, :32] = second.v_proj.weight[:32, :32] = torch.eye(32)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from codefilter.api.settings import PathName, current_params, with_generator
+from codefilter.api.settings import PathName, current_params, generator_for
 from codefilter.errors import InputError
 from codefilter.params.schema import IngestParams, Params, RetrieveParams
 from codefilter.progress import say
@@ -70,19 +70,14 @@ def complete(
     from codefilter.filtering.writer import Writer
     from codefilter.generators.decoding import has_lines
     from codefilter.generators.insertion import first_lines, with_line_ends_of, without_overlap
-    from codefilter.generators.loading import load_generator, resolve_generator
+    from codefilter.generators.loading import load_generator
 
     place = _place(repo, file, line, column)
     bundle, params = _bundle_and_params(model, settings)
     if generator == "self":
         identity = JudgeFiles.of(bundle).token_model(params.runtime)
     else:
-        chosen = with_generator(
-            params.model_copy(update={"generator": bundle.manifest.generator.settings()}), generator, settings
-        )
-        identity = resolve_generator(
-            chosen.generator, bundle.manifest.prompt.mode, params.runtime, "--set generator.format"
-        )
+        identity = generator_for(bundle, generator, settings)
     writer = Writer(identity, identity.renderer(bundle.manifest.prompt), is_filter=generator == "self")
 
     selection = _select(place, bundle, params)

@@ -1,11 +1,16 @@
 """The parameters of a command that needs no workspace."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from os import PathLike
+from typing import TYPE_CHECKING
 
 from codefilter.params.file import load_params, with_settings
 from codefilter.params.schema import GeneratorParams, Params
 from codefilter.workspace import Workspace
+
+if TYPE_CHECKING:
+    from codefilter.bundle.bundle import Bundle
+    from codefilter.generators.identity import ModelIdentity
 
 PathName = str | PathLike[str]
 
@@ -21,3 +26,17 @@ def with_generator(params: Params, model: str | None, settings: Iterable[str] = 
     if model and model != params.generator.model:
         params = params.model_copy(update={"generator": GeneratorParams(model=model)})
     return with_settings(params, settings)
+
+
+def generator_for(
+    bundle: "Bundle", model: str | None, settings: Sequence[str] = (), must_score: bool = False
+) -> "ModelIdentity":
+    """`model`, or else the generator that made the bundle's labels: on the workspace's server, if it names one for it."""
+    from codefilter.generators.loading import resolve_generator
+
+    params, labelled_by = current_params(), bundle.manifest.generator
+    if not (params.generator.server and params.generator.model == (model or labelled_by.model)):
+        params = params.model_copy(update={"generator": labelled_by.settings()})
+    params = with_generator(params, model, settings)
+    mode = bundle.manifest.prompt.mode
+    return resolve_generator(params.generator, mode, params.runtime, "--set generator.format", labelled_by, must_score)

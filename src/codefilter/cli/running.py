@@ -49,9 +49,7 @@ def run(
     from codefilter.evaluation.summary import verdicts
 
     summary = result.evaluation
-    print_text(
-        f"\nOn {summary['tasks']} {summary['split']} tasks from {summary['repositories']} repositories:\n"
-    )
+    print_text(f"\nOn {summary['tasks']} {summary['split']} tasks from {summary['repositories']} repositories:\n")
     print_arms(summary)
     print_text("\n".join(["", *verdicts(summary), ""]))
     if not result.ran:

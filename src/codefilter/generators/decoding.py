@@ -41,6 +41,15 @@ class Decoding:
         elif self.tokens >= self.request.max_new_tokens:
             self.finish_reason = "length"
 
+    def add_text(self, text: str, finish_reason: str | None) -> None:
+        """From a server that sends text, and has been given the lead."""
+        self._written = (self._written or self.request.prompt.lead) + text
+        self.ids += self._tokenizer.encode(text)
+        if self.request.watch and self.request.watch(self.text):
+            self.finish_reason = "stop"
+        elif finish_reason:
+            self.finish_reason = "length" if finish_reason == "length" else "stop"
+
 
 def has_lines(count: int, text: str) -> bool:
     """Whether `text` holds `count` finished lines that are not blank."""

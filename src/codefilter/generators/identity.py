@@ -31,7 +31,7 @@ class ModelIdentity(BaseModel):
     tokenizer: str
     format: str
     precision: Literal["bf16", "fp32"]
-    backend: str  # cpu, cuda or vllm: scores differ a little between them
+    backend: str  # cpu, cuda, vllm, or openai for any other server: scores differ a little between them
     context: int
     parameters: int
     server: str | None = None
@@ -54,15 +54,16 @@ class ModelIdentity(BaseModel):
         return {**self.model_dump(), "fingerprint": self.fingerprint}
 
     def settings(self) -> GeneratorParams:
-        """What names this same model again, on any machine."""
+        """What names this same model again. It leaves out the server: no bundle decides where code is sent."""
         revision = None if self.is_folder else self.revision
-        named = {"model": self.model, "revision": revision, "format": self.format}
-        return GeneratorParams.model_validate({**named, "server": self.server, "served_name": self.served_name})
+        return GeneratorParams.model_validate({"model": self.model, "revision": revision, "format": self.format})
 
-    def folder(self) -> Path:
-        if self.is_folder:
-            return Path(self.model)
-        return _download(self.model, self.revision, with_weights=self.server is None)
+    def folder(self, with_weights: bool = False) -> Path:
+        if not self.is_folder:
+            return _download(self.model, self.revision, with_weights)
+        if not Path(self.model).is_dir():
+            raise InputError(f"The model's folder {self.model} does not exist.")
+        return Path(self.model)
 
     def renderer(self, prompt: PromptParams) -> Renderer:
         return Renderer(read_tokenizer(self.folder()), FORMATS[self.format], prompt, self.context)
@@ -78,21 +79,19 @@ def identify(
     if not is_folder and params.model.startswith((".", "/", "~")):
         raise InputError(f"The model's folder {params.model} does not exist.")
     folder = Path(params.model).expanduser() if is_folder else _download(params.model, params.revision, not served)
-    weights = next((files for pattern in WEIGHT_FILES if (files := sorted(folder.glob(pattern)))), [])
+    weights = _weight_files(folder)
     if not (folder / "config.json").is_file() or not (weights or served):
         raise InputError(f"{params.model} is not a transformers model: it needs config.json, weights and a tokenizer.")
     try:
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
         tokenizer = read_tokenizer(folder)
-        parameters = sum(map(_count_parameters, weights))
+        parameters = 0 if served else sum(map(_count_parameters, weights))
     except (OSError, ValueError, struct.error) as error:
         raise InputError(f"Cannot load {params.model}: {_first_line(error)}") from error
     form = choose_format(params.model, params.format, mode, format_setting, tokenizer.has_fim_markers)
     return ModelIdentity(
         model=str(folder.resolve()) if is_folder else params.model,
-        revision=digest([file_digest(path) for path in (folder / "config.json", *weights)])
-        if is_folder
-        else folder.name,
+        revision=folder_revision(folder) if is_folder else folder.name,
         is_folder=is_folder,
         tokenizer=tokenizer.fingerprint,
         format=form.name,
@@ -101,6 +100,10 @@ def identify(
         context=getattr(config, "max_position_embeddings", None) or DEFAULT_CONTEXT,
         parameters=parameters,
     )
+
+
+def folder_revision(folder: Path) -> str:
+    return digest([file_digest(path) for path in (folder / "config.json", *_weight_files(folder))])
 
 
 def read_tokenizer(folder: Path) -> PlainTokenizer:
@@ -124,6 +127,10 @@ def _download(name: str, revision: str | None, with_weights: bool) -> Path:
     except (OSError, ValueError) as error:
         raise InputError(f"{name} is not a folder, and cannot be fetched from the hub: {_first_line(error)}") from error
     return folder
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    return next((files for pattern in WEIGHT_FILES if (files := sorted(folder.glob(pattern)))), [])
 
 
 def _count_parameters(weights: Path) -> int:

@@ -1,5 +1,7 @@
 """From settings to a pinned generator, and from a pinned generator to one that runs."""
 
+import socket
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -8,13 +10,15 @@ from typing import Any, TypeVar
 
 from codefilter.errors import InputError
 from codefilter.generators import hardware
-from codefilter.generators.identity import ModelIdentity, identify, read_tokenizer
+from codefilter.generators.identity import ModelIdentity, folder_revision, identify, read_tokenizer
 from codefilter.generators.interface import Generator
-from codefilter.parallel import map_shards, usable_cores
+from codefilter.parallel import is_on_cluster, map_in_threads, map_shards, usable_cores
 from codefilter.params.schema import GeneratorParams, RuntimeParams
 
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
+
+SHARDS_A_CHECK, SECONDS_A_CHECK = 32, 30
 
 
 def resolve_generator(
@@ -23,15 +27,25 @@ def resolve_generator(
     runtime: RuntimeParams,
     format_setting: str = "generator.format",
     known: ModelIdentity | None = None,
+    must_score: bool = True,
 ) -> ModelIdentity:
     """`known` is what the name stood for last time: a server that still answers alike keeps that identity."""
+    if params.server:
+        from codefilter.generators.remote import identify_served
+
+        return identify_served(params, mode, runtime, format_setting, known, must_score)
     return identify(params, mode, runtime.device, format_setting)
 
 
 def load_generator(identity: ModelIdentity, runtime: RuntimeParams) -> Generator:
+    if identity.server:
+        from codefilter.generators.remote import RemoteGenerator
+
+        return RemoteGenerator.connect(identity, runtime)
+
     from codefilter.generators.local import LocalGenerator
 
-    folder = identity.folder()
+    folder = identity.folder(with_weights=True)
     model = load_model(folder, identity.precision).to(hardware.worker_device(runtime.device))
     return LocalGenerator(model, read_tokenizer(folder))
 
@@ -56,21 +70,48 @@ def map_with_generator(
     identity: ModelIdentity,
     runtime: RuntimeParams,
 ) -> Iterator[Result]:
-    """Yield `function(generator, shard)` in order, from one copy of the model on each core or GPU."""
-    fitting = 1 if identity.server else hardware.model_workers(runtime.device, identity.parameters, identity.precision)
-    workers = runtime.workers or fitting
-    placement = _Placement(identity.model_dump_json(), runtime.model_dump_json(), max(usable_cores() // workers, 1))
+    """Yield `function(generator, shard)` in order, from a server or from a copy of the model on each core or GPU."""
+    if identity.server:
+        yield from _map_served(function, shards, identity, runtime)
+        return
+    workers = runtime.workers or hardware.model_workers(runtime.device, identity.parameters, identity.precision)
+    threads = None if is_on_cluster() else max(usable_cores() // workers, 1)
+    placement = _Placement(identity.model_dump_json(), runtime.model_dump_json(), threads)
     try:
-        yield from map_shards(partial(_call, function, placement), shards, workers)
+        yield from map_shards(
+            partial(_call, function, placement), shards, workers, needs_gpu=identity.backend == "cuda"
+        )
     finally:
         _resident.cache_clear()
+
+
+def _map_served(
+    function: Callable[[Generator, Shard], Result],
+    shards: Iterable[Shard],
+    identity: ModelIdentity,
+    runtime: RuntimeParams,
+) -> Iterator[Result]:
+    """Results are handed over in groups, each only after the server has shown that it still holds the same model."""
+    from codefilter.generators.remote import RemoteGenerator
+
+    generator = RemoteGenerator.connect(identity, runtime)
+    held: list[Result] = []
+    checked = time.monotonic()
+    for result in map_in_threads(partial(function, generator), shards, runtime.requests):
+        held.append(result)
+        if len(held) >= SHARDS_A_CHECK or time.monotonic() - checked > SECONDS_A_CHECK:
+            generator.require(identity)
+            yield from held
+            held, checked = [], time.monotonic()
+    generator.require(identity)
+    yield from held
 
 
 @dataclass(frozen=True)
 class _Placement:
     identity: str
     runtime: str
-    threads: int
+    threads: int | None  # None on a cluster, which sets its workers' threads
 
 
 def _call(function: Callable[[Generator, Shard], Result], placement: _Placement, shard: Shard) -> Result:
@@ -82,6 +123,9 @@ def _resident(placement: _Placement) -> Generator:
     """A worker loads its model for its first shard, and keeps it."""
     import torch
 
-    torch.set_num_threads(min(placement.threads, torch.get_num_threads()))
     identity = ModelIdentity.model_validate_json(placement.identity)
+    if placement.threads:
+        torch.set_num_threads(min(placement.threads, torch.get_num_threads()))
+    elif identity.is_folder and folder_revision(identity.folder()) != identity.revision:
+        raise InputError(f"{identity.model} holds other weights on the node {socket.gethostname()}.")
     return load_generator(identity, RuntimeParams.model_validate_json(placement.runtime))

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from codefilter.languages import LANGUAGES
 
@@ -17,6 +17,15 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 
 SPLITS: tuple[Split, ...] = get_args(Split)
+
+
+def _plain_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s@?#]+", url):
+        raise ValueError("must be an http(s) URL without user, password or query; a key goes in CODEFILTER_API_KEY")
+    return url.rstrip("/").removesuffix("/v1")
+
+
+ServerUrl = Annotated[str, AfterValidator(_plain_url)]
 
 
 class Section(BaseModel):
@@ -124,17 +133,10 @@ class ModelParams(Section):
 
 
 class GeneratorParams(ModelParams):
-    server: str | None = None
+    server: ServerUrl | None = None
     """a vLLM server's URL; null runs the model here. Its key comes from CODEFILTER_API_KEY"""
     served_name: str | None = None
     """the model's name on that server, if it differs"""
-
-    @field_validator("server")
-    @classmethod
-    def _plain_url(cls, url: str | None) -> str | None:
-        if url is not None and not re.fullmatch(r"https?://[^\s@?#]+", url):
-            raise ValueError("must be an http(s) URL without user, password or query; set CODEFILTER_API_KEY instead")
-        return url
 
 
 class PromptParams(Section):
@@ -254,12 +256,14 @@ class RuntimeParams(Section):
     """null is one a core, or one a GPU"""
     requests: Count = 4
     """sent to a vLLM server at once"""
-    ray_address: str | None = None
-    """a Ray cluster to join, in place of local processes"""
+    judge_server: ServerUrl | None = None
+    """a vLLM server that holds the bundle's control-token model, for select, complete and serve"""
+    ray_address: str | None = Field(default=None, pattern=r"^(ray://)?[\w.:\[\]-]+:\d{1,5}$")
+    """HOST:PORT of a Ray cluster to join, in place of local processes"""
     checkpoint_minutes: float = Field(default=5, ge=0)
     """between training checkpoints"""
     launcher: list[str] = []
-    """with train.deepspeed, the command that starts the processes; empty is torchrun on this node"""
+    """with train.deepspeed, a command that starts a Python module on several nodes; empty is this node"""
 
 
 class Params(Section):

@@ -13,6 +13,7 @@ import psutil
 
 from codefilter import telemetry
 from codefilter.errors import CodeFilterError
+from codefilter.parallel import on_cluster
 from codefilter.params.file import load_params
 from codefilter.progress import say
 from codefilter.storage import as_user_error, write_json
@@ -20,6 +21,7 @@ from codefilter.workspace import Workspace
 
 FLOW_PROCESS = "CODEFILTER_FLOW_PID"  # set by the flow, which holds the workspace's lock and reports errors itself
 INTERRUPTED = 130
+CLUSTER_STAGES = ("dedup", "retrieve", "score")  # their shards carry all that they need
 
 
 def main(name: str) -> int:
@@ -29,7 +31,9 @@ def main(name: str) -> int:
         threading.Thread(target=_end_with, args=(psutil.Process(int(flow)),), daemon=True).start()
     try:
         with nullcontext() if flow else workspace.locked(), as_user_error(workspace.root):
-            importlib.import_module(f"codefilter.stages.{name}").run(workspace, load_params(workspace.params))
+            params = load_params(workspace.params)
+            with on_cluster(params.runtime.ray_address if name in CLUSTER_STAGES else None):
+                importlib.import_module(f"codefilter.stages.{name}").run(workspace, params)
     except KeyboardInterrupt:
         return INTERRUPTED
     except CodeFilterError as error:

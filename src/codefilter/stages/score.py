@@ -29,9 +29,7 @@ def run(workspace: Workspace, params: Params) -> None:
                 tickets[task.id] = ticket
 
         waiting = {task for task, ticket in tickets.items() if not scorer.is_answered(ticket)}
-        say(
-            f"Tasks to score: {len(waiting):,}. Cached: {len(tickets) - len(waiting):,}. Skipped: {len(skipped):,}."
-        )
+        say(f"Tasks to score: {len(waiting):,}. Cached: {len(tickets) - len(waiting):,}. Skipped: {len(skipped):,}.")
         questions = (
             _question(task, rows) for path in paths for task, rows in _read(workspace, path) if task.id in waiting
         )

@@ -29,7 +29,7 @@ def control_tokenizer(base: ModelIdentity) -> Any:
 
 def prepare_model(base: ModelIdentity, tokenizer: Any, params: TrainParams, precision: str = "fp32") -> Any:
     torch.manual_seed(params.seed)
-    model = load_model(base.folder(), precision).eval()
+    model = load_model(base.folder(with_weights=True), precision).eval()
     if not enable_packing(model):
         raise InputError(
             f"{base.model} cannot be trained as a filter: its attention does not go through transformers' attention "
@@ -43,6 +43,8 @@ def prepare_model(base: ModelIdentity, tokenizer: Any, params: TrainParams, prec
         for weight in layers:
             for row, meaning in zip(rows, FIRST_MEANINGS.values(), strict=True):
                 weight[row] = weight[tokenizer.encode(meaning, add_special_tokens=False)].mean(0)
+    if params.gradient_checkpointing:
+        model.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
     if params.method == "full":
         return model
 

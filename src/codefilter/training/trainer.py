@@ -66,9 +66,7 @@ def train_token_model(examples: Iterable[Example], job: Job, output: Path) -> di
 def fit(model: Any, samples: Samples, job: Job, processes: int = 1, **distributed: Any) -> Trainer:
     """`distributed` holds further `TrainingArguments`, for one of several `processes`."""
     params = job.train
-    at_once = params.micro_batch_size * processes
-    if params.batch_size % at_once:
-        raise InputError(f"train.batch_size must be a multiple of {at_once}: micro_batch_size times the processes.")
+    require_whole_batches(params, processes)
     steps = math.ceil(len(samples) / params.batch_size) * params.epochs
     arguments = TrainingArguments(
         output_dir=str(job.checkpoints),
@@ -76,8 +74,7 @@ def fit(model: Any, samples: Samples, job: Job, processes: int = 1, **distribute
         learning_rate=params.learning_rate,
         warmup_steps=math.ceil(params.warmup * steps),
         per_device_train_batch_size=params.micro_batch_size,
-        gradient_accumulation_steps=params.batch_size // at_once,
-        gradient_checkpointing=params.gradient_checkpointing,
+        gradient_accumulation_steps=params.batch_size // (params.micro_batch_size * processes),
         bf16=job.base.precision == "bf16",
         use_cpu=job.base.backend == "cpu",
         seed=params.seed,
@@ -100,6 +97,11 @@ def fit(model: Any, samples: Samples, job: Job, processes: int = 1, **distribute
         say(f"Resuming from {checkpoint.name}.")
     trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
     return trainer
+
+
+def require_whole_batches(params: TrainParams, processes: int) -> None:
+    if params.batch_size % (at_once := params.micro_batch_size * processes):
+        raise InputError(f"train.batch_size must be a multiple of {at_once}: micro_batch_size times the processes.")
 
 
 def training_record(trainer: Any) -> dict[str, Any]:
