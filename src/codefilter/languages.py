@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 IDENTIFIER = re.compile(r"[^\W\d]\w*")
+WORD = re.compile(r"\w+|[^\w\s]")
+NAME_PART = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
+IMPORT_CHARACTERS = 8000  # at the head of a file
 
 
 @dataclass(frozen=True)
@@ -17,10 +20,15 @@ class Language:
     line_comment: str
     keywords: frozenset[str]
     builtins: frozenset[str]  # a call to one of these names is not taken for the repository's own API
-    grammar: str  # the module of its tree-sitter grammar
-    # A tree-sitter query. @body, @call and @statement are possible targets; @defined and @callee tell the
-    # repository's own APIs from others; nothing inside @prose or @import is a target.
+    grammar: str  # the function that gives its tree-sitter grammar, as module:name
+    # A tree-sitter query. @body, @call and @statement are possible targets; @defined, the name of a @definition, and
+    # @callee tell the repository's own APIs from others; nothing inside @prose or @import is a target.
     query: str
+    import_line: str  # a pattern for one import, for a judge that has no time to parse
+
+
+def _words(*lines: str) -> frozenset[str]:
+    return frozenset(" ".join(lines).split())
 
 
 PYTHON = Language(
@@ -29,10 +37,10 @@ PYTHON = Language(
     line_comment="#",
     keywords=frozenset(keyword.kwlist),
     builtins=frozenset(name for owner in (builtins, str, list, dict, set, io.StringIO) for name in dir(owner)),
-    grammar="tree_sitter_python",
+    grammar="tree_sitter_python:language",
     query="""
-        (function_definition name: (identifier) @defined body: (block) @body)
-        (class_definition name: (identifier) @defined)
+        (function_definition name: (identifier) @defined body: (block) @body) @definition
+        (class_definition name: (identifier) @defined) @definition
         (call function: [(identifier) @callee (attribute attribute: (identifier) @callee)]) @call
         (block (_) @statement)
         (module (_) @statement)
@@ -40,9 +48,95 @@ PYTHON = Language(
         (expression_statement . (string) .) @prose
         [(import_statement) (import_from_statement) (future_import_statement)] @import
     """,
+    import_line=r"^[ \t]{0,16}(?:from [\w.]+ )?import (?:\([^()]{0,4000}\)|.*)",
 )
 
-LANGUAGES = {language.name: language for language in (PYTHON,)}
+_C_FAMILY = "break case catch class const continue default do else enum false for if new return static switch this"
+_C_FAMILY += " throw true try void while private protected public"
+
+JAVA = Language(
+    name="java",
+    extensions=(".java",),
+    line_comment="//",
+    keywords=_words(
+        _C_FAMILY,
+        "abstract boolean byte char double extends final finally float implements import instanceof int interface",
+        "long null package short super synchronized throws var volatile",
+    ),
+    builtins=_words("add append close contains equals format get hashCode isEmpty length of put remove size toString"),
+    grammar="tree_sitter_java:language",
+    query="""
+        (method_declaration name: (identifier) @defined) @definition
+        (method_declaration body: (block) @body)
+        (constructor_declaration name: (identifier) @defined body: (_) @body) @definition
+        [(class_declaration name: (_) @defined) (interface_declaration name: (_) @defined)
+         (enum_declaration name: (_) @defined) (record_declaration name: (_) @defined)] @definition
+        (method_invocation name: (identifier) @callee) @call
+        (object_creation_expression type: (type_identifier) @callee) @call
+        (block (_) @statement)
+        [(line_comment) (block_comment)] @prose
+        [(import_declaration) (package_declaration)] @import
+    """,
+    import_line=r"^import .*",
+)
+
+CPP = Language(
+    name="cpp",
+    extensions=(".cpp", ".cc", ".cxx", ".hpp", ".hh", ".hxx", ".h"),
+    line_comment="//",
+    keywords=_words(
+        _C_FAMILY,
+        "auto bool char constexpr delete double explicit float inline int long namespace noexcept nullptr operator",
+        "override short sizeof std struct template typedef typename unsigned using virtual",
+    ),
+    builtins=_words("at back begin c_str clear data empty end find front get insert max min move push_back size swap"),
+    grammar="tree_sitter_cpp:language",
+    query="""
+        (function_declarator declarator: [(identifier) @defined (field_identifier) @defined
+                                          (qualified_identifier name: (identifier) @defined)])
+        (function_definition body: (compound_statement) @body) @definition
+        [(declaration) (field_declaration)] @definition
+        [(class_specifier name: (type_identifier) @defined body: (_))
+         (struct_specifier name: (type_identifier) @defined body: (_))] @definition
+        (call_expression function: [(identifier) @callee (field_expression field: (field_identifier) @callee)
+                                    (qualified_identifier name: (identifier) @callee)]) @call
+        (compound_statement (_) @statement)
+        (comment) @prose
+        [(preproc_include) (using_declaration)] @import
+    """,
+    import_line=r"^(?:#include|using) .*",
+)
+
+TYPESCRIPT = Language(
+    name="typescript",
+    extensions=(".ts", ".mts", ".cts"),
+    line_comment="//",
+    keywords=_words(
+        _C_FAMILY,
+        "any as async await boolean export extends finally from function implements import in instanceof interface",
+        "let null number of readonly string super type typeof undefined var",
+    ),
+    builtins=_words("add delete filter find forEach get has includes join keys log map push set slice then toString"),
+    grammar="tree_sitter_typescript:language_typescript",
+    query="""
+        [(function_declaration name: (_) @defined body: (statement_block) @body)
+         (method_definition name: (property_identifier) @defined body: (statement_block) @body)
+         (class_declaration name: (_) @defined) (abstract_class_declaration name: (_) @defined)
+         (interface_declaration name: (_) @defined) (type_alias_declaration name: (_) @defined)
+         (enum_declaration name: (_) @defined)
+         (variable_declarator name: (identifier) @defined value: (arrow_function))] @definition
+        (arrow_function body: (statement_block) @body)
+        (call_expression function: [(identifier) @callee (member_expression property: (_) @callee)]) @call
+        (new_expression constructor: (identifier) @callee) @call
+        (statement_block (_) @statement)
+        (program (_) @statement)
+        (comment) @prose
+        (import_statement) @import
+    """,
+    import_line=r"^import (?:[^{}\n]{0,200}\{[^{}]{0,4000}\})?.*",
+)
+
+LANGUAGES = {language.name: language for language in (PYTHON, JAVA, CPP, TYPESCRIPT)}
 
 
 def language_of(path: str) -> Language | None:
@@ -52,6 +146,17 @@ def language_of(path: str) -> Language | None:
 
 def identifiers(text: str, language: Language) -> set[str]:
     return set(IDENTIFIER.findall(text)) - language.keywords
+
+
+def name_parts(text: str) -> set[str]:
+    """`readFile` and `file_reader` share `file`."""
+    return set(map(str.lower, NAME_PART.findall(text)))
+
+
+def split_imports(prefix: str, language: Language) -> tuple[set[str], str]:
+    """The names in a file's imports, of modules too, and the file without them."""
+    head, pattern = prefix[:IMPORT_CHARACTERS], re.compile(language.import_line, re.MULTILINE)
+    return identifiers("\n".join(pattern.findall(head)), language), pattern.sub("", head) + prefix[IMPORT_CHARACTERS:]
 
 
 def normalize_newlines(text: str) -> str:

@@ -1,6 +1,6 @@
 """Parsing source with tree-sitter, by a language's entry."""
 
-import importlib
+import pkgutil
 from functools import cache
 
 import tree_sitter
@@ -17,13 +17,18 @@ def captures(text: str, language: Language) -> dict[str, list[tree_sitter.Node]]
     return tree_sitter.QueryCursor(_query(language)).captures(parse(text, language))
 
 
+def last_row(node: tree_sitter.Node) -> int:
+    row, column = node.end_point
+    return row - 1 if column == 0 and row > node.start_point.row else row
+
+
 def node_text(node: tree_sitter.Node) -> str:
     return (node.text or b"").decode()
 
 
 @cache
 def _grammar(language: Language) -> tree_sitter.Language:
-    return tree_sitter.Language(importlib.import_module(language.grammar).language())
+    return tree_sitter.Language(pkgutil.resolve_name(language.grammar)())
 
 
 @cache

@@ -31,7 +31,7 @@ def with_generator(params: Params, model: str | None, settings: Iterable[str] = 
 def generator_for(
     bundle: "Bundle", model: str | None, settings: Sequence[str] = (), must_score: bool = False
 ) -> "ModelIdentity":
-    """`model`, or else the generator that made the bundle's labels: on the workspace's server, if it names one for it."""
+    """`model`, or else the generator that made the bundle's labels: on the workspace's server for it, if any."""
     from codefilter.generators.loading import resolve_generator
 
     params, labelled_by = current_params(), bundle.manifest.generator

@@ -67,4 +67,5 @@ def placebo_chunk(task: Task, files: Sequence[SourceFile], params: RetrieveParam
 
 def _row(task: Task, role: Role, rank: int, chunk: Chunk) -> dict[str, Any]:
     place = {"path": chunk.path, "start_line": chunk.start_line, "end_line": chunk.end_line}
-    return {"task": task.id, "role": role, "rank": rank, **place, "similarity": chunk.score, "text": chunk.text}
+    found = {"similarity": chunk.score, "source": chunk.source, "text": chunk.text}
+    return {"task": task.id, "role": role, "rank": rank, **place, **found}

@@ -22,7 +22,7 @@ Role = Literal["candidate", "answer", "placebo"]
 
 _CHUNK = [("task", pa.string()), ("role", pa.string()), ("rank", pa.int32())]
 _CHUNK += [("path", pa.string()), ("start_line", pa.int32()), ("end_line", pa.int32())]
-CANDIDATES = pa.schema([*_CHUNK, ("similarity", pa.float64()), ("text", pa.string())])
+CANDIDATES = pa.schema([*_CHUNK, ("similarity", pa.float64()), ("source", pa.string()), ("text", pa.string())])
 SCORES = pa.schema(
     [
         *_CHUNK,
@@ -72,7 +72,7 @@ def rows_by_task(path: Path) -> dict[str, list[dict[str, Any]]]:
 
 
 def chunk_of(row: dict[str, Any]) -> Chunk:
-    return Chunk(row["path"], row["start_line"], row["end_line"], row["text"], row["similarity"])
+    return Chunk(row["path"], row["start_line"], row["end_line"], row["text"], row["similarity"], row["source"])
 
 
 def read_examples(workspace: Workspace, split: str) -> Iterator[Example]:

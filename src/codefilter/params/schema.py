@@ -12,7 +12,8 @@ Kind = Literal["line", "api", "chunk", "function"]
 Mode = Literal["left_to_right", "fim"]
 Precision = Literal["auto", "bf16", "fp32"]
 FormatName = Literal["auto", "none", "starcoder", "starcoder2", "qwen2.5-coder", "deepseek-coder", "codellama"]
-JudgeName = Literal["tokens", "tokens-batched"]
+JudgeName = Literal["light", "tokens", "tokens-batched"]
+RetrieverName = Literal["jaccard", "aligned", "symbols", "dense"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 
@@ -103,12 +104,23 @@ class SampleParams(Section):
 
 
 class RetrieveParams(Section):
-    retriever: Literal["jaccard"] = "jaccard"
+    retriever: RetrieverName | Literal["hybrid"] = "jaccard"
+    """jaccard, aligned, symbols, dense or hybrid"""
+    top_k: Count = 10
     window: Count = 10
-    """lines in a chunk"""
+    """lines in a chunk of jaccard or dense"""
     stride: Count = 5
     query_lines: Count = 10
-    top_k: Count = 10
+    lines_before: Count = 2
+    """that aligned shows of a match"""
+    lines_after: Count = 4
+    """that aligned shows after a match, and symbols of a definition"""
+    hybrid: list[RetrieverName] = Field(default=["aligned", "symbols", "jaccard"], min_length=1)
+    """the retrievers that it merges"""
+    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """for dense: a Hugging Face id or a folder"""
+    revision: str | None = None
+    """the encoder's"""
 
     @model_validator(mode="after")
     def _no_gaps(self) -> Self:
@@ -193,8 +205,10 @@ class QualityParams(Section):
 
 
 class TrainParams(Section):
-    judges: list[JudgeName] = Field(default=["tokens"], min_length=1)
-    """all are calibrated and reported; the best on validation data is served"""
+    judges: list[JudgeName] = Field(default=["light", "tokens"], min_length=1)
+    """light, tokens, tokens-batched; the first is served unless another is clearly better on validation data"""
+    proxy_tasks: int = Field(default=3000, ge=50)
+    """that pre-train light, on labels that cost nothing; the settings below are for tokens"""
     method: Literal["full", "lora"] = "full"
     lora_rank: Count = 16
     epochs: Count = 1
@@ -212,6 +226,10 @@ class TrainParams(Section):
     seed: int = Field(default=0, ge=0, lt=2**32)
     deepspeed: Literal["zero2", "zero3"] | None = None
     """shard training over processes; null is one process"""
+
+    @property
+    def has_token_model(self) -> bool:
+        return any(judge != "light" for judge in self.judges)
 
 
 class Thresholds(Section):
@@ -235,6 +253,8 @@ class CalibrateParams(Section):
     """of a decision's yes and of its no, to tune it"""
     more_recall: float = Field(default=0.9, gt=0, le=1)
     """share of needed retrievals that the tuned threshold must allow"""
+    kept_tokens: Count | None = None
+    """a mean to stay within; null keeps about as many chunks as are pos"""
 
 
 class EvaluateParams(Section):
@@ -242,7 +262,9 @@ class EvaluateParams(Section):
     """use validation while tuning"""
     max_new_tokens: Count = 56
     self_generation: bool = True
-    """add an arm in which the filter is its own generator"""
+    """add an arm in which the control-token model is its own generator"""
+    non_negative: bool = False
+    """add an arm in which the filter keeps neu too"""
 
 
 class RegistryParams(Section):

@@ -1,5 +1,6 @@
 """A chunk, and what every retriever offers."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -16,12 +17,28 @@ class Chunk:
     end_line: int
     text: str
     score: float = 0.0
+    source: str = "given"  # the retriever that found it
 
     @classmethod
     def given(cls, path: str | None, text: str) -> "Chunk":
         """A caller's own snippet, whose place in its file is unknown."""
         lines = split_lines(normalize_newlines(text))
         return cls(path or "", 1, len(lines), "\n".join(lines))
+
+    def overlaps(self, other: "Chunk") -> bool:
+        """Whether they share most of the shorter one's lines, or say the same."""
+        shared = min(self.end_line, other.end_line) - max(self.start_line, other.start_line) + 1
+        shorter = min(self.end_line - self.start_line, other.end_line - other.start_line) + 1
+        return (self.path == other.path and 2 * shared >= shorter) or self.text.split() == other.text.split()
+
+
+def distinct(chunks: Iterable[Chunk], wanted: int) -> list[Chunk]:
+    """The first chunks that overlap no earlier one."""
+    kept: list[Chunk] = []
+    for chunk in chunks:
+        if len(kept) < wanted and chunk.text.strip() and not any(map(chunk.overlaps, kept)):
+            kept.append(chunk)
+    return kept
 
 
 class Retriever(Protocol):

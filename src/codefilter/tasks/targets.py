@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from codefilter.corpus.store import SourceFile
-from codefilter.languages import Language, language_of
-from codefilter.syntax import captures, node_text
+from codefilter.languages import WORD, Language, language_of
+from codefilter.syntax import captures, last_row, node_text
 
 MIN_PREFIX_LINES = 3
 MAX_CHUNK_LINES = 6
 MIN_TARGET_WORDS = 2
-WORD = re.compile(r"\w+|[^\w\s]")
 # Sampling must not depend on a generator, so it estimates what a tokenizer for code makes of a target.
 ESTIMATED_TOKEN = re.compile(r"[A-Z]?[a-z]{1,7}|[A-Z]{1,3}|\n\s*|[^\w\s]{1,2}|\w")
 
@@ -60,7 +59,7 @@ def _read(text: str, language: Language) -> tuple[list[Site], set[str]]:
     prose = {node.id for node in nodes.get("prose", [])}
     barred = set(range(MIN_PREFIX_LINES))
     for node in (*nodes.get("prose", []), *nodes.get("import", [])):
-        barred.update(range(node.start_point.row, _last_row(node) + 1))
+        barred.update(range(node.start_point.row, last_row(node) + 1))
 
     sites = [Site("line", row, row) for row, line in enumerate(lines) if line.strip()]
     calls = {node.id for node in nodes.get("call", [])}
@@ -71,25 +70,20 @@ def _read(text: str, language: Language) -> tuple[list[Site], set[str]]:
         if call is not None and name not in language.builtins:
             row = callee.start_point.row
             column = len(lines[row].encode()[: callee.start_point.column].decode())
-            sites.append(Site("api", row, _last_row(call), column, name))
+            sites.append(Site("api", row, last_row(call), column, name))
     for statement in filter(opens_line, nodes.get("statement", [])):
-        first, last = statement.start_point.row, _last_row(statement)
+        first, last = statement.start_point.row, last_row(statement)
         if last == first and (following := statement.next_named_sibling):
-            last = _last_row(following)
+            last = last_row(following)
         if 0 < last - first < MAX_CHUNK_LINES:
             sites.append(Site("chunk", first, last))
     for body in nodes.get("body", []):
         code = [child for child in body.named_children if child.id not in prose]
         if code and opens_line(code[0]):
-            sites.append(Site("function", code[0].start_point.row, _last_row(code[-1])))
+            sites.append(Site("function", code[0].start_point.row, last_row(code[-1])))
 
     def is_code(site: Site) -> bool:
         # A function's body may hold comments; any other target is code throughout.
         return barred.isdisjoint([site.first] if site.kind == "function" else range(site.first, site.last + 1))
 
     return list(filter(is_code, sites)), set(map(node_text, nodes.get("defined", [])))
-
-
-def _last_row(node: Node) -> int:
-    row, column = node.end_point
-    return row - 1 if column == 0 and row > node.start_point.row else row

@@ -1,0 +1,94 @@
+"""A repository as its retrievers see it, and what they all do with it."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+import numpy as np
+from scipy import sparse
+
+from codefilter.corpus.store import SourceFile
+from codefilter.languages import PYTHON, Language, language_of, split_lines
+from codefilter.params.schema import RetrieveParams
+from codefilter.retrieval.chunks import Chunk
+from codefilter.retrieval.own_file import OwnFileFinder
+from codefilter.tasks.task import Cursor
+
+MAX_LINE_CHARACTERS = 400  # the rest of a longer line is data, and is not matched
+
+
+class Files:
+    """Numbered by path, which is how ties are broken."""
+
+    def __init__(self, files: Iterable[SourceFile]) -> None:
+        self.sources = sorted(files, key=lambda file: file.path)
+        self.lines = [split_lines(file.text) for file in self.sources]
+        self.languages: list[Language] = [language_of(file.path) or PYTHON for file in self.sources]
+        self.own = OwnFileFinder(self.sources)
+
+    def chunk(self, number: int, start: int, end: int, score: float, source: str) -> Chunk:
+        """Lines `start` to `end` of a file, as a slice counts them."""
+        return Chunk(self.sources[number].path, start + 1, end, "\n".join(self.lines[number][start:end]), score, source)
+
+    def hide_own(self, cursor: Cursor, scores: np.ndarray, firsts: np.ndarray) -> None:
+        """Zero the scores of the cursor's own file and its copies. A file's scores start at its entry of `firsts`."""
+        for number in self.own.find(cursor):
+            scores[firsts[number] : firsts[number + 1]] = 0
+
+
+class Windows:
+    """Sliding windows over every file."""
+
+    def __init__(self, files: Files, params: RetrieveParams) -> None:
+        self._files, self._params = files, params
+        self.firsts = np.cumsum([0, *(len(self._starts(lines)) for lines in files.lines)])
+
+    def texts(self) -> Iterator[tuple[str, Language]]:
+        for lines, language in zip(self._files.lines, self._files.languages, strict=True):
+            for start in self._starts(lines):
+                yield "\n".join(lines[start : start + self._params.window]), language
+
+    def shown(self, scored: Iterable[tuple[int, float]], source: str) -> list[Chunk]:
+        """Each window moved down one stride, since what follows a match is what helps.
+
+        A file's last two windows may come out as the same lines, so give twice as many as are wanted.
+        """
+        chunks: dict[tuple[int, int], Chunk] = {}
+        window, stride = self._params.window, self._params.stride
+        for place, score in scored:
+            number = int(self.firsts.searchsorted(place, side="right")) - 1
+            end = min((place - int(self.firsts[number]) + 1) * stride + window, len(self._files.lines[number]))
+            chunk = self._files.chunk(number, max(end - window, 0), end, score, source)
+            if chunk.text.strip():
+                chunks.setdefault((number, end), chunk)
+            if len(chunks) == self._params.top_k:
+                break
+        return list(chunks.values())
+
+    def _starts(self, lines: list[str]) -> range:
+        return range(0, max(len(lines) - self._params.window, 0) + self._params.stride, self._params.stride)
+
+
+def invert(rows: Iterable[Iterable[str]]) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """For each term, the rows that hold it; and each row's count of terms."""
+    vocabulary: dict[str, int] = defaultdict(count().__next__)
+    terms, ends = array("i"), [0]
+    for row in rows:
+        terms.extend(map(vocabulary.__getitem__, row))
+        ends.append(len(terms))
+    shape = (len(ends) - 1, len(vocabulary))
+    holders = sparse.csr_array((np.ones(len(terms), bool), np.asarray(terms), ends), shape).tocsc()
+    bounds = holders.indptr.tolist()
+    return {term: holders.indices[bounds[at] : bounds[at + 1]] for term, at in vocabulary.items()}, np.diff(ends)
+
+
+def best_places(scores: np.ndarray, wanted: int) -> list[int]:
+    """The places of the highest scores above 0, best first; among equals, the earliest first."""
+    floor = 0.0
+    if (block := len(scores) // (4 * wanted)) > 1:
+        # The n-th highest block maximum is a floor for the n-th highest score, and cheaper than a partition.
+        maxima = scores[: 4 * wanted * block].reshape(-1, block).max(axis=1)
+        floor = np.partition(maxima, -wanted)[-wanted]
+    places = np.flatnonzero(scores >= floor if floor > 0 else scores > 0)
+    return places[np.argsort(-scores[places], kind="stable")[:wanted]].tolist()
