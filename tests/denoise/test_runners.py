@@ -112,6 +112,11 @@ def test_carriage_returns_inside_a_failure_stay():
     assert_cut_but_kept(denoise(log), log, diff)
 
 
+def test_results_that_end_in_a_percentage_are_not_frames_of_a_bar():
+    log = pytest_log("tests/test_a.py::test_pdf SKIPPED [ 99%]\n").replace("\n", "\r")
+    assert denoise(log).text == log
+
+
 def test_a_slow_test_stays():
     log = TIMED.replace(" ✓ login.test.js > sorts_blank", " ✓ login.test.js > hashes 351ms\n ✓ login.test.js > sorts")
     assert_cut_but_kept(denoise(log), log, " ✓ login.test.js > hashes 351ms")

@@ -7,7 +7,7 @@ _BAR = (
     r"\d ?%|\d ?/ ?\d|\d ?[kKMG]i?B\b|\d(?:it|[kKM]) |[=#█━.]{4}|\bETA\b|^\s*+[-\\|/⠀-⣿]?\s*$|^\s*[⠀-⣿] "
     r"|\d:\d\d:\d\d +[\d-]"
 )
-_NEWS = r"(?<![/_-])(?:err|fail|warn|exception|assert|expect|nan\b)"
+_NEWS = r"(?<![/_-])(?:err|fail|warn|exception|assert|expect|passed|skip|nan\b)"
 _LONGEST_FRAME = 400
 
 

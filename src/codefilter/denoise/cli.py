@@ -16,6 +16,20 @@ _SETTING_HELP = {
     "judge": f"who decides on the nominated blocks: {', '.join(JUDGES)}",
     "judge_url": "a model judge's address; its key is read from CODEFILTER_JUDGE_KEY",
     "judge_model": "a model judge's model",
+    "judge_timeout": "seconds to wait for a model judge",
+    "threshold": "a block goes if a model judge's P(omit) reaches this",
+    "request_budget": "most characters in a request to a model judge",
+    "task_budget": "most characters of task, intent and command",
+    "block_size": "characters in a block that is judged as one",
+    "min_test_length": "a test log with fewer characters is unchanged",
+    "min_generic_length": "any other log with fewer characters is unchanged",
+    "min_saving": "fewest characters that a cut must save",
+    "min_saving_share": "least share that a cut must save",
+    "slow_ms": "a passing test this slow stays",
+    "max_bytes": "a larger log passes through",
+    "max_lines": "a longer log passes through",
+    "keep_days": "saved logs expire at this age",
+    "keep_bytes": "the oldest saved logs expire past this total",
 }
 
 
@@ -59,7 +73,7 @@ def _denoise_parser() -> argparse.ArgumentParser:
     parser.add_argument("--flush-after", type=float, metavar="S", help="deliver after S seconds, then pass the rest on")
     group = parser.add_argument_group("settings (also CODEFILTER_<NAME> variables)")
     for name, default in Settings._field_defaults.items():
-        words = [_SETTING_HELP.get(name), default and f"default {default}"]
+        words = [_SETTING_HELP[name], default and f"default {default}"]
         metavar = "TEXT" if isinstance(default, str) else "N"
         group.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help="; ".join(filter(None, words)))
     return parser
