@@ -13,6 +13,7 @@ stages:
     outs:
       - data/resolved/sources.json: {cache: false, persist: true}
       - data/resolved/benchmarks.json: {cache: false, persist: true}
+      - data/resolved/retriever.json: {cache: false, persist: true}
       - data/resolved/generator.json: {cache: false, persist: true}
       - data/resolved/base_model.json: {cache: false, persist: true}
 
@@ -82,15 +83,17 @@ stages:
 
   retrieve:
     cmd: .codefilter/stage retrieve
-    params: [retrieve, controls]
+    params: [controls]
     deps:
       - data/corpus
       - data/tasks
+      - data/resolved/retriever.json
       - ${src}/stages/retrieve.py
       - ${src}/retrieval
       - ${src}/labeling/candidates.py
       - ${src}/labeling/tables.py
       - ${src}/languages.py
+      - ${src}/syntax.py
     outs:
       - data/candidates: {push: false}
 
@@ -134,19 +137,25 @@ stages:
 
   train:
     cmd: .codefilter/stage train
-    params: [prompt, train]
+    params: [prompt, train, sample]
     deps:
+      - data/corpus
       - data/tasks
       - data/candidates
       - data/labels
       - data/gates/quality.json
+      - data/resolved/retriever.json
       - data/resolved/base_model.json
       - ${src}/stages/train.py
       - ${src}/stages/train_tokens.py
       - ${src}/training
       - ${src}/filtering
       - ${src}/generators
+      - ${src}/retrieval
+      - ${src}/tasks
       - ${src}/labeling/tables.py
+      - ${src}/languages.py
+      - ${src}/syntax.py
     outs:
       - models/trained: {push: false}
 
@@ -163,6 +172,7 @@ stages:
       - data/labels
       - data/gates/leakage.json
       - data/gates/quality.json
+      - data/resolved/retriever.json
       - data/resolved/generator.json
       - data/resolved/base_model.json
       - ${src}/stages/calibrate.py
@@ -171,6 +181,7 @@ stages:
       - ${src}/filtering
       - ${src}/generators
       - ${src}/labeling/tables.py
+      - ${src}/languages.py
     outs:
       - models/filter
 
@@ -191,6 +202,7 @@ stages:
       - ${src}/generators
       - ${src}/labeling/tables.py
       - ${src}/retrieval
+      - ${src}/languages.py
       - ${src}/templates/report.html
     outs:
       - reports/predictions.parquet: {push: false}

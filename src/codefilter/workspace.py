@@ -34,6 +34,7 @@ class Workspace:
     # DVC's outputs, in the order of the stages
     resolved_sources = _Place("data/resolved/sources.json")
     resolved_benchmarks = _Place("data/resolved/benchmarks.json")
+    resolved_retriever = _Place("data/resolved/retriever.json")
     resolved_generator = _Place("data/resolved/generator.json")
     resolved_base_model = _Place("data/resolved/base_model.json")
     snapshots = _Place("data/snapshots")

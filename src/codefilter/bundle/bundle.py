@@ -4,6 +4,7 @@ bundle.json       settings, thresholds, and the SHA-256 of every other file; its
 provenance.json   where the labels came from
 calibration.json  curves and sweeps, on validation data
 generator.json    the generator's tokenizer, to count a budget without the generator
+light/            the light judge: LightGBM's text files, and its heads
 tokens/           the control-token model, in the Hugging Face layout
 """
 
@@ -28,6 +29,7 @@ MANIFEST = "bundle.json"
 PROVENANCE = "provenance.json"
 CALIBRATION = "calibration.json"
 GENERATOR_TOKENIZER = "generator.json"
+LIGHT_MODEL = "light"
 TOKEN_MODEL = "tokens"
 
 
@@ -41,6 +43,7 @@ class Manifest(BaseModel):
     prompt: PromptParams
     generator: ModelIdentity  # whose likelihoods made the labels
     base_model: ModelIdentity | None
+    token_model_probes: list[float] = []  # to recognise the control-token model on a server
     files: dict[str, str] = {}
 
 
@@ -61,7 +64,8 @@ class Bundle:
     def seal(cls, folder: Path, manifest: Manifest) -> "Bundle":
         """Finish a folder that holds all the other files."""
         files = {name: sha for name, sha in folder_digests(folder).items() if name != MANIFEST}
-        write_json(folder / MANIFEST, {**manifest.model_dump(), "files": files})
+        document = manifest.model_dump(exclude={"generator": {"server", "served_name"}})
+        write_json(folder / MANIFEST, {**document, "files": files})
         return cls.open(folder)
 
     def changed_files(self) -> list[str]:

@@ -48,10 +48,11 @@ class ModelIdentity(BaseModel):
         return cls.model_validate(read_json(path))
 
     def write(self, path: Path) -> None:
-        write_json(path, self.record())
+        write_json(path, self.model_dump())
 
     def record(self) -> dict[str, Any]:
-        return {**self.model_dump(), "fingerprint": self.fingerprint}
+        """For what is shared: it leaves out where the model ran."""
+        return {**self.model_dump(exclude={"server", "served_name"}), "fingerprint": self.fingerprint}
 
     def settings(self) -> GeneratorParams:
         """What names this same model again. It leaves out the server: no bundle decides where code is sent."""

@@ -79,6 +79,16 @@ def identify_served(
     return named.model_copy(update=served)
 
 
+def served_as(model: ModelIdentity, server: str, runtime: RuntimeParams) -> RemoteGenerator:
+    """Whichever of the server's models gives `model`'s probes."""
+    endpoint, tokenizer = Endpoint(server, runtime.requests), read_tokenizer(model.folder())
+    for name in _wait_for_all([served_models(endpoint)])[0]:
+        generator = RemoteGenerator(ServedModel(endpoint, name, tokenizer, is_vllm=True))
+        if answers_alike(probe(generator), model.probes):
+            return generator
+    raise InputError(f"No model on {server} answers as the one in {model.model} does. Serve that folder.")
+
+
 def find_served(endpoint: Endpoint, name: str | None, model: str) -> tuple[str, dict[str, Any]]:
     """The model called `name`; without a name, the one called `model`, or the only one."""
     [listed] = _wait_for_all([served_models(endpoint)])

@@ -1,43 +1,92 @@
 """Stage `calibrate`: thresholds from validation data, and the finished bundle."""
 
 import shutil
+from collections.abc import Sequence
 from functools import partial
+from statistics import fmean
 
 from codefilter.bundle.bundle import CALIBRATION, GENERATOR_TOKENIZER, PROVENANCE, Bundle, Manifest
 from codefilter.bundle.provenance import TRAINING_RECORD, collect_provenance
 from codefilter.filtering.judges import JudgeFiles, map_with_judge
+from codefilter.filtering.loop import admit
 from codefilter.generators.identity import ModelIdentity
-from codefilter.labeling.tables import read_examples
-from codefilter.params.schema import Params
+from codefilter.generators.loading import load_generator
+from codefilter.generators.probes import probe
+from codefilter.generators.prompts import Renderer
+from codefilter.labeling.tables import Example, read_examples
+from codefilter.params.schema import Params, Policy
 from codefilter.progress import say, track
+from codefilter.stages.resolved import read_base_model, with_resolved_retriever
 from codefilter.storage import write_json
-from codefilter.training.calibration import calibrate, question
+from codefilter.training.calibration import (
+    Answers,
+    calibrate,
+    choose_judge,
+    question,
+    retriever_precision,
+    threshold_within,
+)
 from codefilter.workspace import Workspace
 
 
 def run(workspace: Workspace, params: Params) -> None:
-    generator, base = map(ModelIdentity.read, (workspace.resolved_generator, workspace.resolved_base_model))
+    params = with_resolved_retriever(workspace, params)
+    generator, base = ModelIdentity.read(workspace.resolved_generator), read_base_model(workspace)
+    renderer = generator.renderer(params.prompt)
     examples = [example for example in read_examples(workspace, "validation") if example.labels]
-    policies, curves = {}, {}
-    for judge in params.train.judges:
+    answers, policies, curves = {}, {}, {}
+    for judge in dict.fromkeys(params.train.judges):
         files = JudgeFiles(judge, workspace.trained, base, params.prompt, min_legal_probability=0)
-        answers = map_with_judge(partial(question, params.train.enough_gain), examples, files, params.runtime)
-        answered = list(track(answers, f"Calibrating {judge}", len(examples)))
-        thresholds, curves[judge] = calibrate(answered, params.filter.thresholds, params.calibrate)
-        policies[judge] = params.filter.model_copy(update={"thresholds": thresholds})
-        say(f"Thresholds of {judge}: {', '.join(f'{name} {value:.2f}' for name, value in thresholds)}.")
+        ask = partial(question, params.train.enough_gain, judge == "tokens")
+        asked = map_with_judge(ask, examples, files, params.runtime)
+        answers[judge] = list(track(asked, f"Calibrating {judge}", len(examples)))
+        thresholds, curves[judge] = calibrate(answers[judge], params.filter.thresholds, params.calibrate)
+        policy = params.filter.model_copy(update={"thresholds": thresholds})
+        if params.calibrate.tune and params.calibrate.kept_tokens:
+            policy = _within_budget(policy, files, examples, answers[judge], renderer, params)
+            curves[judge]["pos"].update(threshold=policy.thresholds.pos, tuned=True)
+        policies[judge] = policy
+        say(f"Thresholds of {judge}: {', '.join(f'{name} {value:.2f}' for name, value in policy.thresholds)}.")
 
     shutil.copytree(workspace.trained, workspace.bundle, ignore=shutil.ignore_patterns(TRAINING_RECORD))
-    generator.renderer(params.prompt).tokenizer.save(workspace.bundle / GENERATOR_TOKENIZER)
-    write_json(workspace.bundle / CALIBRATION, {"judges": curves})
+    renderer.tokenizer.save(workspace.bundle / GENERATOR_TOKENIZER)
+    write_json(workspace.bundle / CALIBRATION, {"judges": curves, "retriever_precision": retriever_precision(examples)})
     write_json(workspace.bundle / PROVENANCE, collect_provenance(workspace, params))
     manifest = Manifest(
-        judge=max(curves, key=lambda judge: curves[judge]["pos"]["average_precision"] or 0),
+        judge=choose_judge(answers),
         policies=policies,
         languages=params.ingest.languages,
         retrieve=params.retrieve,
         prompt=params.prompt,
         generator=generator,
         base_model=base,
+        token_model_probes=probe(load_generator(files.token_model(params.runtime), params.runtime)) if base else [],
     )
     Bundle.seal(workspace.bundle, manifest)
+    say(f"The bundle serves the {manifest.judge} judge.")
+
+
+def _within_budget(
+    policy: Policy,
+    files: JudgeFiles,
+    examples: Sequence[Example],
+    answers: Sequence[Answers],
+    renderer: Renderer,
+    params: Params,
+) -> Policy:
+    """The light judge replays the real loop. A language model would take too long, so its stops are not counted on."""
+    judge = files.load(params.runtime) if files.name == "light" else None
+
+    def at(threshold: float) -> Policy:
+        return policy.model_copy(update={"thresholds": policy.thresholds.model_copy(update={"pos": threshold})})
+
+    def kept(example: Example, own: Answers, threshold: float) -> int:
+        if judge:
+            return admit(example.task.cursor, lambda _: example.candidates, judge, at(threshold), renderer).tokens
+        judged = zip(example.candidates, own.polarity, strict=True)
+        return renderer.tokens(chunk for chunk, (given, _) in judged if given["pos"] > threshold)
+
+    def mean_kept(threshold: float) -> float:
+        return fmean(kept(example, own, threshold) for example, own in zip(examples, answers, strict=True))
+
+    return at(threshold_within(params.calibrate.kept_tokens or 0, mean_kept))

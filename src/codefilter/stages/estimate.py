@@ -1,5 +1,7 @@
 """How long the long stages will take, from the tokens that they read and this machine's matrix-multiply rate."""
 
+from functools import cache
+
 from codefilter.generators import hardware
 from codefilter.generators.identity import ModelIdentity
 from codefilter.params.schema import Params
@@ -7,12 +9,13 @@ from codefilter.params.schema import Params
 TOKENS_A_LINE = 12
 TARGET_TOKENS = 20
 SHARE_OF_PEAK = {"cpu": 0.75, "cuda": 0.25}
+SECONDS_A_PROXY_TASK = 0.012
 # In passes over one prompt's tokens: the arms share some prompts, and decoding adds to each.
 SHORT_PROMPTS_EVALUATED = 7
 LONG_PROMPTS_EVALUATED = 2
 
 
-def estimate_seconds(params: Params, generator: ModelIdentity, base_model: ModelIdentity) -> dict[str, float]:
+def estimate_seconds(params: Params, generator: ModelIdentity, base_model: ModelIdentity | None) -> dict[str, float]:
     """With nothing cached. A stage that waits for a server has no estimate."""
     tasks, in_file = params.sample.tasks, params.prompt.in_file_tokens + TARGET_TOKENS
     test = min(tasks.test, params.sample.labelled_test_tasks or tasks.test)
@@ -20,20 +23,24 @@ def estimate_seconds(params: Params, generator: ModelIdentity, base_model: Model
     everything = in_file + params.retrieve.top_k * chunk
     prompts = params.retrieve.top_k + 2 * params.controls.share
     labelling = in_file + prompts * (chunk + (in_file if params.prompt.placement == "before_prefix" else TARGET_TOKENS))
-    evaluated = tasks.validation if params.evaluate.split == "validation" else tasks.test
+    evaluated, judged = (tasks.validation,) * 2 if params.evaluate.split == "validation" else (tasks.test, test)
     device = params.runtime.device
-    rates = {
-        precision: hardware.matmul_rate(device, precision) for precision in {generator.precision, base_model.precision}
-    }
+    rate = cache(
+        lambda precision: hardware.matmul_rate(device, precision) * SHARE_OF_PEAK[hardware.device_type(device)]
+    )
 
-    def seconds(model: ModelIdentity, tokens: float) -> float:
-        return 2 * model.parameters * tokens / (rates[model.precision] * SHARE_OF_PEAK[hardware.device_type(device)])
+    def seconds(model: ModelIdentity | None, tokens: float) -> float:
+        return 2 * model.parameters * tokens / rate(model.precision) if model else 0.0
 
     # A backward pass costs two forward ones; a generation sample has about two short prompts.
     training = 3 * params.train.epochs * tasks.train * (everything + 2 * (in_file + chunk))
-    estimate = {"train": seconds(base_model, training), "calibrate": seconds(base_model, tasks.validation * everything)}
+    proxy = SECONDS_A_PROXY_TASK * params.train.proxy_tasks * ("light" in params.train.judges)
+    estimate = {
+        "train": seconds(base_model, training) + proxy,
+        "calibrate": seconds(base_model, tasks.validation * everything),
+    }
     if not generator.server:
         generating = SHORT_PROMPTS_EVALUATED * (in_file + chunk) + LONG_PROMPTS_EVALUATED * everything
         estimate = {"score": seconds(generator, (tasks.train + tasks.validation + test) * labelling), **estimate}
-        estimate["evaluate"] = seconds(generator, evaluated * generating) + seconds(base_model, evaluated * everything)
+        estimate["evaluate"] = seconds(generator, evaluated * generating) + seconds(base_model, judged * everything)
     return estimate

@@ -4,6 +4,7 @@ from codefilter.corpus.resolve import resolve_corpus
 from codefilter.generators.identity import ModelIdentity, identify
 from codefilter.generators.loading import resolve_generator
 from codefilter.params.schema import Params
+from codefilter.retrieval.retrievers import pinned
 from codefilter.stages.estimate import estimate_seconds
 from codefilter.storage import write_json
 from codefilter.workspace import Workspace
@@ -13,9 +14,12 @@ def run(workspace: Workspace, params: Params) -> None:
     resolve_corpus(workspace, params)
     known = ModelIdentity.read(workspace.resolved_generator) if workspace.resolved_generator.exists() else None
     generator = resolve_generator(params.generator, params.prompt.mode, params.runtime, known=known)
-    base_model = identify(params.base_model, params.prompt.mode, params.runtime.device, "base_model.format")
-    for model in (generator, base_model):
+    base_model = None
+    if params.train.has_token_model:
+        base_model = identify(params.base_model, params.prompt.mode, params.runtime.device, "base_model.format")
+    for model in filter(None, (generator, base_model)):
         model.renderer(params.prompt)  # a missing marker or too short a context is refused before any work
+    write_json(workspace.resolved_retriever, pinned(params.retrieve).model_dump())
     generator.write(workspace.resolved_generator)
-    base_model.write(workspace.resolved_base_model)
+    write_json(workspace.resolved_base_model, base_model.model_dump() if base_model else {})
     write_json(workspace.estimate, estimate_seconds(params, generator, base_model))

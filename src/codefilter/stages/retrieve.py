@@ -6,12 +6,14 @@ from codefilter.labeling.tables import CANDIDATES, tables
 from codefilter.parallel import map_shards
 from codefilter.params.schema import Params
 from codefilter.progress import say, track
+from codefilter.stages.resolved import with_resolved_retriever
 from codefilter.storage import write_table
 from codefilter.tasks.task import read_tasks
 from codefilter.workspace import Workspace
 
 
 def run(workspace: Workspace, params: Params) -> None:
+    params = with_resolved_retriever(workspace, params)
     corpus, paths = Corpus(workspace.corpus), tables(workspace.tasks)
     work = (
         RepositoryWork(corpus.files(path.stem), read_tasks(path), params.retrieve, params.controls) for path in paths

@@ -1,8 +1,8 @@
 """Choosing thresholds on validation data. Sufficiency and polarity are separate questions, calibrated apart."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.metrics import average_precision_score
@@ -10,30 +10,37 @@ from sklearn.metrics import average_precision_score
 from codefilter.filtering.judge import Judge
 from codefilter.labeling.impact import Polarity
 from codefilter.labeling.tables import Example
-from codefilter.params.schema import CalibrateParams, Thresholds
+from codefilter.params.schema import CalibrateParams, JudgeName, Thresholds
 from codefilter.retrieval.chunks import Chunk
 from codefilter.training.samples import is_enough
 
 BINS = 10
+HALVINGS = 9
+RESAMPLES = 200
 SWEEP = [step / 20 for step in range(21)]
 
 
 @dataclass
 class Answers:
-    """A judge's probabilities, each beside the truth."""
+    """A judge's probabilities on one task, each beside the truth."""
 
     more: list[tuple[float, bool]] = field(default_factory=list)
     polarity: list[tuple[dict[Polarity, float], Polarity]] = field(default_factory=list)
 
 
-def question(enough_gain: float, judge: Judge, example: Example) -> Answers:
-    """Walk the candidates as a perfect filter would, so that the answers do not depend on any threshold."""
+def question(enough_gain: float, in_turn: bool, judge: Judge, example: Example) -> Answers:
+    """Walk the candidates as a perfect filter would, so that the answers do not depend on any threshold.
+
+    A label is of a chunk alone. So polarity is asked beside the accepted chunks only `in_turn`, for a judge that was
+    trained that way.
+    """
     labels, hearing, answers = example.labels or [], judge.hear(example.task.cursor), Answers()
     accepted: list[Chunk] = []
     needed = any(label.polarity == "pos" for label in labels)
     answers.more.append((hearing.needs_more(accepted), needed))
     for index, label in enumerate(labels):
-        answers.polarity.append((hearing.polarity(accepted, example.candidates, index), label.polarity))
+        probabilities = hearing.polarity(accepted if in_turn else [], example.candidates, index)
+        answers.polarity.append((probabilities, label.polarity))
         if label.polarity == "pos":
             accepted.append(example.candidates[index])
             if needed:
@@ -46,15 +53,9 @@ def calibrate(
     answers: Sequence[Answers], defaults: Thresholds, params: CalibrateParams
 ) -> tuple[Thresholds, dict[str, Any]]:
     """The thresholds to use, and each decision's curves."""
-    polarity = [answer for own in answers for answer in own.polarity]
-    decisions = {
-        "more": [answer for own in answers for answer in own.more],
-        "pos": [(probabilities["pos"], truth == "pos") for probabilities, truth in polarity],
-        "neg": [(probabilities["neg"], truth == "neg") for probabilities, truth in polarity],
-    }
     chosen, curves = {}, {}
-    for name, pairs in decisions.items():
-        scores, truths = np.array([score for score, _ in pairs], float), np.array([truth for _, truth in pairs], bool)
+    for name in Thresholds.model_fields:
+        scores, truths = _decisions(answers, name)
         tuned = params.tune and min(truths.sum(), (~truths).sum()) >= params.min_examples
         if not tuned:
             chosen[name] = getattr(defaults, name)
@@ -66,6 +67,50 @@ def calibrate(
             chosen[name] = _admitting(scores, int(truths.sum()), scores)
         curves[name] = {"threshold": chosen[name], "tuned": bool(tuned), **_describe(scores, truths)}
     return Thresholds(**chosen), curves
+
+
+def threshold_within(tokens: int, tokens_kept_at: Callable[[float], float]) -> float:
+    """About the lowest threshold for pos that keeps no more than `tokens`."""
+    low, high = 0.0, 1.0
+    for _ in range(HALVINGS):
+        middle = (low + high) / 2
+        low, high = (low, middle) if tokens_kept_at(middle) <= tokens else (middle, high)
+    return high
+
+
+def choose_judge(answers: Mapping[JudgeName, Sequence[Answers]]) -> JudgeName:
+    """The first, unless another ranks the positives better in 95% of resamplings of the tasks."""
+    chosen, *others = answers
+    tasks = len(answers[chosen])
+    draws = np.random.default_rng(0).integers(tasks, size=(RESAMPLES, tasks)) if others else []
+
+    def precisions(judge: JudgeName) -> np.ndarray:
+        scores, truths = _decisions(answers[judge], "pos")
+        task_of = np.repeat(np.arange(tasks), [len(own.polarity) for own in answers[judge]])
+        weights = (np.bincount(draw, minlength=tasks)[task_of] for draw in draws)
+        return np.array(
+            [average_precision_score(truths, scores, sample_weight=own) if own @ truths else 0 for own in weights]
+        )
+
+    for judge in others:
+        if (precisions(judge) > precisions(chosen)).mean() >= 0.95:
+            chosen = judge
+    return chosen
+
+
+def retriever_precision(examples: Sequence[Example]) -> float | None:
+    """The average precision for pos of the retriever's own score: what a judge has to beat."""
+    truths = [label.polarity == "pos" for example in examples for label in example.labels or []]
+    scores = [chunk.score for example in examples for chunk in example.candidates]
+    return float(average_precision_score(truths, scores)) if any(truths) else None
+
+
+def _decisions(answers: Sequence[Answers], name: str) -> tuple[np.ndarray, np.ndarray]:
+    if name == "more":
+        pairs = [answer for own in answers for answer in own.more]
+    else:
+        pairs = [(given[cast(Polarity, name)], truth == name) for own in answers for given, truth in own.polarity]
+    return np.array([score for score, _ in pairs], float), np.array([truth for _, truth in pairs], bool)
 
 
 def _admitting(scores: np.ndarray, count: int, everything: np.ndarray) -> float:
