@@ -1,6 +1,8 @@
 import os
+import shutil
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from codefilter import telemetry
@@ -10,6 +12,8 @@ for name in list(os.environ):
     if name.startswith(("MLFLOW_", "PREFECT_", "DVC_", "CODEFILTER_", "RAY_", "GX_", "OPENAI_", "AWS_PROFILE")):
         del os.environ[name]
 telemetry.switch_off()
+# Tiny models gain nothing from threads, and on a busy machine they lose a great deal.
+os.environ.update(OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -25,3 +29,56 @@ def private_state(tmp_path_factory):
         DVC_SITE_CACHE_DIR=str(home / "dvc-site"),
         GIT_CONFIG_GLOBAL=os.devnull,
     )
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory, private_state):
+    """`shared(name, build)` is a folder that `build(folder)` fills once, for all test processes. Never change it."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+
+    def folder_of(name, build):
+        with FileLock(base / f"{name}.lock"):
+            if not (base / f"{name}.built").exists():
+                shutil.rmtree(base / name, ignore_errors=True)
+                build(base / name)
+                (base / f"{name}.built").touch()
+        return base / name
+
+    return folder_of
+
+
+@pytest.fixture(scope="session")
+def copier(shared):
+    """The folder of a tiny model that has learned to copy from its context."""
+    from support.tiny_models import train_copier
+
+    return shared("copier", train_copier)
+
+
+@pytest.fixture(scope="session")
+def fim_model(shared):
+    """The folder of a tiny random model with StarCoder's markers, and more embedding rows than tokens."""
+    from support.tiny_models import MARKERS, save_random_model
+
+    return shared("starcoder-tiny", lambda folder: save_random_model(folder, markers=MARKERS, spare_rows=16))
+
+
+@pytest.fixture(scope="session")
+def toy_repositories(shared):
+    from support.toy_code import toy_repository, write_repository
+
+    folder = shared(
+        "toy", lambda root: [write_repository(root / f"r{seed}", toy_repository(seed)) for seed in range(6)]
+    )
+    return sorted(folder.iterdir())
+
+
+@pytest.fixture(scope="session")
+def trained(shared, toy_repositories, copier):
+    """A workspace after every stage, with both judges in `trained.bundle`. Nothing is registered."""
+    from support.workspaces import make_workspace, run_stages
+
+    from codefilter.workspace import Workspace
+
+    return Workspace(shared("trained", lambda root: run_stages(make_workspace(root, toy_repositories, copier))))

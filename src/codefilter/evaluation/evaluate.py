@@ -8,16 +8,16 @@ from codefilter.bundle.bundle import Bundle
 from codefilter.cache import ResultCache
 from codefilter.errors import InputError
 from codefilter.evaluation import intervals
-from codefilter.evaluation.arms import Arm, standard_arms
-from codefilter.evaluation.metrics import repoeval
-from codefilter.evaluation.summary import Prediction, summarize_arms, summarize_judge
+from codefilter.evaluation.arms import Arm, kept_by, standard_arms
+from codefilter.evaluation.metrics import Metric, repoeval
+from codefilter.evaluation.summary import Prediction, summarize_arms, summarize_judge, summarize_ranking
 from codefilter.evaluation.trials import generate_all, select_all
 from codefilter.filtering.judges import JudgeFiles
 from codefilter.filtering.loop import Selection
 from codefilter.filtering.writer import Writer
 from codefilter.generators.identity import ModelIdentity
 from codefilter.labeling.tables import Example
-from codefilter.params.schema import EvaluateParams, RuntimeParams
+from codefilter.params.schema import EvaluateParams, JudgeName, RuntimeParams
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,10 @@ def evaluate(
     runtime: RuntimeParams,
     cache: ResultCache,
     retrieval_seconds: Mapping[str, float] | None = None,
+    jaccard: Arm | None = None,
+    metric: Metric = repoeval,
 ) -> Evaluation:
+    """`jaccard` holds the paper's candidates for each task, where the examples' come from another retriever."""
     if not examples:
         raise InputError("There is no task to evaluate on.")
     manifest, writer = bundle.manifest, Writer(generator, generator.renderer(bundle.manifest.prompt))
@@ -50,15 +53,17 @@ def evaluate(
                 selection.timings["retrieve"] = retrieval_seconds[task]
 
     served = by_judge[manifest.judge]
-    arms = standard_arms(examples, served, writer.renderer)
-    for judge in by_judge.keys() - {manifest.judge}:
-        arms[f"filter_{judge}"] = {task: selection.kept for task, selection in by_judge[judge].items()}
-    predictions = predict(examples, arms, writer, params.max_new_tokens, runtime, cache)
+    arms = standard_arms(examples, served, writer.renderer, jaccard)
+    arms |= {f"filter_{judge}": kept_by(own) for judge, own in by_judge.items() if judge != manifest.judge}
+    if params.non_negative:
+        policy = manifest.policies[manifest.judge].model_copy(update={"keep": "non_negative"})
+        arms["filter_non_negative"] = kept_by(select_all(labelled, bundle, runtime, cache, policy=policy))
+    predictions = predict(examples, arms, writer, params.max_new_tokens, runtime, cache, metric)
     if params.self_generation and "tokens" in by_judge:
         model = JudgeFiles.of(bundle, "tokens").token_model(runtime)
         own = {"filter_own": {example.task.id: by_judge["tokens"][example.task.id].kept for example in labelled}}
         itself = Writer(model, model.renderer(manifest.prompt), is_filter=True)
-        predictions += predict(examples, own, itself, params.max_new_tokens, runtime, cache)
+        predictions += predict(examples, own, itself, params.max_new_tokens, runtime, cache, metric)
 
     repositories = [example.task.repository for example in examples]
     with_negative = {example.task.id for example in examples if example.labels and example.having("neg")}
@@ -66,15 +71,37 @@ def evaluate(
         "bundle": bundle.hash,
         "generator": generator.record(),
         "judge": manifest.judge,
-        "profile": "repoeval",
+        "profile": metric.__name__,
         "tasks": len(examples),
         "repositories": len(set(repositories)),
         "resampled_by": intervals.resampled_by(repositories),
         "arms": summarize_arms(predictions),
         "tasks_with_a_negative": summarize_arms(predictions, with_negative),
-        "judges": {judge: summarize_judge(examples, selections) for judge, selections in by_judge.items()},
+        "judges": {
+            judge: summarize_judge(examples, selections)
+            | {"average_precision": summarize_ranking(labelled, _chances(labelled, bundle, judge, selections, runtime))}
+            for judge, selections in by_judge.items()
+        },
     }
     return Evaluation(summary, predictions, served)
+
+
+def _chances(
+    examples: Sequence[Example],
+    bundle: Bundle,
+    name: JudgeName,
+    selections: Mapping[str, Selection],
+    runtime: RuntimeParams,
+) -> dict[str, list[float]]:
+    """P(pos) of every candidate, alone. A language model costs too much for that: it gives those that it judged."""
+    if name != "light":
+        return {task: [one.probabilities["pos"] for one in own.decisions] for task, own in selections.items()}
+    judge = JudgeFiles.of(bundle, name).load(runtime)
+    hearings = ((example, judge.hear(example.task.cursor)) for example in examples if example.labels)
+    return {
+        example.task.id: [hearing.polarity([], example.candidates, at)["pos"] for at in range(len(example.candidates))]
+        for example, hearing in hearings
+    }
 
 
 def predict(
@@ -84,13 +111,14 @@ def predict(
     max_new_tokens: int,
     runtime: RuntimeParams,
     cache: ResultCache,
+    metric: Metric = repoeval,
 ) -> list[Prediction]:
     tasks = {example.task.id: example.task for example in examples}
     predictions = []
     for arm, completions in generate_all(tasks, arms, writer, max_new_tokens, runtime, cache).items():
         for identifier, completion in completions.items():
             task, chunks = tasks[identifier], writer.renderer.within_budget(arms[arm][identifier])
-            match = repoeval(completion.text, task.target)
+            match = metric(completion.text, task.target)
             predictions.append(
                 Prediction(
                     arm=arm,

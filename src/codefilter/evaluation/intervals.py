@@ -1,7 +1,7 @@
 """95% intervals. A repository's tasks resemble each other, so repositories are what is resampled."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypedDict
 
 import numpy as np
@@ -36,6 +36,16 @@ def mean(values: Sequence[float], repositories: Sequence[str]) -> Estimate:
     draws = (random.integers(len(sums), size=len(sums)) for _ in range(RESAMPLES))
     low, high = np.quantile([sums[draw].sum() / sizes[draw].sum() for draw in draws], [0.025, 0.975])
     return Estimate(value=float(np.mean(values)), low=float(low), high=float(high), n=len(values))
+
+
+def statistic(of_weights: Callable[[np.ndarray], float], groups: np.ndarray) -> Estimate:
+    """Any figure of weighted rows, NaN where it has no value. `groups` says which rows are resampled together."""
+    names, group_of = np.unique(groups, return_inverse=True)
+    if not len(groups) or math.isnan(value := of_weights(np.ones(len(groups)))):
+        return Estimate(value=None, low=None, high=None, n=len(groups))
+    draws = np.random.default_rng(0).multinomial(len(names), [1 / len(names)] * len(names), RESAMPLES // 5)
+    low, high = np.nanquantile([of_weights(counts[group_of]) for counts in draws], [0.025, 0.975])
+    return Estimate(value=value, low=float(low), high=float(high), n=len(groups))
 
 
 def percentage(hits: Sequence[bool], repositories: Sequence[str]) -> Estimate:

@@ -1,5 +1,6 @@
 """Exact match and edit similarity. Papers define them differently, so each figure names its profile."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein
@@ -11,6 +12,9 @@ class Match:
 
     exact: float
     similarity: float
+
+
+Metric = Callable[[str, str], Match]  # of a prediction and its target
 
 
 def code_lines(text: str) -> list[str]:

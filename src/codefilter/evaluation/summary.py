@@ -4,17 +4,26 @@ import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from sklearn.metrics import average_precision_score
 
 from codefilter.evaluation import intervals
 from codefilter.filtering.loop import OUTCOMES, Selection
 from codefilter.labeling.impact import POLARITIES
 from codefilter.labeling.tables import Example
 
-BASELINES = ("none", "all", "top_k")
+BASELINES = {
+    "none": "no retrieval",
+    "all": "all candidates",
+    "top_k": "truncation at equal tokens",
+    "jaccard_all": "all of Jaccard's candidates",
+    "jaccard_top_k": "Jaccard at equal tokens",
+}
 
 
 @dataclass(frozen=True)
@@ -44,7 +53,7 @@ PREDICTIONS = pa.schema(
 
 
 def summarize_arms(
-    predictions: Sequence[Prediction], tasks: Collection[str] | None = None, baselines: Sequence[str] = BASELINES
+    predictions: Sequence[Prediction], tasks: Collection[str] | None = None, baselines: Collection[str] = BASELINES
 ) -> dict[str, Any]:
     """Each arm's figures and its paired differences from the baselines, on all tasks or on the given ones."""
     arms: dict[str, dict[str, Prediction]] = {}
@@ -112,10 +121,32 @@ def summarize_judge(examples: Sequence[Example], selections: Mapping[str, Select
     }
 
 
+def summarize_ranking(examples: Sequence[Example], chances: Mapping[str, Sequence[float]]) -> dict[str, Any]:
+    """Average precision for pos: of a judge's `chances` for each task's first candidates, and of their retriever's score."""
+    rows = [
+        (label.polarity == "pos", chance, chunk.score, example.task.repository, example.task.id)
+        for example in examples
+        for chance, chunk, label in zip(
+            chances.get(example.task.id, ()), example.candidates, example.labels or (), strict=False
+        )
+    ]
+    truths, judged, scores, repositories, tasks = (np.array([row[at] for row in rows]) for at in range(5))
+    groups = repositories if intervals.resampled_by(repositories.tolist()) == "repository" else tasks
+
+    def precision(values: np.ndarray, weights: np.ndarray) -> float:
+        return float(average_precision_score(truths, values, sample_weight=weights)) if weights @ truths else math.nan
+
+    return {
+        "chance": float(truths.mean()) if rows else None,
+        "judge": intervals.statistic(partial(precision, judged), groups),
+        "retriever": intervals.statistic(partial(precision, scores), groups),
+        "gain": intervals.statistic(lambda weights: precision(judged, weights) - precision(scores, weights), groups),
+    }
+
+
 def verdicts(summary: Mapping[str, Any]) -> list[str]:
     versus = summary["arms"]["filter"]["versus"]
-    names = {"none": "no retrieval", "all": "all candidates", "top_k": "truncation at equal tokens"}
-    return [verdict(versus[arm]["exact_match"], name) for arm, name in names.items()]
+    return [verdict(versus[arm]["exact_match"], name) for arm, name in BASELINES.items() if arm in versus]
 
 
 def verdict(estimate: intervals.Estimate, than: str) -> str:

@@ -32,16 +32,16 @@ from codefilter.tasks.task import Task
 PROMPTS_A_SHARD = 32
 
 
-def time_retrieval(corpus: Corpus, examples: Iterable[Example], params: RetrieveParams) -> dict[str, float]:
-    """Seconds to retrieve for each task, from an index that is already built, as a server's is."""
-    seconds = {}
+def retrieve_all(corpus: Corpus, examples: Iterable[Example], params: RetrieveParams) -> tuple[Arm, dict[str, float]]:
+    """Each task's candidates, and the seconds that they took from an index that was already built, as a server's is."""
+    candidates, seconds = {}, {}
     for repository, own in groupby(examples, lambda example: example.task.repository):
         retriever = build_retriever(corpus.files(repository), params)
         for example in own:
             started = time.perf_counter()
-            retriever.retrieve(example.task.cursor)
+            candidates[example.task.id] = retriever.retrieve(example.task.cursor)
             seconds[example.task.id] = time.perf_counter() - started
-    return seconds
+    return candidates, seconds
 
 
 def select_all(

@@ -8,10 +8,10 @@ from codefilter.corpus.store import Corpus
 from codefilter.evaluation.evaluate import evaluate
 from codefilter.evaluation.report import render_report
 from codefilter.evaluation.summary import PREDICTIONS
-from codefilter.evaluation.trials import time_retrieval
+from codefilter.evaluation.trials import retrieve_all
 from codefilter.generators.identity import ModelIdentity
 from codefilter.labeling.tables import read_examples
-from codefilter.params.schema import Params
+from codefilter.params.schema import Params, RetrieveParams
 from codefilter.storage import write_json, write_table, write_text
 from codefilter.workspace import Workspace
 
@@ -19,9 +19,11 @@ from codefilter.workspace import Workspace
 def run(workspace: Workspace, params: Params) -> None:
     bundle, generator = Bundle.open(workspace.bundle), ModelIdentity.read(workspace.resolved_generator)
     examples = list(read_examples(workspace, params.evaluate.split))
-    seconds = time_retrieval(Corpus(workspace.corpus), examples, bundle.manifest.retrieve)
+    corpus, retrieve = Corpus(workspace.corpus), bundle.manifest.retrieve
+    _, seconds = retrieve_all(corpus, examples, retrieve)
+    jaccard = retrieve_all(corpus, examples, RetrieveParams())[0] if retrieve.retriever != "jaccard" else None
     with open_cache(workspace.results) as cache:
-        evaluation = evaluate(examples, bundle, generator, params.evaluate, params.runtime, cache, seconds)
+        evaluation = evaluate(examples, bundle, generator, params.evaluate, params.runtime, cache, seconds, jaccard)
     evaluation.summary["split"] = params.evaluate.split
     write_table(workspace.predictions, PREDICTIONS, map(asdict, evaluation.predictions))
     write_json(workspace.evaluation, evaluation.summary)

@@ -3,6 +3,9 @@ sample:
   tasks: {train: 1200, validation: 300, test: 3000}
   labelled_test_tasks: 500
   kinds: {line: 0.5, api: 0.5, chunk: 0, function: 0}
+retrieve: {retriever: hybrid}
 controls: {share: 0.1}
 quality: {min_rows: 500, min_class_examples: 100, max_repository_share: 0.25}
-train: {batch_size: 8}
+train: {proxy_tasks: 12000, batch_size: 8}
+calibrate: {kept_tokens: 220, more_recall: 0.98}
+evaluate: {non_negative: true}

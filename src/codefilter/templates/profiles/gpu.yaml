@@ -2,10 +2,11 @@
 sample:
   tasks: {train: 20000, validation: 1000, test: 3000}
   max_target_tokens: 128
+retrieve: {retriever: hybrid}
 controls: {share: 0.05}
 generator: {model: Qwen/Qwen2.5-Coder-1.5B}
 base_model: {model: Qwen/Qwen2.5-Coder-0.5B}
 prompt: {mode: fim, placement: after_suffix, in_file_tokens: 1024}
 quality: {min_rows: 2000, min_class_examples: 500, max_repository_share: 0.25}
-train: {epochs: 2, learning_rate: 0.00005, batch_size: 32}
+train: {proxy_tasks: 20000, epochs: 2, learning_rate: 0.00005, batch_size: 32}
 evaluate: {max_new_tokens: 144}

@@ -11,6 +11,7 @@ prompt: {mode: fim, placement: after_suffix, in_file_tokens: 1024, cross_file_to
 label: {floor: 0}
 quality: {min_rows: 2000, min_class_examples: 1000, max_repository_share: 0.25}
 train:
+  judges: [tokens]
   epochs: 2
   learning_rate: 0.00002
   warmup: 0.05

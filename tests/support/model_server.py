@@ -1,0 +1,130 @@
+"""A server on loopback that speaks vLLM's protocol over a real model, with one plain forward pass a token."""
+
+import json
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+
+class ModelServer(ThreadingHTTPServer):
+    """Set `key`, `failures` (statuses to answer with first) or `is_vllm = False` (it then acts as llama.cpp does)."""
+
+    request_queue_size = 128
+
+    def __init__(self, folder, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.name, self.key, self.is_vllm, self.failures = "tiny", None, True, []
+        self.requests, self.active, self.most_active = [], 0, 0
+        self.before_request = lambda: None
+        self.lock = threading.Lock()
+        self.load(folder)
+
+    def load(self, folder):
+        self.model = AutoModelForCausalLM.from_pretrained(folder).eval()
+        self.tokenizer = AutoTokenizer.from_pretrained(folder)
+
+    @torch.no_grad()
+    def log_probabilities(self, ids):
+        return self.model(torch.tensor([ids])).logits[0].log_softmax(-1)
+
+    def handle_error(self, request, client_address):
+        """Clients hang up on purpose."""
+
+
+@contextmanager
+def model_server(folder, port=0):
+    server = ModelServer(folder, port)
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    try:
+        yield server
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        owner = {"owned_by": "vllm", "max_model_len": 2048} if self.server.is_vllm else {"owned_by": "llamacpp"}
+        if not self._refused():
+            self._send({"object": "list", "data": [{"id": self.server.name, "object": "model", **owner}]})
+
+    def do_POST(self):
+        server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with server.lock:
+            server.requests.append(body)
+            server.active += 1
+            server.most_active = max(server.most_active, server.active)
+        server.before_request()
+        with server.lock:
+            server.active -= 1
+        if self._refused():
+            return
+        if self.path == "/detokenize":
+            self._send({"prompt" if server.is_vllm else "content": server.tokenizer.decode(body["tokens"])})
+        elif body["model"] != server.name or "suffix" in body or len(body["prompt"]) + body["max_tokens"] > 2048:
+            self._send({"error": {"message": f"cannot answer {body}"}}, 400)
+        elif body.get("stream"):
+            self._start(200, "text/event-stream")
+            with suppress(OSError):
+                for choice in self._choices(body):
+                    self.wfile.write(f"data: {json.dumps({'choices': [choice]}, ensure_ascii=False)}\n\n".encode())
+                self.wfile.write(b"data: [DONE]\n\n")
+        else:
+            [choice] = self._choices(body)
+            self._send({"choices": [choice]})
+
+    def _choices(self, body):
+        server, ids = self.server, list(body["prompt"])
+        for step in range(1, body["max_tokens"] + 1):
+            rows = server.log_probabilities(ids)
+            biased = rows[-1, : len(server.tokenizer)].clone()
+            for token, bias in body.get("logit_bias", {}).items():
+                biased[int(token)] += bias
+            allowed = body.get("allowed_token_ids") if server.is_vllm else None
+            token = allowed[int(biased[allowed].argmax())] if allowed else int(biased.argmax())
+            finish = (
+                "stop" if token == server.tokenizer.eos_token_id else "length" if step == body["max_tokens"] else None
+            )
+            choice = {
+                "index": 0,
+                "text": server.tokenizer.decode([token], skip_special_tokens=True),
+                "finish_reason": finish,
+            }
+            if server.is_vllm and body.get("return_token_ids"):
+                choice["token_ids"] = [token]
+            if server.is_vllm and "prompt_logprobs" in body:
+                scored = [{str(own): {"logprob": float(rows[at, own])}} for at, own in enumerate(ids[1:])]
+                choice["prompt_logprobs"] = [None, *scored]
+            if server.is_vllm and "logprob_token_ids" in body:
+                given = {f"token_id:{own}": float(rows[-1, own]) for own in (token, *body["logprob_token_ids"])}
+                choice["logprobs"] = {"top_logprobs": [given]}
+            yield choice
+            ids.append(token)
+            if finish:
+                return
+
+    def _refused(self):
+        if self.server.key and self.headers.get("Authorization") != f"Bearer {self.server.key}":
+            self._send({"error": "Unauthorized"}, 401)
+            return True
+        with self.server.lock:
+            status = self.server.failures.pop(0) if self.server.failures else None
+        if status:
+            self._send({"error": {"message": "busy"}}, status)
+        return bool(status)
+
+    def _start(self, status, kind):
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.end_headers()
+
+    def _send(self, document, status=200):
+        self._start(status, "application/json")
+        self.wfile.write(json.dumps(document).encode())

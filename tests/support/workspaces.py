@@ -1,0 +1,55 @@
+"""Workspaces of toy repositories and a tiny model, and two ways to run them."""
+
+import importlib
+import shutil
+import subprocess
+import sys
+
+from codefilter import api
+from codefilter.params.file import load_params, update_params
+from codefilter.params.yaml_file import read_yaml
+from codefilter.workspace import Workspace
+
+TOY_SETTINGS = [
+    *("prompt.in_file_tokens=64", "retrieve.window=4", "retrieve.stride=2", "retrieve.query_lines=3"),
+    *("sample.inside_line=0.8", "sample.kinds={line: 0.6, api: 0.3, chunk: 0.1, function: 0}"),
+    *("train.learning_rate=0.003", "train.proxy_tasks=200", "evaluate.max_new_tokens=16", "runtime.workers=1"),
+]
+
+
+def make_workspace(root, repositories, model, *settings):
+    workspace = Workspace(api.init(root, sources=list(map(str, repositories))))
+    models = [f"generator.model={model}", f"base_model.model={model}"]
+    update_params(workspace.params, [*TOY_SETTINGS, *models, *settings])
+    return workspace
+
+
+def copy_of(workspace, root, *settings):
+    shutil.copytree(workspace.root, root, symlinks=True)
+    update_params(Workspace(root).params, settings)
+    return Workspace(root)
+
+
+def run_stages(workspace, first="resolve", last="evaluate"):
+    """In this process, without Prefect or DVC: the stages' own work takes seconds, and their imports a minute."""
+    stages = read_yaml(workspace.pipeline)["stages"]
+    names = list(stages)
+    for name in names[names.index(first) : names.index(last) + 1]:
+        for output in stages[name]["outs"]:
+            path, options = next(iter(output.items())) if isinstance(output, dict) else (output, {})
+            if not options.get("persist"):
+                shutil.rmtree(workspace.root / path, ignore_errors=True)
+        importlib.import_module(f"codefilter.stages.{name}").run(workspace, load_params(workspace.params))
+    return workspace
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "codefilter", *map(str, arguments)]
+
+
+def codefilter(*arguments, cwd=None, status=0, **options):
+    """Run the real command, and check its exit status and that it printed no traceback."""
+    result = subprocess.run(command(*arguments), cwd=cwd, capture_output=True, text=True, timeout=900, **options)
+    assert "Traceback" not in result.stderr, result.stderr
+    assert result.returncode == status, result.stderr
+    return result
