@@ -43,7 +43,9 @@ class Manifest(BaseModel):
     prompt: PromptParams
     generator: ModelIdentity  # whose likelihoods made the labels
     base_model: ModelIdentity | None
-    token_model_probes: list[float] = []  # to recognise the control-token model on a server
+    # To recognise either model on a server.
+    generator_probes: list[float]
+    token_model_probes: list[float]
     files: dict[str, str] = {}
 
 
@@ -79,6 +81,9 @@ class Bundle:
         if changed := self.changed_files():
             raise InputError(f"The bundle {self.folder} is damaged: {', '.join(changed)} changed since it was made.")
         return self
+
+    def is_labelled_for(self, generator: ModelIdentity) -> bool:
+        return generator.computes_as(self.manifest.generator, self.manifest.generator_probes)
 
     def require_mode(self, mode: str) -> None:
         if mode != self.manifest.prompt.mode:

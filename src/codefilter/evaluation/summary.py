@@ -122,7 +122,7 @@ def summarize_judge(examples: Sequence[Example], selections: Mapping[str, Select
 
 
 def summarize_ranking(examples: Sequence[Example], chances: Mapping[str, Sequence[float]]) -> dict[str, Any]:
-    """Average precision for pos: of a judge's `chances` for each task's first candidates, and of their retriever's score."""
+    """Average precision for pos: of a judge's `chances` for each task's first candidates, and of their own scores."""
     rows = [
         (label.polarity == "pos", chance, chunk.score, example.task.repository, example.task.id)
         for example in examples

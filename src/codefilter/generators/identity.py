@@ -3,6 +3,7 @@
 import json
 import math
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from codefilter.errors import InputError
 from codefilter.generators import hardware
 from codefilter.generators.formats import FORMATS, choose_format
+from codefilter.generators.probes import answers_alike
 from codefilter.generators.prompts import Renderer
 from codefilter.generators.tokens import PlainTokenizer
 from codefilter.params.schema import GeneratorParams, ModelParams, PromptParams
@@ -42,6 +44,11 @@ class ModelIdentity(BaseModel):
     def fingerprint(self) -> str:
         """It leaves out names and places, which do not change what the model computes."""
         return digest(self.revision, self.tokenizer, self.format, self.precision, self.probes)
+
+    def computes_as(self, other: "ModelIdentity", probes: Sequence[float]) -> bool:
+        """Whether this is the model `other`, whose probes are given, in any precision and on any back end."""
+        same_weights = answers_alike(self.probes, probes) if self.probes else self.revision == other.revision
+        return same_weights and (self.tokenizer, self.format) == (other.tokenizer, other.format)
 
     @classmethod
     def read(cls, path: Path) -> "ModelIdentity":

@@ -9,6 +9,7 @@ from codefilter.cache import ResultCache
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.interface import Generator, Pair
 from codefilter.generators.loading import map_with_generator
+from codefilter.generators.probes import probe
 from codefilter.generators.prompts import Renderer
 from codefilter.params.schema import PromptParams, RuntimeParams
 from codefilter.progress import track
@@ -77,6 +78,15 @@ class Scorer:
         self.answer(unanswered, len(unanswered))
         return [(ticket, self.log_likelihoods(ticket)) for ticket in tickets]
 
+    def probes(self) -> list[float]:
+        """The generator's answers to fixed questions, by which it can be recognised on a server."""
+        key = digest(self._salt.decode(), "probes")
+        if not self._generator.probes and self._cache.get(key) is None:
+            alone = self._runtime.model_copy(update={"workers": 1})
+            [answers] = map_with_generator(_probe, [None], self._generator, alone)
+            self._cache.put({key: answers})
+        return self._generator.probes or self._cache.get(key)
+
     def _pairs(self, question: Question) -> list[Pair]:
         frame = self.renderer.frame(question.cursor)
         return self.renderer.pairs(frame, [[], *([chunk] for chunk in question.chunks)], question.target)
@@ -92,3 +102,7 @@ class Scorer:
 
 def _score(generator: Generator, pairs: dict[str, Pair]) -> dict[str, float]:
     return dict(zip(pairs, generator.score(list(pairs.values())), strict=True))
+
+
+def _probe(generator: Generator, _: None) -> list[float]:
+    return probe(generator)

@@ -32,6 +32,7 @@ SCORES = pa.schema(
     ]
 )
 LABELS = pa.schema([*SCORES, ("score", pa.float64()), ("polarity", pa.string())])
+PROBES = "probes.json"  # beside the scores: how the generator answered the probes
 SKIPPED = "skipped.json"  # beside the scores: each task that could not be scored, and why
 
 

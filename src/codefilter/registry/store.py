@@ -1,5 +1,6 @@
 """A workspace's MLflow: the server that MLFLOW_TRACKING_URI names, or else a SQLite file inside the workspace."""
 
+import json
 import logging
 import os
 import shutil
@@ -13,16 +14,18 @@ from typing import Any
 
 from codefilter.bundle.bundle import MANIFEST, Bundle
 from codefilter.errors import CodeFilterError, InputError
+from codefilter.generators.identity import ModelIdentity
 from codefilter.params.file import load_params
 from codefilter.params.schema import RegistryParams
 from codefilter.progress import say
 from codefilter.redaction import mask_secrets
-from codefilter.storage import write_text
+from codefilter.storage import read_json, write_text
 from codefilter.workspace import Workspace
 
 CHALLENGER, CHAMPION = "challenger", "champion"
 BUNDLE_ARTIFACT = "bundle"
 BUNDLE_TAG = "bundle_sha256"
+HOLDS_TAG = "holds_for."
 # MLflow stores absolute paths in these columns.
 LOCATIONS = {"experiments": "artifact_location", "runs": "artifact_uri", "model_versions": "storage_location"}
 
@@ -79,6 +82,21 @@ class Registry:
         if bundle.hash != registered:
             raise InputError(f"Version {version.version}'s bundle.json, in {bundle.folder}, is not the one registered.")
         return bundle.verified()
+
+    def document(self, version: Any, name: str) -> dict[str, Any]:
+        """One of the JSON files that were logged with a version, such as `evaluation.json`."""
+        with tempfile.TemporaryDirectory() as scratch:
+            return read_json(Path(self.client.download_artifacts(version.run_id, name, scratch)))
+
+    def holds_for(self, version: Any, bundle: Bundle, generator: ModelIdentity) -> bool:
+        """Whether the version was labelled for `generator`, or found to agree with it."""
+        tags = self.client.get_model_version(self.model, version.version).tags
+        agreeing = [ModelIdentity.model_validate_json(tags[name]) for name in tags if name.startswith(HOLDS_TAG)]
+        return bundle.is_labelled_for(generator) or any(generator.computes_as(own, own.probes) for own in agreeing)
+
+    def record_agreement(self, version: Any, generator: ModelIdentity, probes: list[float]) -> None:
+        record = json.dumps(generator.record() | {"probes": probes})
+        self.client.set_model_version_tag(self.model, version.version, HOLDS_TAG + generator.fingerprint[:16], record)
 
     def bundle_folder(self, version: Any) -> Path:
         if self.is_local:

@@ -13,11 +13,11 @@ from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.loading import load_generator
 from codefilter.generators.probes import probe
 from codefilter.generators.prompts import Renderer
-from codefilter.labeling.tables import Example, read_examples
+from codefilter.labeling.tables import PROBES, Example, read_examples
 from codefilter.params.schema import Params, Policy
 from codefilter.progress import say, track
 from codefilter.stages.resolved import read_base_model, with_resolved_retriever
-from codefilter.storage import write_json
+from codefilter.storage import read_json, write_json
 from codefilter.training.calibration import (
     Answers,
     calibrate,
@@ -60,6 +60,7 @@ def run(workspace: Workspace, params: Params) -> None:
         prompt=params.prompt,
         generator=generator,
         base_model=base,
+        generator_probes=read_json(workspace.scores / PROBES)["probes"],
         token_model_probes=probe(load_generator(files.token_model(params.runtime), params.runtime)) if base else [],
     )
     Bundle.seal(workspace.bundle, manifest)

@@ -7,7 +7,7 @@ from typing import Any
 from codefilter.cache import open_cache
 from codefilter.generators.identity import ModelIdentity
 from codefilter.labeling.scoring import Question, Scorer, Ticket
-from codefilter.labeling.tables import SCORES, SKIPPED, chunk_of, rows_by_task, tables
+from codefilter.labeling.tables import PROBES, SCORES, SKIPPED, chunk_of, rows_by_task, tables
 from codefilter.params.schema import Params
 from codefilter.progress import say
 from codefilter.storage import write_json, write_table
@@ -34,6 +34,7 @@ def run(workspace: Workspace, params: Params) -> None:
             _question(task, rows) for path in paths for task, rows in _read(workspace, path) if task.id in waiting
         )
         scorer.answer(questions, len(waiting))
+        write_json(workspace.scores / PROBES, {"probes": scorer.probes()})
 
         for path in paths:
             scored = ((task, rows, tickets[task.id]) for task, rows in _read(workspace, path) if task.id in tickets)

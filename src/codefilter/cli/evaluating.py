@@ -1,0 +1,5 @@
+"""`eval` and `metrics`."""
+
+from typer import Typer
+
+commands = Typer()

@@ -1,0 +1,5 @@
+"""`serve`."""
+
+from typer import Typer
+
+commands = Typer()
