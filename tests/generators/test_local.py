@@ -1,0 +1,104 @@
+import random
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.generators import plain_greedy, plain_score, plain_tokenizer
+from support.tiny_models import ARCHITECTURES, random_model
+
+from codefilter.generators import local
+from codefilter.generators.interface import Pair, Prompt, Request
+from codefilter.generators.local import LocalGenerator
+
+TOKENIZER = plain_tokenizer()
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
+NATS_A_TOKEN = 0.001
+
+
+@pytest.fixture(scope="module", params=DEVICES)
+def device(request):
+    return request.param
+
+
+@pytest.fixture(scope="module", params=ARCHITECTURES)
+def both(request, device):
+    """A generator, and the same weights as transformers runs them."""
+    fast = LocalGenerator(random_model(request.param, TOKENIZER.size).to(device), TOKENIZER)
+    assert fast.packed == (request.param != "bloom")
+    plain = random_model(request.param, TOKENIZER.size)
+    plain.set_attn_implementation("eager")
+    return fast, plain
+
+
+def tokens(draws, count):
+    return [draws.randrange(10, TOKENIZER.size) for _ in range(count)]
+
+
+def test_packed_scores_match_a_plain_pass_for_each_pair(both):
+    fast, plain = both
+    draws = random.Random(0)
+    in_file, target = tokens(draws, 300), tokens(draws, 12)
+    chunks = [tokens(draws, draws.randint(1, 150)) for _ in range(5)]
+    contexts = [in_file, *(in_file + chunk for chunk in chunks), *(chunk + in_file for chunk in chunks), in_file[:1]]
+    pairs = [Pair(context, target) for context in contexts]
+    expected = [plain_score(plain, pair) for pair in pairs]
+    assert fast.score(pairs) == pytest.approx(expected, abs=NATS_A_TOKEN * len(target))
+    assert max(expected) - min(expected) > 1  # the contexts do matter
+
+
+@settings(max_examples=10)
+@given(st.lists(st.lists(st.integers(10, 12), min_size=2, max_size=24), min_size=1, max_size=6), st.integers(1, 40))
+def test_any_sharing_and_any_pack_size_gives_the_same_scores(both, sequences, pack_tokens):
+    fast, plain = both
+    pairs = [Pair(ids[: len(ids) // 2], ids[len(ids) // 2 :]) for ids in sequences]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(local, "PACK_TOKENS", {"cpu": pack_tokens, "cuda": pack_tokens})
+        scores = fast.score(pairs)
+    for score, pair in zip(scores, pairs, strict=True):
+        assert score == pytest.approx(plain_score(plain, pair), abs=NATS_A_TOKEN * len(pair.target))
+
+
+def test_a_batch_decodes_as_each_prompt_does_alone(both):
+    fast, plain = both
+    draws = random.Random(1)
+    requests = [Request(Prompt(tokens(draws, length)), count) for length, count in [(1, 9), (40, 2), (7, 24), (25, 12)]]
+    for request, completion in zip(requests, fast.complete(requests), strict=True):
+        expected = plain_greedy(plain, request.prompt.ids, request.max_new_tokens, TOKENIZER.reserved)
+        assert completion.text == TOKENIZER.decode(expected).rstrip("\ufffd")
+
+
+def test_a_remembered_prefix_changes_no_probability(both):
+    fast, plain = both
+    start, wanted = tokens(random.Random(2), 30), [11, 12, 13]
+    for context in (start, [*start, 20, 21], [*start[:10], 22], start[:10], start):
+        with torch.no_grad():
+            expected = plain(torch.tensor([context])).logits[0, -1].softmax(-1)[wanted].tolist()
+        assert fast.probabilities([context], wanted)[0] == pytest.approx(expected, rel=1e-3)
+
+
+def test_logits_are_computed_only_at_the_target():
+    model = random_model("llama", 152_000, max_position_embeddings=4096, num_hidden_layers=1)
+    generator, shapes = LocalGenerator(model, TOKENIZER), []
+    model.lm_head.register_forward_hook(lambda _, __, logits: shapes.append(tuple(logits.shape)))
+    generator.score([Pair(tokens(random.Random(3), 4090), [5, 6, 7])])
+    assert shapes == [(1, 3, 152_000)]
+
+
+def test_a_tasks_in_file_tokens_are_read_once():
+    model = random_model("llama", TOKENIZER.size)
+    generator, read = LocalGenerator(model, TOKENIZER), []
+    model.model.embed_tokens.register_forward_hook(lambda _, ids, __: read.append(ids[0].numel()))
+    in_file = tokens(random.Random(4), 1000)
+    generator.score([Pair([*in_file, *[20 + number] * 100], [5, 6]) for number in range(10)])
+    assert sum(read) == 1000 + 10 * 101
+
+
+def test_the_lead_is_written_first_and_is_no_part_of_the_completion():
+    generator = LocalGenerator(random_model("llama", TOKENIZER.size), TOKENIZER)
+    seen = []
+    request = Request(Prompt([20, 21], lead="."), 3, watch=lambda text: bool(seen.append(text)))
+    [completion] = generator.complete([request])
+    first = max(TOKENIZER.continuing("."), key=lambda token: generator.probabilities([[20, 21]], [token])[0][0])
+    assert "." + seen[0] == TOKENIZER.decode([first])
+    assert completion.text == seen[-1]

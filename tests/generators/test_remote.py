@@ -1,0 +1,128 @@
+"""The client for vLLM, against a local server that speaks its protocol over a real model."""
+
+import random
+import time
+
+import pytest
+from support.model_server import model_server
+from support.tiny_models import random_model, save, tiny_tokenizer
+
+from codefilter.bundle.bundle import TOKEN_MODEL, Bundle
+from codefilter.errors import CodeFilterError, InputError
+from codefilter.filtering.judges import JudgeFiles
+from codefilter.filtering.loop import admit
+from codefilter.filtering.writer import Writer
+from codefilter.generators import endpoint
+from codefilter.generators.interface import Pair
+from codefilter.generators.loading import load_generator, resolve_generator
+from codefilter.labeling.tables import read_examples
+from codefilter.params.schema import GeneratorParams, PromptParams, RuntimeParams
+from codefilter.tasks.task import Cursor
+
+RUNTIME = RuntimeParams(requests=3)
+PAIRS = [Pair(random.Random(seed).sample(range(10, 400), 20), [30, 31]) for seed in range(8)]
+
+
+@pytest.fixture
+def server(copier, monkeypatch):
+    monkeypatch.setattr(endpoint, "BACK_OFF_SECONDS", (0.001,) * 3)
+    with model_server(copier) as running:
+        yield running
+
+
+def identity(folder, server=None, **options):
+    params = GeneratorParams(model=str(folder), precision="fp32", server=server and server.url + "/v1/")
+    return resolve_generator(params, "left_to_right", RUNTIME, **options)
+
+
+def test_it_scores_and_generates_as_the_local_model_does(copier, server):
+    here, there = (load_generator(identity(copier, own), RUNTIME) for own in (None, server))
+    assert there.score(PAIRS) == pytest.approx(here.score(PAIRS), abs=0.002)
+    writer = Writer(identity(copier), identity(copier).renderer(PromptParams()))
+    line = "    ban.dix.kon.mux(zan)\n"
+    requests = [writer.request(Cursor(line + line[:cut]), [], 4, target="x") for cut in (7, 8, 9)]
+    written = there.complete(requests)
+    assert [own.text for own in written] == [own.text for own in here.complete(requests)]
+    assert [own.text[:6] for own in written] == [".dix.k", "dix.ko", "ix.kon"]
+
+
+def test_requests_are_concurrent_and_bounded(copier, server):
+    generator = load_generator(identity(copier, server), RUNTIME)
+    server.before_request = lambda: time.sleep(0.05)
+    generator.score(PAIRS)
+    assert server.most_active == RUNTIME.requests
+
+
+def test_passing_faults_are_retried_a_few_times(copier, server):
+    generator = load_generator(identity(copier, server), RUNTIME)
+    expected = generator.score(PAIRS[:1])
+    server.failures = [503, 429, 500]
+    assert generator.score(PAIRS[:1]) == expected
+    server.failures = [503] * 10
+    with pytest.raises(CodeFilterError, match="not answering .503"):
+        generator.score(PAIRS[:1])
+    assert len(server.failures) == 6
+
+
+def test_a_refusal_is_not_retried_and_its_text_is_not_shown(copier, server):
+    generator = load_generator(identity(copier, server), RUNTIME)
+    server.requests.clear()
+    with pytest.raises(InputError, match="400 Bad Request") as refusal:
+        generator.score([Pair([77] * 3000, [5])])
+    assert len(server.requests) == 1
+    assert "77, 77" not in str(refusal.value)
+
+
+def test_the_key_comes_from_the_environment_and_is_kept_nowhere(copier, server, monkeypatch):
+    server.key = "open-sesame"
+    with pytest.raises(InputError, match="CODEFILTER_API_KEY"):
+        identity(copier, server)
+    monkeypatch.setenv("CODEFILTER_API_KEY", server.key)
+    assert server.key not in identity(copier, server).model_dump_json()
+    with pytest.raises(ValueError, match="without user, password"):
+        GeneratorParams(server="http://me:secret@127.0.0.1:1")
+
+
+def test_another_tokenizer_is_refused(copier, fim_model, server):
+    server.load(fim_model)
+    with pytest.raises(InputError, match="another tokenizer"):
+        identity(copier, server)
+
+
+def test_a_server_that_ignores_log_probabilities_cannot_label_but_can_generate(copier, server):
+    server.is_vllm = False
+    with pytest.raises(InputError, match=f"{server.url} ignores .* prompt log-probabilities"):
+        identity(copier, server)
+    served = identity(copier, server, must_score=False)
+    request = Writer(served, served.renderer(PromptParams())).request(Cursor("    ban.dix.kon\n    ban"), [], 2)
+    assert load_generator(served, RUNTIME).complete([request])[0].text == ".dix.kon"
+
+
+def test_new_weights_under_an_old_name_are_noticed_and_a_restart_is_not(copier, server, tmp_path):
+    first = identity(copier, server)
+    for parameter in server.model.parameters():  # as another kernel's rounding would
+        parameter.data = parameter.data.bfloat16().float()
+    assert identity(copier, server).probes != first.probes
+    assert identity(copier, server, known=first).fingerprint == first.fingerprint
+
+    server.load(save(random_model("llama", len(tiny_tokenizer())), tiny_tokenizer(), tmp_path))
+    assert identity(copier, server, known=first).fingerprint != first.fingerprint
+    with pytest.raises(InputError, match="does not answer as"):
+        load_generator(first, RUNTIME)
+
+
+def test_the_control_token_judge_runs_on_a_server_that_holds_its_weights(trained, server):
+    bundle = Bundle.open(trained.bundle)
+    files, remote = JudgeFiles.of(bundle, "tokens"), RuntimeParams(judge_server=server.url)
+    with pytest.raises(InputError, match="No model on"):
+        files.load(remote)  # it holds the base model
+    server.load(bundle.folder / TOKEN_MODEL)
+    example, policy = next(read_examples(trained, "test")), bundle.manifest.policies["tokens"]
+    policy = policy.model_copy(update={"thresholds": policy.thresholds.model_copy(update={"more": 0})})
+    here, there = (
+        admit(example.task.cursor, lambda _: example.candidates, files.load(runtime), policy, bundle.renderer)
+        for runtime in (RUNTIME, remote)
+    )
+    assert len(there.decisions) == len(example.candidates)
+    for one, other in zip(here.decisions, there.decisions, strict=True):
+        assert other.probabilities == pytest.approx(one.probabilities, abs=0.05)

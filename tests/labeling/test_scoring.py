@@ -1,0 +1,75 @@
+import json
+
+import pytest
+
+from codefilter import api
+from codefilter.cache import open_cache
+from codefilter.errors import InputError
+from codefilter.generators.identity import identify
+from codefilter.generators.local import LocalGenerator
+from codefilter.labeling.scoring import Question, Scorer
+from codefilter.params.schema import ModelParams, PromptParams, RuntimeParams
+from codefilter.retrieval.chunks import Chunk
+from codefilter.tasks.task import Cursor
+
+TASK = {
+    "prefix": "def gix(tan):\n    ban",
+    "target": ".dix.kon.mux(zan)",
+    "chunks": [{"path": "m1.py", "text": "    ban.dix.kon.mux(zan)\n"}, {"path": "m2.py", "text": "    ban.pun.gax"}],
+}
+
+
+def score(tmp_path, model, *tasks, settings=()):
+    (tmp_path / "tasks.jsonl").write_text("".join(json.dumps(task, ensure_ascii=False) + "\n" for task in tasks))
+    return api.score(tmp_path / "tasks.jsonl", str(model), ["runtime.workers=1", *settings])
+
+
+def test_the_answer_is_positive_and_a_misleading_chunk_negative(tmp_path, copier):
+    [result] = score(tmp_path, copier, TASK)
+    assert [chunk["polarity"] for chunk in result["chunks"]] == ["pos", "neg"]
+    assert result["chunks"][0]["log_likelihood"] > result["baseline"] > result["chunks"][1]["log_likelihood"]
+
+
+def test_line_ends_change_no_score_and_a_separator_splits_no_record(tmp_path, copier):
+    windows = json.loads(json.dumps(TASK).replace("\\n", "\\r\\n"))
+    plain, twin, other = score(tmp_path, copier, TASK, windows, {**TASK, "prefix": "a\u2028b\x0c"})
+    assert plain == twin != other
+
+
+def test_an_empty_target_is_skipped_with_a_reason(tmp_path, copier):
+    assert score(tmp_path, copier, {**TASK, "target": ""})[0]["skipped"] == "the target is empty"
+
+
+def test_the_suffix_counts_in_fim_alone(tmp_path, fim_model):
+    tasks = [{**TASK, "suffix": suffix} for suffix in ("\nban", "\nzux")]
+    first, second = score(tmp_path, fim_model, *tasks)
+    assert first == second
+    for placement in ("before_prefix", "after_suffix"):
+        first, second = score(
+            tmp_path, fim_model, *tasks, settings=["prompt.mode=fim", f"prompt.placement={placement}"]
+        )
+        assert first["baseline"] != second["baseline"]
+
+
+def test_a_broken_line_is_named(tmp_path, copier):
+    with pytest.raises(InputError, match="line 2: target"):
+        score(tmp_path, copier, TASK, {"prefix": "a"})
+
+
+def test_only_what_the_cache_lacks_is_scored(tmp_path, copier, monkeypatch):
+    scored, real = [], LocalGenerator.score
+    monkeypatch.setattr(LocalGenerator, "score", lambda self, pairs: scored.extend(pairs) or real(self, pairs))
+    model = identify(ModelParams(model=str(copier), precision="fp32"), "left_to_right", "cpu", "")
+
+    def count(identity, *texts):
+        scored.clear()
+        question = Question(Cursor(TASK["prefix"]), TASK["target"], [Chunk.given("", text) for text in texts])
+        with open_cache(tmp_path / "cache.sqlite") as cache:
+            [(_, values)] = Scorer(identity, PromptParams(), RuntimeParams(workers=1), cache).score([question])
+        return len(scored), values
+
+    (first, values), (again, same), (more, longer) = count(model, "a"), count(model, "a"), count(model, "a", "b" * 300)
+    assert (first, again, more) == (2, 0, 1)
+    assert values == same == longer[:2]
+    for change in ({"revision": "other"}, {"precision": "bf16"}, {"backend": "vllm"}):
+        assert count(model.model_copy(update=change), "a")[0] == 2

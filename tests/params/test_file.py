@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import pytest
+
+from codefilter.errors import InputError
+from codefilter.params.file import PROFILES, load_params, profile_params, update_params, write_params
+from codefilter.params.schema import Params
+
+
+@pytest.fixture
+def path(tmp_path):
+    write_params(tmp_path / "params.yaml", Params())
+    return tmp_path / "params.yaml"
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_a_profile_survives_being_written(path, profile):
+    write_params(path, profile_params(profile))
+    assert load_params(path) == profile_params(profile)
+
+
+def test_the_checkouts_file_lists_every_key():
+    def keys(text):
+        return [line.partition(":")[0] for line in text.split("\n")]
+
+    own = Path(__file__).parents[2] / "params.yaml"
+    load_params(own)
+    assert all(f"{name}" in keys(own.read_text()) for name in Params.model_fields)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("label.postive=0.2", "did you mean label.positive"),
+        ("epochs=2", "did you mean train.epochs"),
+        ("label.positive=much", "label.positive"),
+        ("label.positive=.nan", "finite"),
+        ("label.positive", "KEY=VALUE"),
+        ("prompt.placement=after_suffix", "needs mode fim"),
+        ("runtime.ray_address=local", "ray_address"),
+    ],
+)
+def test_a_mistake_is_named_and_the_file_stays_as_it_was(path, setting, message):
+    before = path.read_bytes()
+    with pytest.raises(InputError, match=message):
+        update_params(path, ["train.epochs=3", setting])
+    assert path.read_bytes() == before
+
+
+def test_a_setting_keeps_the_users_comments_and_line_ends_do_not_matter(path):
+    path.write_bytes(b"\xef\xbb\xbf# mine\r\nlabel:\r\n  floor: 0  # as in the paper\r\n")
+    params = update_params(path, ["train.learning_rate=2e-5", "generator.revision=1234567"])
+    assert (params.label.floor, params.train.learning_rate, params.generator.revision) == (0, 2e-5, "1234567")
+    assert load_params(path) == params
+    assert "# as in the paper" in path.read_text()

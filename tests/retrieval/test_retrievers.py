@@ -1,0 +1,140 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.toy_code import toy_repository, write_repository
+
+from codefilter import api
+from codefilter.corpus.store import SourceFile
+from codefilter.errors import InputError
+from codefilter.params.schema import RetrieveParams
+from codefilter.retrieval.retrievers import build_retriever, pinned
+from codefilter.tasks.task import Cursor, cursor_in_file
+
+LEXICAL = ["jaccard", "aligned", "symbols", "hybrid"]
+TOY = toy_repository(0)
+LINES = st.lists(st.lists(st.sampled_from("abcdefg"), min_size=1, max_size=3).map(" ".join), min_size=1, max_size=30)
+
+
+def retriever(files, name="jaccard", **params):
+    return build_retriever([SourceFile(*entry) for entry in files.items()], RetrieveParams(retriever=name, **params))
+
+
+@given(st.lists(LINES, min_size=1, max_size=5), LINES)
+def test_jaccard_gives_what_a_plain_scan_does(texts, query):
+    files, wanted = {f"{number}.py": lines for number, lines in enumerate(texts)}, set(" ".join(query[-3:]).split())
+    scan = []
+    for path, lines in files.items():
+        for start in range(0, max(len(lines) - 4, 0) + 2, 2):
+            names, end = set(" ".join(lines[start : start + 4]).split()), min(start + 6, len(lines))
+            scan.append((-len(names & wanted) / len(names | wanted), path, max(end - 4, 0) + 1))
+    expected = {}
+    for cost, *place in sorted(scan):
+        if cost:
+            expected.setdefault(tuple(place), -cost)
+    own = retriever(
+        {path: "\n".join(lines) for path, lines in files.items()}, window=4, stride=2, query_lines=3, top_k=5
+    )
+    found = own.retrieve(Cursor("\n".join(query) + "\n", path="query.py"))
+    assert [((chunk.path, chunk.start_line), chunk.score) for chunk in found] == list(expected.items())[:5]
+
+
+@pytest.mark.parametrize("name", LEXICAL)
+def test_chunks_are_real_lines_of_other_files_and_never_of_a_copy(name):
+    own = retriever({**TOY, "copy.py": TOY["m0.py"], "near.py": TOY["m0.py"] + "\nextra = 1\n"}, name)
+    found = 0
+    for line in range(2, 28):
+        for path in ("m0.py", ""):
+            chunks = own.retrieve(cursor_in_file(TOY["m0.py"], path, "", line))
+            assert [chunk.score for chunk in chunks] == sorted((chunk.score for chunk in chunks), reverse=True)
+            for chunk in chunks:
+                assert chunk.path in TOY and chunk.path != "m0.py"
+                assert chunk.text.split("\n") == TOY[chunk.path].split("\n")[chunk.start_line - 1 : chunk.end_line]
+            assert name == "jaccard" or not any(
+                one.overlaps(other) for at, one in enumerate(chunks) for other in chunks[:at]
+            )
+            found += len(chunks)
+    assert found > 100
+
+
+@pytest.mark.parametrize("name", LEXICAL)
+@given(st.lists(st.text(max_size=60), max_size=3), st.text(max_size=60))
+def test_any_text_can_be_indexed_and_asked_about(name, texts, prefix):
+    own = retriever({f"{number}.py": text for number, text in enumerate(texts)}, name, top_k=2)
+    assert len(own.retrieve(Cursor(prefix, path="other.py"))) <= 2
+
+
+def test_aligned_shows_what_followed_the_same_lines_in_the_same_order():
+    files = {
+        "right.py": "lock.take()\nrows = load(path)\nsave(rows)\n",
+        "shuffled.py": "rows = load(path)\nlock.take()\nstop()\n",
+    }
+    best = retriever(files, "aligned").retrieve(Cursor("lock.take()\nrows = load(path)\n", path="new.py"))[0]
+    assert (best.path, best.text.split("\n")[-1]) == ("right.py", "save(rows)")
+
+
+@pytest.mark.parametrize(
+    ("extension", "library", "prefix"),
+    [
+        (
+            "py",
+            "def other():\n    pass\n\n\ndef parse_row(\n    text,\n):\n    pass\n",
+            "from lib import parse_row\nx = ",
+        ),
+        (
+            "java",
+            "class Lib {\n  void other() {}\n\n  int parse_row(String text) { return 1; }\n}\n",
+            "x = lib.parse_row(",
+        ),
+        ("cpp", "void other();\n\nint parse_row(const char *text) { return 1; }\n", "int x = parse_row("),
+        (
+            "ts",
+            "function other() {}\n\nexport const parse_row = (text: string) => 1;\n",
+            "import { parse_row } from './lib';\n",
+        ),
+    ],
+)
+def test_symbols_finds_the_signature_of_what_is_imported_or_being_called(extension, library, prefix):
+    best = retriever({f"lib.{extension}": library}, "symbols").retrieve(Cursor(prefix, path=f"new.{extension}"))[0]
+    assert re.search(r"parse_row[^)]*text", best.text)
+    assert "other" not in best.text
+
+
+def test_line_ends_and_encodings_change_no_chunk(tmp_path):
+    files = {**TOY, "m1.py": "# coding: latin-1\n" + TOY["m1.py"].replace("def ", "def é\x0c")}
+    for name, line_end in (("unix", "\n"), ("windows", "\r\n")):
+        write_repository(tmp_path / name, {path: text.replace("\n", line_end) for path, text in files.items()})
+        (tmp_path / name / "m1.py").write_bytes(files["m1.py"].replace("\n", line_end).encode("latin-1"))
+    (tmp_path / "windows/m0.py").write_bytes(b"\xef\xbb\xbf" + (tmp_path / "windows/m0.py").read_bytes())
+    unix, windows = (
+        api.retrieve(tmp_path / name, "m0.py", 12, settings=["retrieve.top_k=50"]) for name in ("unix", "windows")
+    )
+    assert unix == windows
+    shown = [chunk for chunk in unix["chunks"] if chunk["path"] == "m1.py"]
+    assert shown and all(
+        own["text"].split("\n")[0] == files["m1.py"].split("\n")[own["start_line"] - 1] for own in shown
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "line", "message"), [("m0.py", 999, "no line 999"), ("../x.py", 1, "not a file inside")]
+)
+def test_a_wrong_place_is_named(toy_repositories, file, line, message):
+    with pytest.raises(InputError, match=message):
+        api.retrieve(toy_repositories[0], file, line)
+
+
+@pytest.mark.slow
+def test_dense_finds_code_that_means_the_same_in_other_words():
+    files = {
+        "a.py": "def area(radius):\n    return 3.14 * radius ** 2\n",
+        "b.py": "def fetch_webpage(link):\n    return http.get(link).body\n",
+        "c.py": "def shuffle(cards):\n    random.shuffle(cards)\n",
+    }
+    params = pinned(RetrieveParams(retriever="dense"))
+    found = retriever(files, "dense", revision=params.revision).retrieve(
+        Cursor("# download a site by its URL\n", path="d.py")
+    )
+    assert re.fullmatch("[0-9a-f]{40}", params.revision)
+    assert found[0].path == "b.py"

@@ -1,0 +1,40 @@
+"""Renderers and generators over the tiny models, and the plain computations that the fast ones must match."""
+
+from functools import cache
+
+import torch
+from support.tiny_models import MARKERS, tiny_tokenizer
+
+from codefilter.filtering.control import CONTROL_TOKENS
+from codefilter.generators.formats import FORMATS
+from codefilter.generators.prompts import Renderer
+from codefilter.generators.tokens import PlainTokenizer
+from codefilter.params.schema import PromptParams
+
+FIM = {"mode": "fim", "placement": "after_suffix"}
+
+
+@cache
+def plain_tokenizer(markers=(*MARKERS, *CONTROL_TOKENS)):
+    return PlainTokenizer.from_transformers(tiny_tokenizer(markers))
+
+
+def renderer(**prompt):
+    form = FORMATS["starcoder" if prompt.get("mode") == "fim" else "none"]
+    return Renderer(plain_tokenizer(), form, PromptParams(**prompt), context=2048)
+
+
+@torch.no_grad()
+def plain_score(model, pair):
+    rows = model(torch.tensor([pair.context + pair.target])).logits[0, len(pair.context) - 1 : -1].log_softmax(-1)
+    return float(rows[range(len(pair.target)), pair.target].sum())
+
+
+@torch.no_grad()
+def plain_greedy(model, ids, count, ends):
+    written = []
+    while (
+        len(written) < count and (token := int(model(torch.tensor([ids + written])).logits[0, -1].argmax())) not in ends
+    ):
+        written.append(token)
+    return written

@@ -1,0 +1,81 @@
+from collections import Counter
+from itertools import islice
+
+import pytest
+from support.workspaces import copy_of, run_stages
+
+from codefilter.corpus.store import SourceFile
+from codefilter.labeling.tables import tables
+from codefilter.params.schema import KindWeights, SampleParams
+from codefilter.tasks.sampling import draw_spans
+from codefilter.tasks.task import cursor_in_file, read_tasks
+
+PYTHON = '''"""A licence."""
+import os
+import sys
+from lib import helper
+\x0c
+def work(a):
+    """Prose is no target."""
+    s = "é\u2028"; y = helper(a,
+        2)
+    # nor is a comment
+    if y:
+        print(s)
+    return y
+'''
+BODY = "{\n  int y = 0;\n  y = helper(a,\n    2);\n  // nor is a comment\n  if (y > 1) {\n    y += 1;\n  }\n  return y;\n}\n"
+LANGUAGES = {
+    "py": (PYTHON, "def helper(a, b):\n    pass\n"),
+    "java": (
+        f"/* A licence. */\npackage p;\nimport a.B;\nclass A {{\nint work(int a) {BODY}}}\n",
+        "class B { int helper() {} }",
+    ),
+    "cpp": (f"/* A licence. */\n#include <a>\n#include <b>\n\nint work(int a) {BODY}", "int helper(int a, int b);\n"),
+    "ts": (
+        f"/* A licence. */\nimport a from 'a';\n\n\nfunction work(a) {BODY.replace('int', 'let')}",
+        "function helper() {{}}",
+    ),
+}
+
+
+def targets(extension, kind, inside_line=0):
+    text, library = LANGUAGES[extension]
+    files = [SourceFile(f"a.{extension}", text), SourceFile(f"lib.{extension}", library)]
+    kinds = KindWeights(**{name: float(name == kind) for name in KindWeights.model_fields})
+    params = SampleParams(kinds=kinds, inside_line=inside_line, max_target_tokens=99)
+    return [text[span.start : span.end] for span in islice(draw_spans("r", files, params), 50)]
+
+
+@pytest.mark.parametrize("extension", LANGUAGES)
+def test_each_language_has_all_four_kinds(extension):
+    assert len(lines := targets(extension, "line")) >= 5
+    assert not any(
+        word in line for line in lines for word in ("licence", "import", "include", "Prose", "comment", "\n")
+    )
+    assert ["".join(target.split()).rstrip(";") for target in targets(extension, "api", inside_line=1)] == [
+        "helper(a,2)"
+    ]
+    assert all("\n" in target for target in targets(extension, "chunk")) and targets(extension, "chunk")
+    [body] = targets(extension, "function")
+    assert "helper" in body and "return y" in body and "Prose" not in body
+
+
+def test_columns_are_characters_and_lines_are_the_parsers():
+    cursor = cursor_in_file(PYTHON.replace("\n", "\r\n"), "a.py", "", line=8, column=15)
+    assert cursor.suffix.startswith("y = helper")
+    assert cursor.prefix + cursor.suffix == PYTHON
+
+
+def test_tasks_rebuild_their_files_and_more_tasks_keep_the_earlier_ones(trained, toy_repositories, tmp_path):
+    def tasks(workspace):
+        return {task for path in tables(workspace.tasks) for task in read_tasks(path)}
+
+    before = tasks(trained)
+    assert Counter(task.split for task in before) == {"train": 50, "validation": 20, "test": 30}
+    for task in before:
+        assert (
+            task.prefix + task.target + task.suffix
+            == (toy_repositories[0].parent / task.repository / task.path).read_text()
+        )
+    assert before < tasks(run_stages(copy_of(trained, tmp_path / "w", "sample.tasks.train=80"), "sample", "sample"))
