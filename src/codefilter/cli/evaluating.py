@@ -1,5 +1,125 @@
 """`eval` and `metrics`."""
 
-from typer import Typer
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from codefilter.api import evaluating
+from codefilter.cli.options import AsJson, Model, Settings
+from codefilter.cli.output import print_json, print_table, print_text
 
 commands = Typer()
+
+PROFILES = "repoeval, repoformer or crosscodeeval"
+FURTHER_FIGURES = {"identifier_match": "Id. match", "identifier_f1": "Id. F1", "passed": "Tests passed"}
+OVERLAPS_SHOWN = 5
+
+
+@commands.command("eval")
+def evaluate(
+    file: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="A benchmark's records. By default the workspace's split.")
+    ] = None,
+    model: Model = None,
+    generator: Annotated[
+        str | None, Option(metavar="ID", help="A Hugging Face id or a folder. By default the labels' generator.")
+    ] = None,
+    repos: Annotated[Path | None, Option(metavar="DIR", help="Holds a folder for each repository.")] = None,
+    profile: Annotated[str | None, Option(metavar="P", help=f"{PROFILES}. By default the benchmark's own.")] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="A fixed sample of N tasks.")] = None,
+    labels: Annotated[bool, Option(help="Score each candidate, for the oracles and the tasks with a negative.")] = True,
+    tests: Annotated[
+        str | None, Option(metavar="COMMAND", help="Judge function tasks by this command, run in a sandbox.")
+    ] = None,
+    test_seconds: Annotated[float, Option(min=1, help="For one run of the tests.")] = 120,
+    test_memory_mb: Annotated[int, Option(min=16, max=2**24, help="For one run of the tests.")] = 4096,
+    predictions: Annotated[Path | None, Option(metavar="DIR", help="Write each arm's predictions here.")] = None,
+    settings: Settings = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare a filter with the other ways of choosing context."""
+    summary = evaluating.evaluate(
+        *(file, model, generator, repos, profile, limit, labels),
+        *(tests, test_seconds, test_memory_mb, predictions, settings or ()),
+    )
+    if as_json:
+        print_json(summary)
+        return
+    from codefilter.evaluation.summary import verdicts
+
+    source = summary["benchmark"] or f"the {summary['split']} split"
+    print_text(
+        f"{summary['tasks']} tasks ({', '.join(summary['kinds'])}) of {source}, from {summary['repositories']} "
+        f"repositories.\nGenerator {summary['generator']['model']}; metric profile {summary['profile']}; "
+        f"intervals resampled by {summary['resampled_by']}.\n"
+    )
+    _print_arms(summary["arms"])
+    if summary["tasks_with_a_negative"]:
+        print_text("\nOnly the tasks that have a negative chunk:\n")
+        _print_arms(summary["tasks_with_a_negative"])
+    print_text("\n".join(["", *verdicts(summary), "", *_notes(summary), *_overlap(summary["overlap"])]))
+
+
+@commands.command()
+def metrics(
+    file: Annotated[Path, Argument(metavar="FILE", help="A line a task: {prediction, groundtruth, prompt?}.")],
+    profile: Annotated[str, Option(metavar="P", help=f"{PROFILES}.")],
+    language: Annotated[str, Option(help="Of the lines that name no file.")] = "python",
+    as_json: AsJson = False,
+) -> None:
+    """Score predictions as a benchmark's own scorer does."""
+    result = evaluating.metrics(file, profile, language)
+    if as_json:
+        print_json(result)
+        return
+    names = {"em": "Exact match, %", "es": "Edit sim., %", "id_em": "Id. match, %", "id_f1": "Id. F1, %"}
+    shown = {name: f"{result[key]:.2f}" for key, name in names.items() if key in result}
+    print_table(("Profile", "n", *shown), [(profile, result["n"], *shown.values())])
+    if count := result["without_prompt"]:
+        print_text(f"Lines without a prompt, cut without parsing and so not quite as published: {count:,}.")
+
+
+def _print_arms(arms: Mapping[str, Any]) -> None:
+    from codefilter.evaluation.arms import title
+    from codefilter.evaluation.intervals import show
+
+    further = {key: name for key, name in FURTHER_FIGURES.items() if key in arms["filter"]}
+    keys = ("edit_similarity", *further)
+    rows = [
+        (
+            *(title(name), arm["n"], show(arm["exact_match"])),
+            *(f"{arm[key]['value']:.1f}" if key in arm else "" for key in keys),
+            f"{arm['tokens']:.0f}",
+        )
+        for name, arm in arms.items()
+    ]
+    print_table(("Arm", "n", "Exact match, % [95% interval]", "Edit sim.", *further.values(), "Tokens"), rows)
+
+
+def _notes(summary: Mapping[str, Any]) -> Iterator[str]:
+    if given := summary["candidates"]["given"]:
+        yield f"Tasks whose candidates are the record's, not the filter's retriever's: {given:,}."
+    if skipped := sum(summary["skipped"].values()):
+        yield f"Tasks left out: {skipped:,}."
+    if fallbacks := summary["judges"][summary["judge"]]["outcomes"]["fallback"]:
+        reasons = "; ".join(summary["judges"][summary["judge"]]["fallback_reasons"])
+        yield f"Tasks in which the filter fell back to the in-file context: {fallbacks:,} ({reasons})."
+    if not summary["labelled_for_generator"]:
+        yield "The filter was labelled for another generator. Any oracles here are this generator's own."
+    if tests := summary["tests"]:
+        yield f"Functions judged by tests: {tests['judged']:,}. Not run by any test: {len(tests['not_covered']):,}."
+
+
+def _overlap(overlap: Mapping[str, Any]) -> Iterator[str]:
+    if overlap["repositories"]:
+        yield f"Overlap: the filter was trained or calibrated on namesakes of {', '.join(overlap['repositories'])}."
+    if files := overlap["files"]:
+        yield f"Overlap: training files that hold this benchmark's code: {len(files):,}."
+        yield from (f"  {own['repository']}/{own['path']}: {own['benchmark']}" for own in files[:OVERLAPS_SHOWN])
+        yield "Add the benchmark to leakage.benchmarks, and run again."
+    if not overlap["repositories"] and not files:
+        yield "No overlap with the filter's training data was found. The generator's own is unknown."
+    if overlap["not_compared"]:
+        yield f"Training repositories compared by name only, since their code is not here: {overlap['not_compared']:,}."

@@ -36,7 +36,7 @@ def standard_arms(
 
     The filter and the paper's two baselines cover every task; the other arms, the labelled ones.
     """
-    labelled = {example.task.id: example for example in examples if example.labels}
+    labelled = {example.task.id: example for example in examples if example.labels is not None}
     some = list(labelled or selections)
 
     def whole_and_cut(candidates: Arm, tasks: Collection[str]) -> tuple[Arm, Arm]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from codefilter.bundle.bundle import Bundle
@@ -9,7 +10,7 @@ from codefilter.cache import ResultCache
 from codefilter.errors import InputError
 from codefilter.evaluation import intervals
 from codefilter.evaluation.arms import Arm, kept_by, standard_arms
-from codefilter.evaluation.metrics import Metric, repoeval
+from codefilter.evaluation.metrics import Metric, Setting, repoeval
 from codefilter.evaluation.summary import Prediction, summarize_arms, summarize_judge, summarize_ranking
 from codefilter.evaluation.trials import generate_all, select_all
 from codefilter.filtering.judges import JudgeFiles
@@ -37,12 +38,16 @@ def evaluate(
     retrieval_seconds: Mapping[str, float] | None = None,
     jaccard: Arm | None = None,
     metric: Metric = repoeval,
+    whole_functions: bool = False,
 ) -> Evaluation:
-    """`jaccard` holds the paper's candidates for each task, where the examples' come from another retriever."""
+    """`jaccard` holds the paper's candidates for each task, where the examples' come from another retriever.
+
+    With `whole_functions`, a function is generated to its end even if the metric reads less, as its tests need.
+    """
     if not examples:
         raise InputError("There is no task to evaluate on.")
     manifest, writer = bundle.manifest, Writer(generator, generator.renderer(bundle.manifest.prompt))
-    labelled = [example for example in examples if example.labels] or examples
+    labelled = [example for example in examples if example.labels is not None] or examples
     by_judge = {
         judge: select_all(examples if judge == manifest.judge else labelled, bundle, runtime, cache, judge)
         for judge in manifest.policies
@@ -58,15 +63,15 @@ def evaluate(
     if params.non_negative:
         policy = manifest.policies[manifest.judge].model_copy(update={"keep": "non_negative"})
         arms["filter_non_negative"] = kept_by(select_all(labelled, bundle, runtime, cache, policy=policy))
-    predictions = predict(examples, arms, writer, params.max_new_tokens, runtime, cache, metric)
+    run = partial(predict, examples, runtime=runtime, cache=cache, metric=metric, whole_functions=whole_functions)
+    predictions = run(arms, writer, params.max_new_tokens)
     if params.self_generation and "tokens" in by_judge:
         model = JudgeFiles.of(bundle, "tokens").token_model(runtime)
         own = {"filter_own": {example.task.id: by_judge["tokens"][example.task.id].kept for example in labelled}}
         itself = Writer(model, model.renderer(manifest.prompt), is_filter=True)
-        predictions += predict(examples, own, itself, params.max_new_tokens, runtime, cache, metric)
+        predictions += run(own, itself, params.max_new_tokens)
 
     repositories = [example.task.repository for example in examples]
-    with_negative = {example.task.id for example in examples if example.labels and example.having("neg")}
     summary = {
         "bundle": bundle.hash,
         "generator": generator.record(),
@@ -75,8 +80,7 @@ def evaluate(
         "tasks": len(examples),
         "repositories": len(set(repositories)),
         "resampled_by": intervals.resampled_by(repositories),
-        "arms": summarize_arms(predictions),
-        "tasks_with_a_negative": summarize_arms(predictions, with_negative),
+        **summarize_predictions(examples, predictions),
         "judges": {
             judge: summarize_judge(examples, selections)
             | {"average_precision": summarize_ranking(labelled, _chances(labelled, bundle, judge, selections, runtime))}
@@ -84,6 +88,11 @@ def evaluate(
         },
     }
     return Evaluation(summary, predictions, served)
+
+
+def summarize_predictions(examples: Sequence[Example], predictions: Sequence[Prediction]) -> dict[str, Any]:
+    with_negative = {example.task.id for example in examples if example.labels and example.having("neg")}
+    return {"arms": summarize_arms(predictions), "tasks_with_a_negative": summarize_arms(predictions, with_negative)}
 
 
 def _chances(
@@ -112,13 +121,15 @@ def predict(
     runtime: RuntimeParams,
     cache: ResultCache,
     metric: Metric = repoeval,
+    whole_functions: bool = False,
 ) -> list[Prediction]:
     tasks = {example.task.id: example.task for example in examples}
     predictions = []
-    for arm, completions in generate_all(tasks, arms, writer, max_new_tokens, runtime, cache).items():
+    written = generate_all(tasks, arms, writer, max_new_tokens, runtime, cache, metric, whole_functions)
+    for arm, completions in written.items():
         for identifier, completion in completions.items():
             task, chunks = tasks[identifier], writer.renderer.within_budget(arms[arm][identifier])
-            match = metric(completion.text, task.target)
+            match = metric(completion.text, task.target, Setting.of(task))
             predictions.append(
                 Prediction(
                     arm=arm,
@@ -133,6 +144,8 @@ def predict(
                     tokens=writer.renderer.tokens(chunks),
                     prefill_seconds=completion.prefill_seconds,
                     decode_seconds=completion.decode_seconds,
+                    identifier_match=None if match.identifier_match is None else bool(match.identifier_match),
+                    identifier_f1=match.identifier_f1,
                 )
             )
     return predictions

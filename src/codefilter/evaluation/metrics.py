@@ -1,30 +1,124 @@
-"""Exact match and edit similarity. Papers define them differently, so each figure names its profile."""
+"""Exact match and edit similarity. Papers define them differently, so each figure names its profile.
 
+Each profile follows its benchmark's own scorer, oddities included, so that figures can stand beside published ones.
+"""
+
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import partial
 
 from rapidfuzz.distance import Levenshtein
+
+from codefilter.errors import InputError
+from codefilter.evaluation.cuts import STRING, Function, statement_end
+from codefilter.generators.decoding import has_lines
+from codefilter.languages import PYTHON, Language
+from codefilter.tasks.task import Task
+
+LITERALS = {"True", "False", "true", "false"}  # CrossCodeEval counts them as identifiers
 
 
 @dataclass(frozen=True)
 class Match:
-    """Both are in per cent."""
+    """All are in per cent."""
 
     exact: float
     similarity: float
+    identifier_match: float | None = None
+    identifier_f1: float | None = None
 
 
-Metric = Callable[[str, str], Match]  # of a prediction and its target
+@dataclass(frozen=True)
+class Setting:
+    """What a profile may need to know of a task, to cut its prediction."""
+
+    prefix: str | None = None  # a file of predictions may lack it
+    language: Language = PYTHON
+    is_function: bool = False
+
+    @classmethod
+    def of(cls, task: Task) -> "Setting":
+        return cls(task.prefix, task.cursor.language, task.kind == "function")
+
+    def function(self, target: str) -> Function | None:
+        return Function.around(self.prefix, target, self.language) if self.is_function and self.prefix else None
+
+
+Metric = Callable[[str, str, Setting], Match]  # of a prediction and its target
+UNKNOWN = Setting()
 
 
 def code_lines(text: str) -> list[str]:
     return [line.strip() for line in text.split("\n") if line.strip()]
 
 
-def repoeval(prediction: str, target: str) -> Match:
+def repoeval(prediction: str, target: str, setting: Setting = UNKNOWN) -> Match:
     """Stripped lines, with the prediction cut to the target's count of non-blank ones."""
     wanted = code_lines(target)
     given = code_lines(prediction)[: len(wanted)]
     return Match(
         100.0 * (given == wanted), 100 * Levenshtein.normalized_similarity("\n".join(given), "\n".join(wanted))
     )
+
+
+def repoformer(prediction: str, target: str, setting: Setting = UNKNOWN) -> Match:
+    """Tokens, whatever the spacing and quotes. Functions are compared by their bodies, a given docstring included."""
+    if function := setting.function(target):
+        given, wanted = function.cut(prediction)[1], function.cut(target)[1]
+    else:
+        lines = [line for line in prediction.split("\n") if line.strip()]
+        given, wanted = "\n".join(lines[: len(code_lines(target))]), target
+    similarity = Levenshtein.normalized_similarity(given.strip(), wanted.strip())
+    return Match(100.0 * (_tokens(given) == _tokens(wanted)), 100 * similarity)
+
+
+def crosscodeeval(prediction: str, target: str, setting: Setting = UNKNOWN) -> Match:
+    """The first statement. Its scorer takes `#` and `//` for comments in every language, and inside strings."""
+    statement = prediction[: statement_end(prediction, target, setting.prefix, setting.language)]
+    given, wanted = (re.sub("(#|//).*", "", text).strip() for text in (statement, target))
+    said, meant = _identifiers(given, setting.language), _identifiers(wanted, setting.language)
+    return Match(
+        100.0 * (code_lines(given) == code_lines(wanted)),
+        round(100 * SequenceMatcher(None, given, wanted).ratio()),
+        100.0 * (said == meant),
+        200 * len(set(said) & set(meant)) / max(len(set(said)) + len(set(meant)), 1),
+    )
+
+
+PROFILES: dict[str, Metric] = {"repoeval": repoeval, "repoformer": repoformer, "crosscodeeval": crosscodeeval}
+
+
+def metric_named(profile: str) -> Metric:
+    if profile not in PROFILES:
+        raise InputError(f"There is no metric profile {profile}; choose from {', '.join(PROFILES)}.")
+    return PROFILES[profile]
+
+
+def stop_for(task: Task, metric: Metric, whole_functions: bool = False) -> partial[bool]:
+    """Says when a completion holds all that will be read of it, so that stopping there changes no figure."""
+    setting, lines = Setting.of(task), len(code_lines(task.target))
+    if (whole_functions or metric is repoformer) and (function := setting.function(task.target)):
+        return partial(_has_function, function, lines)
+    return partial(_has_statement, setting) if metric is crosscodeeval else partial(has_lines, lines)
+
+
+def _has_function(function: Function, lines: int, text: str) -> bool:
+    finished = text.split("\n")
+    starts = ("\n".join(finished[:count]) + "\n" for count in range(2, len(finished)))
+    return has_lines(lines, text) and any(map(function.is_left, starts))
+
+
+def _has_statement(setting: Setting, text: str) -> bool:
+    return statement_end(text, "", setting.prefix, setting.language) is not None
+
+
+def _tokens(code: str) -> list[str]:
+    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", re.sub("['\"]", "`", code))
+    return re.findall(r"[A-Za-z0-9_]+|\S", spaced)
+
+
+def _identifiers(code: str, language: Language) -> list[str]:
+    words = re.findall(r"\b[A-Za-z_]\w*", STRING.sub("", code))
+    return [word for word in words if word in LITERALS or word not in language.keywords]

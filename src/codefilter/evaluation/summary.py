@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from statistics import fmean
@@ -40,6 +40,10 @@ class Prediction:
     tokens: int
     prefill_seconds: float
     decode_seconds: float
+    # In the crosscodeeval profile only.
+    identifier_match: bool | None = None
+    identifier_f1: float | None = None
+    passed: bool | None = None  # the repository's tests, where they were run
 
 
 PREDICTIONS = pa.schema(
@@ -77,7 +81,7 @@ def difference(first: Mapping[str, Prediction], second: Mapping[str, Prediction]
         if one.log_likelihood is not None and other.log_likelihood is not None
     ]
     gains = [gain for gain in gains if math.isfinite(gain[0])]
-    return {
+    figures = {
         "exact_match": intervals.percentage_difference(
             [one.exact_match for one, _ in pairs], [other.exact_match for _, other in pairs], repositories
         ),
@@ -86,6 +90,10 @@ def difference(first: Mapping[str, Prediction], second: Mapping[str, Prediction]
         ),
         "log_likelihood": intervals.mean([gain for gain, _ in gains], [repository for _, repository in gains]),
     }
+    if tested := [(one, other) for one, other in pairs if one.passed is not None and other.passed is not None]:
+        firsts, seconds = ([bool(pair[side].passed) for pair in tested] for side in range(2))
+        figures["passed"] = intervals.percentage_difference(firsts, seconds, [one.repository for one, _ in tested])
+    return figures
 
 
 def summarize_judge(examples: Sequence[Example], selections: Mapping[str, Selection]) -> dict[str, Any]:
@@ -124,10 +132,10 @@ def summarize_judge(examples: Sequence[Example], selections: Mapping[str, Select
 def summarize_ranking(examples: Sequence[Example], chances: Mapping[str, Sequence[float]]) -> dict[str, Any]:
     """Average precision for pos: of a judge's `chances` for each task's first candidates, and of their own scores."""
     rows = [
-        (label.polarity == "pos", chance, chunk.score, example.task.repository, example.task.id)
+        (label.polarity == "pos", chance, score, example.task.repository, example.task.id)
         for example in examples
-        for chance, chunk, label in zip(
-            chances.get(example.task.id, ()), example.candidates, example.labels or (), strict=False
+        for chance, score, label in zip(
+            chances.get(example.task.id, ()), _scores(example), example.labels or (), strict=False
         )
     ]
     truths, judged, scores, repositories, tasks = (np.array([row[at] for row in rows]) for at in range(5))
@@ -160,9 +168,14 @@ def verdict(estimate: intervals.Estimate, than: str) -> str:
     return f"Too few tasks to tell it from {than}: {figure}."
 
 
+def _scores(example: Example) -> list[float]:
+    """A chunk that came with its task has only its rank."""
+    return [-rank if chunk.source == "given" else chunk.score for rank, chunk in enumerate(example.candidates)]
+
+
 def _arm(predictions: list[Prediction]) -> dict[str, Any]:
     repositories = [own.repository for own in predictions]
-    return {
+    figures = {
         "n": len(predictions),
         "exact_match": intervals.percentage([own.exact_match for own in predictions], repositories),
         "edit_similarity": intervals.mean([own.edit_similarity for own in predictions], repositories),
@@ -171,3 +184,12 @@ def _arm(predictions: list[Prediction]) -> dict[str, Any]:
             for name in ("chunks", "tokens", "prefill_seconds", "decode_seconds")
         },
     }
+    optional: dict[str, Callable[..., intervals.Estimate]] = {
+        "identifier_match": intervals.percentage,
+        "identifier_f1": intervals.mean,
+        "passed": intervals.percentage,
+    }
+    for name, estimate in optional.items():
+        if measured := [own for own in predictions if getattr(own, name) is not None]:
+            figures[name] = estimate([getattr(own, name) for own in measured], [own.repository for own in measured])
+    return figures

@@ -1,7 +1,7 @@
 """Running filters and generators over tasks. Every result is cached, so nothing is done twice, even after a crash."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from itertools import groupby
@@ -10,10 +10,10 @@ from typing import Any
 
 from codefilter.bundle.bundle import Bundle
 from codefilter.cache import ResultCache
-from codefilter.corpus.store import Corpus
+from codefilter.corpus.store import Corpus, SourceFile
 from codefilter.errors import CodeFilterError
 from codefilter.evaluation.arms import Arm
-from codefilter.evaluation.metrics import code_lines
+from codefilter.evaluation.metrics import Metric, repoeval, stop_for
 from codefilter.filtering.judge import Judge
 from codefilter.filtering.judges import JudgeFiles, map_with_judge
 from codefilter.filtering.loop import Selection, admit
@@ -34,9 +34,16 @@ PROMPTS_A_SHARD = 32
 
 def retrieve_all(corpus: Corpus, examples: Iterable[Example], params: RetrieveParams) -> tuple[Arm, dict[str, float]]:
     """Each task's candidates, and the seconds that they took from an index that was already built, as a server's is."""
+    return retrieve_from(corpus.files, examples, params)
+
+
+def retrieve_from(
+    files: Callable[[str], Iterable[SourceFile]], examples: Iterable[Example], params: RetrieveParams
+) -> tuple[Arm, dict[str, float]]:
+    """As `retrieve_all`, with a function that gives a repository's files."""
     candidates, seconds = {}, {}
     for repository, own in groupby(examples, lambda example: example.task.repository):
-        retriever = build_retriever(corpus.files(repository), params)
+        retriever = build_retriever(files(repository), params)
         for example in own:
             started = time.perf_counter()
             candidates[example.task.id] = retriever.retrieve(example.task.cursor)
@@ -80,17 +87,21 @@ def generate_all(
     max_new_tokens: int,
     runtime: RuntimeParams,
     cache: ResultCache,
+    metric: Metric = repoeval,
+    whole_functions: bool = False,
 ) -> dict[str, dict[str, Completion]]:
     """Each arm's completion of each of its tasks. Arms that agree on a prompt share one completion."""
     salt = digest(writer.model.fingerprint, writer.model.backend, code_digest("generators"))
     keys: dict[str, dict[str, str]] = {name: {} for name in arms}
     waiting: dict[str, Request] = {}
+    stops = {task: stop_for(tasks[task], metric, whole_functions) for task in set().union(*arms.values())}
     for name, arm in arms.items():
         for task, chunks in arm.items():
-            # The metrics read no further than the target's count of lines, so stopping there changes no figure.
-            enough = partial(has_lines, len(code_lines(tasks[task].target)))
+            enough = stops[task]
             request = writer.request(tasks[task].cursor, chunks, max_new_tokens, enough, tasks[task].target)
-            keys[name][task] = key = digest(salt, repr(replace(request, watch=None)), tasks[task].target)
+            # The target alone says where a count of lines stops; the other stops parse the whole prefix.
+            stop = [] if enough.func is has_lines else [enough.func.__name__, tasks[task].prefix]
+            keys[name][task] = key = digest(salt, repr(replace(request, watch=None)), tasks[task].target, *stop)
             if cache.get(key) is None:
                 waiting[key] = request
     # Prompts of like length are decoded together. The longest go first, so that all workers finish together.

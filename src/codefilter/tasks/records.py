@@ -1,50 +1,120 @@
 """Tasks from a user's JSON Lines file: plain ones, or a benchmark's records as published."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, AliasPath, BaseModel, Field, field_validator
+from pydantic import AfterValidator, AliasChoices, AliasPath, BaseModel, Field
 
 from codefilter.languages import normalize_newlines
+from codefilter.params.schema import Kind
 from codefilter.params.yaml_file import validate
 from codefilter.storage import read_json_lines
 from codefilter.tasks.task import Cursor
 
+ProfileName = Literal["repoeval", "repoformer", "crosscodeeval"]
+
+# CrossCodeEval and Repoformer put this comment, and then the path, above each chunk of their ready-made context.
+_FRAGMENT = re.compile(r"^(#|//) the below code fragment can be found in:\n\1 (.*)\n((?:\1.*\n?)*)", re.MULTILINE)
+_KIND_IN_NAME = re.compile(r"(line|api|chunk|function)_(?:level|completion)")
+
+
+def _code(text: str) -> str:
+    if re.search("[\ud800-\udfff]", text):
+        raise ValueError("holds half of a surrogate pair, which is no character")
+    return normalize_newlines(text)
+
+
+Code = Annotated[str, AfterValidator(_code)]
+
+
+def _named(*names: str) -> AliasChoices:
+    return AliasChoices(*(AliasPath(*name.split(".")) if "." in name else name for name in names))
+
 
 class RecordChunk(BaseModel):
-    path: str | None = Field("", validation_alias=AliasChoices("path", "filename"))
-    text: str = Field(validation_alias=AliasChoices("text", "retrieved_chunk"))
+    path: Code | None = Field("", validation_alias=_named("path", "filename"))
+    text: Code = Field(validation_alias=_named("text", "retrieved_chunk"))
 
 
-class Record(BaseModel):
-    """Each field's further names are CrossCodeEval's and RepoEval's."""
+class _Truth(BaseModel):
+    """Each field's further names are the benchmarks'."""
 
-    prefix: str = Field(validation_alias=AliasChoices("prefix", "prompt"))
-    suffix: str | None = Field("", validation_alias=AliasChoices("suffix", "right_context"))
-    target: str = Field(validation_alias=AliasChoices("target", "groundtruth", AliasPath("metadata", "ground_truth")))
-    path: str | None = Field("", validation_alias=AliasChoices("path", AliasPath("metadata", "file")))
-    repository: str | None = Field("", validation_alias=AliasChoices("repository", AliasPath("metadata", "repository")))
-    chunks: list[RecordChunk] = Field(
-        [], validation_alias=AliasChoices("chunks", AliasPath("crossfile_context", "list"))
-    )
+    target: Code = Field(validation_alias=_named("target", "groundtruth", "metadata.ground_truth"))
+    path: Code | None = Field("", validation_alias=_named("path", "metadata.file"))
+    kind: Kind | None = None
 
-    _line_ends = field_validator("target")(normalize_newlines)
+
+class Record(_Truth):
+    prefix: Code = Field(validation_alias=_named("prefix", "prompt"))
+    suffix: Code | None = Field("", validation_alias=_named("suffix", "full_right_context", "right_context"))
+    repository: Code | None = Field("", validation_alias=_named("repository", "metadata.repository"))
+    chunks: list[RecordChunk] = Field([], validation_alias=_named("chunks", "crossfile_context.list"))
+    task_id: Code | int | None = Field(None, validation_alias=_named("task_id", "metadata.task_id"))
+    # RepoEval's, from 0. Its prompts are cut on the left, so the context is taken from a snapshot.
+    line: int | None = Field(None, ge=0, validation_alias=_named("metadata.line_no", "metadata.lineno"))
+    profile: ProfileName = "repoeval"  # the metrics that its benchmark uses
 
     @property
     def cursor(self) -> Cursor:
-        prefix, suffix = map(normalize_newlines, (self.prefix, self.suffix or ""))
-        return Cursor(prefix, suffix, self.path or "", self.repository or "")
+        return Cursor(self.prefix, self.suffix or "", self.path or "", self.repository or "")
+
+    @property
+    def has_candidates(self) -> bool:
+        """Also where its retriever found nothing."""
+        return "chunks" in self.model_fields_set
+
+
+class Answer(_Truth):
+    """A line of a predictions file."""
+
+    prediction: Code = Field(validation_alias=AliasChoices("prediction", "pred", AliasPath("choices", 0, "text")))
+    prefix: Code | None = Field(None, validation_alias=_named("prefix", "prompt"))
 
 
 def read_records(path: Path) -> Iterator[Record]:
+    return (validate(Record, document, where) for document, where in _documents(path))
+
+
+def read_answers(path: Path) -> Iterator[Answer]:
+    return (validate(Answer, document, where) for document, where in _documents(path))
+
+
+def _documents(path: Path) -> Iterator[tuple[dict[str, Any], str]]:
+    # Only a published file's name says whether its targets are lines, API calls or chunks.
+    kind = {"kind": found[1]} if (found := _KIND_IN_NAME.search(path.name)) else {}
     for number, document in read_json_lines(path):
-        yield validate(Record, _with_repoeval_fields(document), f"{path}, line {number}")
+        yield kind | document | _benchmark_fields(document), f"{path}, line {number}"
 
 
-def _with_repoeval_fields(document: dict[str, Any]) -> dict[str, Any]:
+def _benchmark_fields(document: dict[str, Any]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
     match document:
         case {"prompt": str(prompt), "metadata": {"fpath_tuple": [repository, *parts]}}:
-            # Its prompts lack their last line end.
-            return {**document, "prefix": prompt + "\n", "repository": repository, "path": "/".join(map(str, parts))}
-    return document
+            # RepoEval's prompts lack their last line end.
+            fields = {"prefix": prompt + "\n", "repository": repository, "path": "/".join(map(str, parts))}
+        case {"metadata": {"filepath": str(path)} | {"filename": str(path)} as metadata}:
+            # Repoformer's paths start with the repository's folder; its `repository` may be a URL.
+            named = metadata.get("repository")
+            repository = named if isinstance(named, str) and named and "://" not in named else path.partition("/")[0]
+            fields = {"repository": repository, "path": path.removeprefix(f"{repository}/"), "profile": "repoformer"}
+        case {"groundtruth": _, "metadata": {"file": _}}:
+            fields = {"profile": "crosscodeeval"}
+    match document:
+        case {"metadata": {"function_name": str()}}:
+            fields["kind"] = "function"
+    match document.get("crossfile_context"):
+        case {"list": _}:
+            pass
+        case str(text) | {"text": str(text)}:
+            fields["chunks"] = list(_fragments(normalize_newlines(text), fields.get("repository", "")))
+    return fields
+
+
+def _fragments(text: str, repository: str) -> Iterator[dict[str, str]]:
+    found = _FRAGMENT.findall(text)
+    for mark, path, lines in found:
+        yield {"path": path.removeprefix(f"{repository}/"), "text": re.sub(f"(?m)^{mark} ?", "", lines)}
+    if text.strip() and not found:
+        yield {"text": text}

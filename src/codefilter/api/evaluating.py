@@ -1,0 +1,184 @@
+"""Evaluating a filter on a benchmark or on the workspace's split, and scoring predictions made elsewhere."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from codefilter.api.settings import PathName, current_params, generator_for
+from codefilter.errors import InputError
+from codefilter.languages import LANGUAGES, language_of
+from codefilter.params.file import with_settings
+from codefilter.params.schema import LabelParams, Params
+from codefilter.progress import say
+from codefilter.storage import write_text
+from codefilter.workspace import Workspace
+
+if TYPE_CHECKING:
+    from codefilter.bundle.bundle import Bundle
+    from codefilter.evaluation.execution import UnitTests
+    from codefilter.evaluation.suites import Suite
+    from codefilter.evaluation.summary import Prediction
+    from codefilter.tasks.task import Task
+
+FUNCTION_TOKENS = 256  # what Repoformer gives a function's body
+
+
+def metrics(file: PathName, profile: str, language: str = "python") -> dict[str, Any]:
+    """Score a JSON Lines file of `{prediction, groundtruth, prompt?}`: `{n, em, es, profile}`, in per cent.
+
+    The `crosscodeeval` profile adds `id_em` and `id_f1`. `language` is that of the lines that name no file.
+    `without_prompt` counts the lines whose cut the profile would have made by parsing, had they held their prompt.
+    """
+    from codefilter.evaluation.metrics import Setting, metric_named
+    from codefilter.tasks.records import read_answers
+
+    metric, matches, without_prompt = metric_named(profile), [], 0
+    if language not in LANGUAGES:
+        raise InputError(f"There is no language {language}; choose from {', '.join(LANGUAGES)}.")
+    for answer in read_answers(Path(file)):
+        own = language_of(answer.path or "") or LANGUAGES[language]
+        setting = Setting(answer.prefix, own, answer.kind == "function")
+        matches.append(metric(answer.prediction, answer.target, setting))
+        parses = {"crosscodeeval": own.name == "python", "repoformer": setting.is_function}.get(profile, False)
+        without_prompt += parses and answer.prefix is None
+    if not matches:
+        raise InputError(f"{file} holds no prediction.")
+    names = {"em": "exact", "es": "similarity", "id_em": "identifier_match", "id_f1": "identifier_f1"}
+    columns = {key: [getattr(match, name) for match in matches] for key, name in names.items()}
+    figures = {key: round(fmean(values), 2) for key, values in columns.items() if None not in values}
+    return {"n": len(matches), **figures, "profile": profile, "without_prompt": without_prompt}
+
+
+def evaluate(
+    file: PathName | None = None,
+    model: str | None = None,
+    generator: str | None = None,
+    repos: PathName | None = None,
+    profile: str | None = None,
+    limit: int | None = None,
+    labels: bool = True,
+    tests: str | Sequence[str] | None = None,
+    test_seconds: float = 120,
+    test_memory_mb: int = 4096,
+    predictions: PathName | None = None,
+    settings: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Run every arm on a benchmark's `file`, or else on the workspace's split, and return the figures.
+
+    `model` is an alias, a version number or a bundle's folder; `generator` is by default the one that made its labels.
+    `repos` holds a snapshot of each repository, for records without candidates and for `tests`, a command that judges
+    function tasks. Without `labels` nothing is scored, and there are no oracles. `predictions` is a folder that gets
+    a file for each arm. It starts worker processes, so a script needs the usual `if __name__ == "__main__":`.
+    """
+    from codefilter.cache import open_cache
+    from codefilter.evaluation import evaluate as evaluation
+    from codefilter.evaluation.execution import UnitTests
+    from codefilter.evaluation.metrics import metric_named
+    from codefilter.evaluation.sandbox import Limits
+    from codefilter.evaluation.suites import with_labels
+    from codefilter.labeling.scoring import Scorer
+    from codefilter.registry.store import find_bundle
+
+    if limit is not None and limit < 1:
+        raise InputError("--limit must be at least 1.")
+    if (repos or tests is not None) and not (file and repos):
+        raise InputError("--repos goes with a benchmark's file, and --tests with both.")
+    bundle, workspace = find_bundle(model), Workspace.around()
+    params = _params(bundle, settings)
+    suite, overlap = _suite(file, repos, bundle, params, limit)
+    metric = metric_named(profile or suite.profile)
+    if file and any(own.task.kind == "function" for own in suite.examples):
+        room = max(params.evaluate.max_new_tokens, FUNCTION_TOKENS)
+        params = _params(bundle, [f"evaluate.max_new_tokens={room}", *settings])
+    if predictions:
+        Path(predictions).mkdir(parents=True, exist_ok=True)
+    identity = generator_for(bundle, generator, settings, must_score=labels)
+    # Before any generation, so that a missing sandbox or a wrong command costs no time.
+    unit_tests = None if tests is None else UnitTests(suite.folders, tests, Limits(test_seconds, test_memory_mb))
+    covered, coverage = _covered(suite, unit_tests) if unit_tests else ([], None)
+
+    with open_cache(workspace.results if workspace else None) as cache:
+        examples = suite.examples
+        if labels:
+            examples = with_labels(examples, Scorer(identity, params.prompt, params.runtime, cache), params.label)
+        result = evaluation.evaluate(
+            *(examples, bundle, identity, params.evaluate, params.runtime, cache, suite.seconds, suite.jaccard),
+            metric=metric,
+            whole_functions=bool(covered),
+        )
+    summary, written = result.summary, result.predictions
+    if unit_tests:
+        written = unit_tests.judged(covered, written)
+        summary |= evaluation.summarize_predictions(examples, written)
+    if predictions:
+        _write_predictions(Path(predictions), [own.task for own in examples], written)
+    served = summary["arms"]["filter"]
+    return summary | {
+        "benchmark": Path(file).name if file else None,
+        "split": None if file else params.evaluate.split,
+        "kinds": sorted({own.task.kind for own in examples}),
+        "max_new_tokens": params.evaluate.max_new_tokens,
+        "candidates": {"given": len(suite.given & suite.seconds.keys()), "retriever": params.retrieve.retriever},
+        "labelled_for_generator": bundle.is_labelled_for(identity),
+        "skipped": dict(suite.skipped),
+        "overlap": overlap,
+        "tests": coverage,
+        "metrics": {"n": served["n"], "em": served["exact_match"]["value"], "es": served["edit_similarity"]["value"]},
+    }
+
+
+def _params(bundle: "Bundle", settings: Sequence[str]) -> Params:
+    """The current parameters, with the bundle's own where it was made with them."""
+    manifest = bundle.manifest
+    fixed = {"retrieve": manifest.retrieve, "prompt": manifest.prompt, "filter": manifest.policies[manifest.judge]}
+    label = LabelParams.model_validate(bundle.provenance["params"]["label"])
+    params = with_settings(current_params().model_copy(update=fixed | {"label": label}), settings)
+    if changed := [name for name, section in fixed.items() if getattr(params, name) != section]:
+        raise InputError(f"A filter is evaluated as it was made, so --set cannot change {changed[0]}: train anew.")
+    return params
+
+
+def _suite(
+    file: PathName | None, repos: PathName | None, bundle: "Bundle", params: Params, limit: int | None
+) -> tuple["Suite", dict[str, Any]]:
+    """The tasks, and their overlap with what the bundle was trained on."""
+    from codefilter.evaluation.overlap import benchmark_overlap, split_overlap
+    from codefilter.evaluation.suites import benchmark_suite, workspace_suite
+
+    if not file:
+        workspace = Workspace.find()
+        suite = workspace_suite(workspace, params.evaluate.split, bundle, limit)
+        return suite, split_overlap(bundle, workspace, {own.task.repository for own in suite.examples})
+    suite = benchmark_suite(Path(file), Path(repos) if repos else None, bundle, params.ingest, limit)
+    for reason, count in suite.skipped.most_common():
+        say(f"Tasks left out, because {reason}: {count:,}.")
+    names = {own.task.repository for own in suite.examples}
+    return suite, benchmark_overlap(bundle, names, [Path(file), *suite.folders.values()])
+
+
+def _covered(suite: "Suite", tests: "UnitTests") -> tuple[list["Task"], dict[str, Any]]:
+    """The function tasks that the tests can judge, and a record of those that they cannot."""
+    functions = [own.task for own in suite.examples if own.task.kind == "function" and own.task.id in suite.located]
+    if not functions:
+        raise InputError("--tests judges function tasks that match a file under --repos, and there is none.")
+    covered = tests.covered(functions)
+    if not covered:
+        raise InputError(
+            "The tests pass even with each function broken. They must run the repository's own files, "
+            "not an installed copy of them."
+        )
+    return covered, {"judged": len(covered), "not_covered": [task.id for task in functions if task not in covered]}
+
+
+def _write_predictions(folder: Path, tasks: Sequence["Task"], predictions: Sequence["Prediction"]) -> None:
+    """In the form that `metrics` reads."""
+    by_id, lines = {task.id: task for task in tasks}, dict[str, list[str]]()
+    for own in predictions:
+        task = by_id[own.task]
+        line = {"task_id": task.id, "prediction": own.prediction, "groundtruth": task.target, "passed": own.passed}
+        line |= {"kind": task.kind, "path": task.path, "prompt": task.prefix}
+        lines.setdefault(own.arm, []).append(json.dumps(line) + "\n")
+    for arm, own_lines in lines.items():
+        write_text(folder / f"{arm}.jsonl", "".join(own_lines))

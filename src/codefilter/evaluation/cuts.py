@@ -1,0 +1,92 @@
+"""Where a completion's first statement or its function ends. A generator runs on past both."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from codefilter.languages import PYTHON, Language
+from codefilter.syntax import captures, parse
+
+STRING = re.compile(r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'""")
+_NOT_CODE = re.compile(rf"{STRING.pattern}|#.*")
+
+
+def parses(text: str, language: Language) -> bool:
+    """As the benchmarks have it: a token that the parser merely supplies is no error."""
+    faulty = [parse(text, language)]
+    while faulty:
+        if (node := faulty.pop()).is_error:
+            return False
+        faulty += (child for child in node.children if child.has_error)
+    return True
+
+
+def statement_end(prediction: str, target: str, prefix: str | None, language: Language) -> int | None:
+    """Where CrossCodeEval ends the first statement; None if it is not finished."""
+    if language is not PYTHON:
+        mark = re.search("[;{}]", prediction)
+        return mark.end() if mark and mark.start() else None  # its scorer takes a mark at the very start for none
+    for end in (found.start() for found in re.finditer("\n", prediction) if found.start()):
+        head = prediction[:end]
+        if prefix is None:
+            # The brackets that the target closes are those that the missing prompt left open.
+            if _depth(head) <= _depth(target) and not head.endswith("\\"):
+                return end
+        elif _continues(prefix, head, language):
+            return end
+    return None
+
+
+@dataclass(frozen=True)
+class Function:
+    """The function that a target lies in. Offsets count bytes."""
+
+    prefix: str  # from the top-level statement that holds it: the rest of the file would only slow each parse
+    start: int
+    column: int
+    language: Language
+
+    @classmethod
+    def around(cls, prefix: str, target: str, language: Language) -> "Function | None":
+        """None if there is none, or if it does not parse up to the target's end."""
+        cursor = len((prefix + target).encode()) - len(target.lstrip().encode())
+        bodies = captures(prefix + target, language).get("body", [])
+        holders = [own.parent for own in bodies if own.parent and own.parent.start_byte < cursor < own.end_byte]
+        if not holders:
+            return None
+        top = node = max(holders, key=lambda holder: holder.start_byte)
+        while top.parent and top.parent.parent:
+            top = top.parent
+        skipped = top.start_byte - top.start_point.column
+        head = prefix.encode()[skipped:].decode()
+        found = cls(head, node.start_byte - skipped, node.start_point.column, language)
+        return found if parses(head + target, language) else None
+
+    def cut(self, completion: str) -> tuple[str, str]:
+        """Of the longest start of `completion` that parses: the part inside the function, and the whole body."""
+        ends = range(len(completion), 0, -1)
+        end = next((end for end in ends if parses(self.prefix + completion[:end], self.language)), 0)
+        text = self.prefix + completion[:end].rstrip()
+        for body in captures(text, self.language).get("body", []):
+            if body.parent and body.parent.start_byte == self.start:
+                code = text.encode()[: body.end_byte]
+                return code[len(self.prefix.encode()) :].decode(), code[body.start_byte :].decode()
+        return "", ""
+
+    def is_left(self, completion: str) -> bool:
+        """Whether the last finished line stands outside the function, so that nothing more can be added to it."""
+        *inside, last = ["", *completion.split("\n")[1:-1]]
+        code = last.lstrip()
+        if not code or code.startswith(self.language.line_comment) or len(last) - len(code) > self.column:
+            return False
+        return _continues(self.prefix, completion.partition("\n")[0] + "\n".join(inside), self.language)
+
+
+@lru_cache(maxsize=1024)  # a watcher asks about the same lines after every token
+def _continues(prefix: str, text: str, language: Language) -> bool:
+    return parses(prefix + text, language)
+
+
+def _depth(text: str) -> int:
+    code = _NOT_CODE.sub("", text)
+    return sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))

@@ -1,0 +1,157 @@
+"""The examples that `eval` runs on: a benchmark's records or a workspace's split, with candidates and labels."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+from codefilter.bundle.bundle import Bundle
+from codefilter.corpus.files import SourceFile, read_folder, read_source_file
+from codefilter.corpus.store import Corpus
+from codefilter.errors import InputError
+from codefilter.evaluation.arms import Arm
+from codefilter.evaluation.sandbox import file_inside
+from codefilter.evaluation.trials import retrieve_from
+from codefilter.labeling.impact import polarity
+from codefilter.labeling.scoring import Question, Scorer
+from codefilter.labeling.tables import SKIPPED, Example, Label, read_examples
+from codefilter.languages import language_of, normalize_newlines
+from codefilter.params.schema import IngestParams, LabelParams, RetrieveParams
+from codefilter.retrieval.chunks import Chunk
+from codefilter.storage import digest
+from codefilter.tasks.records import Record, read_records
+from codefilter.tasks.task import Task
+from codefilter.workspace import Workspace
+
+
+@dataclass
+class Suite:
+    examples: list[Example]
+    profile: str = "repoeval"
+    jaccard: Arm | None = None  # the paper's candidates, where the bundle's retriever is another
+    seconds: dict[str, float] = field(default_factory=dict)  # of retrieval, by task
+    skipped: Counter[str] = field(default_factory=Counter)  # tasks, by reason
+    folders: dict[str, Path] = field(default_factory=dict)  # the snapshots, by repository
+    located: set[str] = field(default_factory=set)  # the tasks that rebuild a file of their snapshot
+    given: set[str] = field(default_factory=set)  # the tasks whose record holds its candidates
+
+
+class _UnusableError(Exception):
+    """A record that is left out, and why."""
+
+
+def benchmark_suite(
+    path: Path, repos: Path | None, bundle: Bundle, ingest: IngestParams, limit: int | None = None
+) -> Suite:
+    """`repos` holds a folder for each repository, named as in the records."""
+    if repos and not repos.is_dir():
+        raise InputError(f"No such folder: {repos}")
+    suite, profiles = Suite([]), set()
+    read = cache(lambda file: normalize_newlines(read_source_file(file)))
+    for number, record in enumerate(read_records(path), 1):
+        profiles.add(record.profile)
+        try:
+            _add(suite, record, number, repos, bundle.manifest.languages, read)
+        except _UnusableError as reason:
+            suite.skipped[str(reason)] += 1
+    if not suite.examples:
+        reasons = "; ".join(f"{reason} ({count})" for reason, count in suite.skipped.most_common(3))
+        raise InputError(f"No task of {path} can be used: {reasons}." if reasons else f"{path} holds no task.")
+    suite.profile = profiles.pop() if len(profiles) == 1 else "repoeval"
+    suite.examples = _sample(suite.examples, limit)
+    ingest = ingest.model_copy(update={"languages": bundle.manifest.languages})
+    return _retrieved(suite, lambda name: read_folder(suite.folders[name], ingest)[0], bundle.manifest.retrieve)
+
+
+def workspace_suite(workspace: Workspace, split: str, bundle: Bundle, limit: int | None = None) -> Suite:
+    """Candidates are retrieved anew, since the bundle's retriever need not be the workspace's."""
+    if not (workspace.labels / SKIPPED).is_file():
+        raise InputError("This workspace has no tasks yet. Run `codefilter run`, or name a benchmark's file.")
+    examples = _sample(list(read_examples(workspace, split)), limit)
+    for example in examples:
+        bundle.require_language(example.task.path)
+    return _retrieved(Suite(examples), Corpus(workspace.corpus).files, bundle.manifest.retrieve)
+
+
+def with_labels(examples: Sequence[Example], scorer: Scorer, params: LabelParams) -> list[Example]:
+    """Labelled by the scorer's generator. A task that it cannot score stays without labels."""
+    wanted = [own for own in examples if own.task.labelled and own.candidates]
+    scored = scorer.score([Question(own.task.cursor, own.task.target, own.candidates) for own in wanted])
+    labels: dict[str, list[Label]] = {own.task.id: [] for own in examples if own.task.labelled and not own.candidates}
+    for example, (ticket, values) in zip(wanted, scored, strict=True):
+        own = [Label(kind, value - values[0]) for value in values[1:] if (kind := polarity(values[0], value, params))]
+        if not ticket.skipped and len(own) == len(example.candidates):
+            labels[example.task.id] = own
+    return [replace(example, labels=labels.get(example.task.id)) for example in examples]
+
+
+def _add(
+    suite: Suite, record: Record, number: int, repos: Path | None, languages: list[str], read: Callable[[Path], str]
+) -> None:
+    cursor = record.cursor
+    if not record.target.strip():
+        raise _UnusableError("the target is empty")
+    extension, language = PurePosixPath(cursor.path).suffix, language_of(cursor.path)
+    if extension and not (language and language.name in languages):
+        raise _UnusableError(f"the filter was labelled for {', '.join(languages)}, not for {extension} files")
+    # RepoEval's ids repeat, so the record's number is part of each.
+    identifier, kind = f"{record.task_id or cursor.repository}#{number}", record.kind or "line"
+    task = Task(identifier, cursor.repository, "test", kind, cursor.path, cursor.prefix, record.target, cursor.suffix)
+
+    folder = _snapshot(repos, cursor.repository)
+    if folder is None and not record.has_candidates:
+        if repos:
+            raise _UnusableError(f"{repos} has no folder {cursor.repository!r}")
+        raise _UnusableError("the record holds no candidates, so name the folder of its snapshots with --repos")
+    if folder:
+        suite.folders[cursor.repository] = folder
+        if whole := _in_snapshot(task, record.line, folder, read):
+            task = whole
+            suite.located.add(task.id)
+        elif record.line is not None:
+            raise _UnusableError(f"the target is not at its line in {folder}, which must be another revision")
+    if record.has_candidates:
+        suite.given.add(task.id)
+    chunks = [Chunk.given(chunk.path, chunk.text) for chunk in record.chunks if chunk.text.strip()]
+    suite.examples.append(Example(task, chunks))
+
+
+def _snapshot(repos: Path | None, repository: str) -> Path | None:
+    if repos is None or not repository:
+        return None
+    if repository.startswith("/") or {".", ".."} & set(repository.split("/")):
+        raise InputError(f"The repository name {repository!r} leads out of {repos}.")
+    # Unlike Path.is_dir, it accepts a name that is too long.
+    return (repos / repository).resolve() if os.path.isdir(repos / repository) else None  # noqa: PTH112
+
+
+def _in_snapshot(task: Task, line: int | None, folder: Path, read: Callable[[Path], str]) -> Task | None:
+    """The task with its whole file around the target, if the snapshot has the target there."""
+    if not os.path.isfile(folder / task.path):  # noqa: PTH113
+        return None
+    text = read(file_inside(folder, task.path))
+    prefix = task.prefix if line is None else "".join(f"{own}\n" for own in text.split("\n")[:line])
+    if not (text + "\n").startswith(prefix + task.target):
+        return None
+    return replace(task, prefix=prefix, suffix=text[len(prefix) + len(task.target) :])
+
+
+def _sample(examples: list[Example], limit: int | None) -> list[Example]:
+    """Spread over all repositories, labelled tasks first, and part of every larger sample; in order of repository."""
+    drawn = sorted(examples, key=lambda own: (not own.task.labelled, digest(own.task.id)))[:limit]
+    chosen = {own.task.id for own in drawn}
+    return sorted((own for own in examples if own.task.id in chosen), key=lambda own: own.task.repository)
+
+
+def _retrieved(suite: Suite, files: Callable[[str], Iterable[SourceFile]], params: RetrieveParams) -> Suite:
+    waiting = [own for own in suite.examples if own.task.id not in suite.given]
+    given = {own.task.id: own.candidates for own in suite.examples if own.task.id in suite.given}
+    found, seconds = retrieve_from(files, waiting, params)
+    if waiting and params.retriever != "jaccard":
+        suite.jaccard = given | retrieve_from(files, waiting, RetrieveParams())[0]
+    candidates = given | found
+    suite.examples = [Example(own.task, candidates[own.task.id]) for own in suite.examples]
+    suite.seconds = dict.fromkeys(given, 0.0) | seconds
+    return suite
