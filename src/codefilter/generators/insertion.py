@@ -4,19 +4,21 @@ OPENERS, CLOSERS, QUOTES = "([{", ")]}", "\"'"
 
 
 def without_overlap(completion: str, suffix: str) -> str:
-    """Drop the end of a completion that closes what the rest of the line already closes.
+    """Drop the end of a completion that repeats the rest of the line, or closes what that already closes.
 
     With `f(a, ` before the cursor and `)` after it, `b)` becomes `b`; `g(b)` stays, since its bracket is its own.
     """
     rest, written = suffix.partition("\n")[0].rstrip(), completion.rstrip()
     for length in range(min(len(rest), len(written)), 0, -1):
-        if written.endswith(rest[:length]) and _unbalanced(written[:-length]) < _unbalanced(written):
-            return written[:-length]
+        if written.endswith(rest[:length]):
+            mended = _unbalanced(written) - _unbalanced(written[:-length])
+            if mended > 0 or (mended == 0 and length == len(rest)):
+                return written[:-length]
     return completion
 
 
 def with_line_ends_of(original: str, completion: str) -> str:
-    return completion.replace("\n", "\r\n") if "\r\n" in original else completion
+    return completion.replace("\r\n", "\n").replace("\n", "\r\n") if "\r\n" in original else completion
 
 
 def first_lines(text: str, count: int) -> str:

@@ -2,16 +2,24 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from codefilter.corpus.store import SourceFile
 from codefilter.languages import PYTHON, Language, language_of
 from codefilter.tasks.task import Cursor
 
 COPY_SHARE = 0.8  # of a file's lines, that a copy holds
-EDITED_SHARE = 0.5  # of an editor's lines, that the saved file still holds
+EDITED_SHARE = 0.5  # of an editor's lines that the saved file holds, or of the saved file's that the editor holds
 MIN_LINES = 5  # a few shared imports do not make a copy
 MIN_LINE_LENGTH = 6
 LINES_AROUND = 200
+
+
+@dataclass(frozen=True)
+class Screened(Cursor):
+    """A cursor for which the files to hide are already known."""
+
+    hidden: frozenset[str] = frozenset()
 
 
 class OwnFileFinder:
@@ -21,24 +29,44 @@ class OwnFileFinder:
         self._holders: dict[int, list[int]] = defaultdict(list)
         self._twins: dict[str, list[int]] = defaultdict(list)
         self._known: dict[int, set[int]] = {}
+        self._sizes: list[int] = []
         for number, file in enumerate(files):
             self._twins[file.text].append(number)
-            for line in self._lines_of(number):
+            lines = self._lines_of(number)
+            self._sizes.append(len(lines))
+            for line in lines:
                 self._holders[line].append(number)
 
     def find(self, cursor: Cursor) -> set[int]:
         """The numbers of the files that must not be offered."""
+        if isinstance(cursor, Screened):
+            return {self._number[path] for path in cursor.hidden if path in self._number}
+        return set(self.recognise(cursor))
+
+    def recognise(self, cursor: Cursor) -> dict[int, int]:
+        """The files that may be the cursor's own, each with the count of shared lines that it was known by."""
         if (number := self._number.get(cursor.path)) is not None:
-            return self._with_copies(number)
+            return dict.fromkeys(self._with_copies(number), 0)
         # Editors send no path, and their text has moved on since the file was saved.
         before = cursor.prefix.rsplit("\n", LINES_AROUND)[-LINES_AROUND:-1]
         after = cursor.suffix.split("\n", LINES_AROUND)[1:LINES_AROUND]
         lines = _telling(before + after, cursor.language)
         held = self._held(lines)
         found = self._copies(lines, held)
-        if not cursor.path and held and (most := max(held.values())) >= EDITED_SHARE * len(lines):
-            found.update(*(self._with_copies(number) for number, count in held.items() if count == most))
-        return found
+        if not cursor.path:
+            found.update(*map(self._with_copies, self._edited(lines, held) if lines else self._opening(cursor.prefix)))
+        return {number: held[number] for number in found}
+
+    def _edited(self, lines: set[int], held: Counter[int]) -> list[int]:
+        """The best match; without a good one, any file that may have grown into the editor's text."""
+        if (most := max(held.values(), default=0)) >= EDITED_SHARE * len(lines):
+            return [number for number, count in held.items() if count == most]
+        return [number for number, count in held.items() if count >= EDITED_SHARE * self._sizes[number]]
+
+    def _opening(self, prefix: str) -> list[int]:
+        """At the top of a file there is no whole line to go by."""
+        start = prefix.lstrip()
+        return [number for number, file in enumerate(self._files) if start and file.text.lstrip().startswith(start)]
 
     def _with_copies(self, number: int) -> set[int]:
         if number not in self._known:
