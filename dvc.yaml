@@ -19,7 +19,7 @@ stages:
 
   ingest:
     cmd: .codefilter/stage ingest
-    params: [ingest]
+    params: [ingest, dedup.fork_share]
     deps:
       - data/resolved/sources.json
       - ${src}/stages/ingest.py
@@ -165,6 +165,7 @@ stages:
     params: [calibrate, filter, train, quality, label, prompt, controls, retrieve, sample, leakage, split, dedup, ingest]
     deps:
       - models/trained
+      - data/snapshots
       - data/corpus
       - data/tasks
       - data/candidates
@@ -182,6 +183,7 @@ stages:
       - ${src}/generators
       - ${src}/labeling/tables.py
       - ${src}/languages.py
+      - ${src}/templates/card.md
     outs:
       - models/filter
 

@@ -65,7 +65,7 @@ def read_json(path: Path) -> dict[str, Any]:
         document = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}: {_reason(error)}") from error
-    _check_version(path, document.pop("format_version", None) if isinstance(document, dict) else None)
+    check_version(path, document.pop("format_version", None) if isinstance(document, dict) else None)
     return document
 
 
@@ -79,7 +79,7 @@ def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
     """Read a table that `write_table` wrote."""
     try:
         with pq.ParquetFile(path) as file:
-            _check_version(path, (file.schema_arrow.metadata or {}).get(b"format_version", b"").decode())
+            check_version(path, (file.schema_arrow.metadata or {}).get(b"format_version", b"").decode())
             return file.read(columns, use_threads=False)
     except (OSError, pa.ArrowInvalid) as error:
         raise InputError(f"Cannot read {path}: {_reason(error)}") from error
@@ -127,15 +127,15 @@ def uniform(*parts: Any) -> float:
     return int(digest(*parts)[:13], 16) / 16**13
 
 
-def file_digest(path: Path) -> str:
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
 
 
-def folder_digests(folder: Path, pattern: str = "*") -> dict[str, str]:
-    """SHA-256 of each file below `folder`, by relative path."""
+def folder_digests(folder: Path, pattern: str = "*", algorithm: str = "sha256") -> dict[str, str]:
+    """The hash of each file below `folder`, by relative path."""
     files = sorted(path for path in folder.rglob(pattern) if path.is_file())
-    return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
+    return {path.relative_to(folder).as_posix(): file_digest(path, algorithm) for path in files}
 
 
 def code_digest(*parts: str) -> str:
@@ -143,7 +143,7 @@ def code_digest(*parts: str) -> str:
     return digest([folder_digests(Path(__file__).parent / part, "*.py") for part in parts])
 
 
-def _check_version(path: Path, version: object) -> None:
+def check_version(path: Path | str, version: object) -> None:
     if str(version) != str(FORMAT_VERSION):
         raise InputError(f"{path} has format version {version or 'none'}; this release reads {FORMAT_VERSION}.")
 

@@ -30,6 +30,7 @@ class Workspace:
     params = _Place("params.yaml")
     sources = _Place("data/sources.yaml")
     splits = _Place("data/splits.json")
+    forgotten = _Place("data/forgotten.json")
 
     # DVC's outputs, in the order of the stages
     resolved_sources = _Place("data/resolved/sources.json")
@@ -56,6 +57,8 @@ class Workspace:
     cache = _Place(".codefilter/cache")
     results = _Place(".codefilter/cache/results.sqlite")
     checkpoints = _Place(".codefilter/cache/training")
+    archive = _Place(".codefilter/archive")
+    dvc_state = _Place(".codefilter/dvc")
     verdicts = _Place(".codefilter/verdicts")
     failure = _Place(".codefilter/failure.json")
     estimate = _Place(".codefilter/estimate.json")

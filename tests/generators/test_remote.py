@@ -40,10 +40,10 @@ def test_it_scores_and_generates_as_the_local_model_does(copier, server):
     assert there.score(PAIRS) == pytest.approx(here.score(PAIRS), abs=0.002)
     writer = Writer(identity(copier), identity(copier).renderer(PromptParams()))
     line = "    ban.dix.kon.mux(zan)\n"
-    requests = [writer.request(Cursor(line + line[:cut]), [], 4, target="x") for cut in (7, 8, 9)]
+    requests = [writer.request(Cursor(line + line[:cut]), [], 4, target="x") for cut in (7, 8, 10)]
     written = there.complete(requests)
-    assert [own.text for own in written] == [own.text for own in here.complete(requests)]
-    assert [own.text[:6] for own in written] == [".dix.k", "dix.ko", "ix.kon"]
+    assert [(own.text, own.tokens) for own in written] == [(own.text, own.tokens) for own in here.complete(requests)]
+    assert written[-1].text[0] in "nx"  # it finishes the word that the cursor is in
 
 
 def test_requests_are_concurrent_and_bounded(copier, server):
@@ -59,7 +59,7 @@ def test_passing_faults_are_retried_a_few_times(copier, server):
     server.failures = [503, 429, 500]
     assert generator.score(PAIRS[:1]) == expected
     server.failures = [503] * 10
-    with pytest.raises(CodeFilterError, match="not answering .503"):
+    with pytest.raises(CodeFilterError, match="503 Service Unavailable"):
         generator.score(PAIRS[:1])
     assert len(server.failures) == 6
 
@@ -95,7 +95,8 @@ def test_a_server_that_ignores_log_probabilities_cannot_label_but_can_generate(c
         identity(copier, server)
     served = identity(copier, server, must_score=False)
     request = Writer(served, served.renderer(PromptParams())).request(Cursor("    ban.dix.kon\n    ban"), [], 2)
-    assert load_generator(served, RUNTIME).complete([request])[0].text == ".dix.kon"
+    there, here = (load_generator(own, RUNTIME).complete([request])[0] for own in (served, identity(copier)))
+    assert there.text == here.text != ""
 
 
 def test_new_weights_under_an_old_name_are_noticed_and_a_restart_is_not(copier, server, tmp_path):

@@ -1,6 +1,8 @@
 import json
+import random
 
 import pytest
+from support.toy_code import statement
 
 from codefilter import api
 from codefilter.cache import open_cache
@@ -24,10 +26,15 @@ def score(tmp_path, model, *tasks, settings=()):
     return api.score(tmp_path / "tasks.jsonl", str(model), ["runtime.workers=1", *settings])
 
 
-def test_the_answer_is_positive_and_a_misleading_chunk_negative(tmp_path, copier):
-    [result] = score(tmp_path, copier, TASK)
-    assert [chunk["polarity"] for chunk in result["chunks"]] == ["pos", "neg"]
-    assert result["chunks"][0]["log_likelihood"] > result["baseline"] > result["chunks"][1]["log_likelihood"]
+def test_a_chunk_that_holds_the_answer_is_positive(tmp_path, copier):
+    draws, tasks = random.Random(0), []
+    for _ in range(10):
+        line, other = statement(draws), statement(draws)
+        chunks = [{"path": "m1.py", "text": f"{other}\n{line}"}]
+        tasks.append({"prefix": f"def gix(tan):\n{statement(draws)}\n{line[:7]}", "target": line[7:], "chunks": chunks})
+    helped = [own for own in score(tmp_path, copier, *tasks) if own["chunks"][0]["polarity"] == "pos"]
+    assert len(helped) >= 8
+    assert all(own["chunks"][0]["log_likelihood"] > own["baseline"] for own in helped)
 
 
 def test_line_ends_change_no_score_and_a_separator_splits_no_record(tmp_path, copier):

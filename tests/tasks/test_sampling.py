@@ -24,7 +24,17 @@ def work(a):
         print(s)
     return y
 '''
-BODY = "{\n  int y = 0;\n  y = helper(a,\n    2);\n  // nor is a comment\n  if (y > 1) {\n    y += 1;\n  }\n  return y;\n}\n"
+BODY = """{
+  int y = 0;
+  y = helper(a,
+    2);
+  // nor is a comment
+  if (y > 1) {
+    y += 1;
+  }
+  return y;
+}
+"""
 LANGUAGES = {
     "py": (PYTHON, "def helper(a, b):\n    pass\n"),
     "java": (

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from codefilter.params.schema import CalibrateParams, Thresholds
+from codefilter.params.schema import CalibrateParams, GivenThresholds, Thresholds
 from codefilter.training.calibration import Answers, calibrate, choose_judge, threshold_within
 from codefilter.training.light import fit_head
 
@@ -26,7 +26,7 @@ def answers(skill, tasks=60, seed=0):
 
 def test_sufficiency_and_polarity_get_their_own_thresholds_and_curves():
     given = answers(skill=0.5)
-    thresholds, curves = calibrate(given, Thresholds(), CalibrateParams())
+    thresholds, curves = calibrate(given, GivenThresholds(), CalibrateParams())
     needed = [chance > thresholds.more for own in given for chance, truth in own.more if truth]
     assert 0.9 <= sum(needed) / len(needed) < 0.95
     assert sum(chance["pos"] > thresholds.pos for own in given for chance, _ in own.polarity) == curves["pos"]["yes"]
@@ -34,9 +34,14 @@ def test_sufficiency_and_polarity_get_their_own_thresholds_and_curves():
 
 
 def test_too_few_examples_leave_the_defaults():
-    thresholds, curves = calibrate(answers(skill=1, tasks=2), Thresholds(), CalibrateParams())
+    thresholds, curves = calibrate(answers(skill=1, tasks=2), GivenThresholds(), CalibrateParams())
     assert thresholds == Thresholds()
     assert not curves["pos"]["tuned"]
+
+
+def test_a_threshold_that_the_user_gives_is_not_tuned():
+    thresholds, curves = calibrate(answers(skill=0.5), GivenThresholds(pos=0), CalibrateParams())
+    assert (thresholds.pos, curves["pos"]["tuned"], curves["neg"]["tuned"]) == (0, False, True)
 
 
 def test_the_first_judge_yields_only_to_a_clearly_better_one():

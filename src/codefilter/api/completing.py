@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from codefilter.api.settings import PathName, current_params, generator_for
 from codefilter.errors import InputError
-from codefilter.params.schema import IngestParams, Params, RetrieveParams
+from codefilter.params.schema import FilterParams, IngestParams, Params, RetrieveParams
 from codefilter.progress import say
 from codefilter.tasks.task import Cursor, cursor_in_file
 
@@ -99,7 +99,7 @@ def _bundle_and_params(model: str | None, settings: Sequence[str]) -> tuple["Bun
         "ingest": current.ingest.model_copy(update={"languages": manifest.languages}),
         "retrieve": manifest.retrieve,
         "prompt": manifest.prompt,
-        "filter": manifest.policies[manifest.judge],
+        "filter": FilterParams.of(manifest.policies[manifest.judge]),
     }
     params = with_settings(current.model_copy(update=own), settings)
     bundle.require_mode(params.prompt.mode)
@@ -119,7 +119,8 @@ def _select(place: _Place, bundle: "Bundle", params: Params) -> "Selection":
         params.runtime
     )
     candidates = partial(_candidates, place.root, params.ingest, params.retrieve)
-    selection = admit(place.cursor, candidates, judge, params.filter, bundle.renderer)
+    policy = params.filter.policy(bundle.manifest.policies[bundle.manifest.judge].thresholds)
+    selection = admit(place.cursor, candidates, judge, policy, bundle.renderer)
     if selection.reason:
         say(f"Falling back to the in-file context: {selection.reason}")
     return selection

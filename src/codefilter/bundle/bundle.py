@@ -2,6 +2,7 @@
 
 bundle.json       settings, thresholds, and the SHA-256 of every other file; its own hash is the bundle's
 provenance.json   where the labels came from
+README.md         the model card
 calibration.json  curves and sweeps, on validation data
 generator.json    the generator's tokenizer, to count a budget without the generator
 light/            the light judge: LightGBM's text files, and its heads

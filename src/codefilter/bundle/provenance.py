@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from codefilter import __version__
-from codefilter.corpus.store import Corpus
+from codefilter.corpus.store import Corpus, Snapshots
 from codefilter.gates import pass_report
 from codefilter.generators.identity import ModelIdentity
 from codefilter.params.schema import Params
@@ -12,6 +12,8 @@ from codefilter.storage import code_digest, folder_digests, read_json
 from codefilter.workspace import Workspace
 
 TRAINING_RECORD = "training.json"
+TEXT_TABLES = ("tasks", "candidates")  # they quote source code, so they never leave the workspace
+SHARED_TABLES = ("scores", "labels")
 # The other sections do not shape the model, and the two models are recorded as they were resolved.
 SECTIONS = (
     *("ingest", "dedup", "split", "leakage", "sample", "retrieve", "controls"),
@@ -22,14 +24,17 @@ MAKING_CODE = ("corpus", "tasks", "retrieval", "generators", "labeling", "filter
 
 def collect_provenance(workspace: Workspace, params: Params) -> dict[str, Any]:
     """It has no date and no path, so that the same inputs give the same bundle."""
+    projects = {snapshot.name: snapshot.project for snapshot in Snapshots(workspace.snapshots).repositories()}
     return {
         "code": {"version": __version__, "sha256": code_digest(*MAKING_CODE)},
         "params": {name: getattr(params, name).model_dump() for name in SECTIONS},
         "generator": ModelIdentity.read(workspace.resolved_generator).record(),
-        "repositories": [asdict(repository) for repository in Corpus(workspace.corpus).repositories()],
+        "repositories": [
+            asdict(own) | {"project": projects[own.name]} for own in Corpus(workspace.corpus).repositories()
+        ],
         "gates": {gate: pass_report(workspace, gate) for gate in ("leakage", "quality")},
-        "data": {
-            name: folder_digests(getattr(workspace, name)) for name in ("tasks", "candidates", "scores", "labels")
-        },
+        "data": {name: folder_digests(getattr(workspace, name)) for name in (*TEXT_TABLES, *SHARED_TABLES)},
+        # What a DVC remote calls the tables that are pushed to it.
+        "dvc_md5": {name: folder_digests(getattr(workspace, name), algorithm="md5") for name in SHARED_TABLES},
         "training": read_json(workspace.trained / TRAINING_RECORD),
     }

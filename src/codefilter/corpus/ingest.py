@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from codefilter.corpus.files import Dropped, SourceFile, screen
+from codefilter.corpus.forgotten import project_of
 from codefilter.corpus.licences import find_licence
 from codefilter.corpus.origins import about, open_source
 from codefilter.corpus.resolve import Resolved
@@ -68,8 +69,7 @@ def _shards_of(resolved: Resolved, params: IngestParams, cache: Path, taken: set
             revision=opened.revision,
             content_hash=files_hash,
             licence=source.licence or opened.licence or find_licence(opened.listing),
-            project=opened.member
-            or (source.location.partition("==")[0] if source.kind == "wheel" else source.location),
+            project=opened.member or project_of(source),
             pinned=source.split,
             files=0,
             characters=0,

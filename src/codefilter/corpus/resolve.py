@@ -9,6 +9,7 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from codefilter.corpus.benchmarks import benchmark_hash
+from codefilter.corpus.forgotten import project_of, read_forgotten
 from codefilter.corpus.licences import find_licence
 from codefilter.corpus.origins import about, open_source
 from codefilter.corpus.selection import PathRules, choose, content_hash
@@ -18,7 +19,7 @@ from codefilter.corpus.wheels import prefetch_wheels
 from codefilter.errors import InputError
 from codefilter.params.schema import IngestParams, Params
 from codefilter.progress import track
-from codefilter.storage import read_json, write_json
+from codefilter.storage import digest, read_json, write_json
 from codefilter.workspace import Workspace
 
 CONCURRENT_FETCHES = 4
@@ -37,7 +38,9 @@ def resolve_corpus(workspace: Workspace, params: Params) -> None:
     PathRules(params.ingest)  # a bad pattern is reported once, not for each source
     if workspace.splits.exists():
         read_splits(workspace.splits)
-    sources = read_sources(workspace.sources)
+    forgotten = read_forgotten(workspace.forgotten)
+    barred = {entry.project for entry in forgotten}
+    sources = [source for source in read_sources(workspace.sources) if project_of(source) not in barred]
     prefetch_wheels([source.location for source in sources if source.kind == "wheel"], workspace.cache)
     attempt = partial(_attempt, params=params.ingest, cache=workspace.cache)
     # Threads only help with waiting. A ThreadPool's are daemons, so Ctrl-C does not wait for a download.
@@ -62,7 +65,9 @@ def resolve_corpus(workspace: Workspace, params: Params) -> None:
     for row, source in zip(rows, sources, strict=True):
         if source.is_local:
             row["source"]["location"] = _portable(Path(source.location), workspace)
-    write_json(workspace.resolved_sources, {"sources": rows})
+    write_json(
+        workspace.resolved_sources, {"sources": rows, "forgotten": digest([own.model_dump() for own in forgotten])}
+    )
     write_json(workspace.resolved_benchmarks, {"benchmarks": benchmarks})
 
 

@@ -4,7 +4,7 @@ Only the candidates hold source text. Scores and labels name a chunk by its path
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -80,12 +80,16 @@ def read_examples(workspace: Workspace, split: str) -> Iterator[Example]:
     """A split's tasks, repository by repository, without those that `score` skipped."""
     skipped = {entry["task"] for entry in read_json(workspace.labels / SKIPPED)["skipped"]}
     for path in tables(workspace.tasks):
-        if read_rows(path, ["split"])[0]["split"] != split:
-            continue
-        candidates, labels = rows_by_task(workspace.candidates / path.name), rows_by_task(workspace.labels / path.name)
-        for task in read_tasks(path):
-            if task.id not in skipped:
-                chunks = [chunk_of(row) for row in candidates[task.id] if row["role"] == "candidate"]
-                rows = [row for row in labels[task.id] if row["role"] == "candidate"]
-                own = [Label(row["polarity"], row["log_likelihood"] - row["baseline"]) for row in rows]
-                yield Example(task, chunks, own or None)
+        if read_rows(path, ["split"])[0]["split"] == split:
+            yield from examples_in(path, workspace.candidates / path.name, workspace.labels / path.name, skipped)
+
+
+def examples_in(tasks: Path, candidates: Path, labels: Path, skipped: Container[str]) -> Iterator[Example]:
+    """From one repository's three tables."""
+    retrieved, labelled = rows_by_task(candidates), rows_by_task(labels)
+    for task in read_tasks(tasks):
+        if task.id not in skipped:
+            chunks = [chunk_of(row) for row in retrieved[task.id] if row["role"] == "candidate"]
+            rows = [row for row in labelled[task.id] if row["role"] == "candidate"]
+            own = [Label(row["polarity"], row["log_likelihood"] - row["baseline"]) for row in rows]
+            yield Example(task, chunks, own or None)

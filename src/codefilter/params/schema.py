@@ -238,19 +238,40 @@ class Thresholds(Section):
     neg: Share = 0.3
 
 
-class Policy(Section):
-    thresholds: Thresholds = Thresholds()
-    """used where calibrate does not tune them"""
+class _Admission(Section):
     keep: Literal["positive", "non_negative"] = "positive"
     min_legal_probability: Share = 0.05
     """with less on the legal tokens, fall back to the in-file context"""
 
 
+class Policy(_Admission):
+    """What the admission loop runs with."""
+
+    thresholds: Thresholds = Thresholds()
+
+
+class GivenThresholds(Section):
+    more: Share | None = None
+    pos: Share | None = None
+    neg: Share | None = None
+
+
+class FilterParams(_Admission):
+    thresholds: GivenThresholds = GivenThresholds()
+    """null is tuned on validation data"""
+
+    @classmethod
+    def of(cls, policy: Policy) -> "FilterParams":
+        return cls.model_validate(policy.model_dump())
+
+    def policy(self, tuned: Thresholds) -> Policy:
+        thresholds = tuned.model_copy(update=self.thresholds.model_dump(exclude_none=True))
+        return Policy(thresholds=thresholds, keep=self.keep, min_legal_probability=self.min_legal_probability)
+
+
 class CalibrateParams(Section):
-    tune: bool = True
-    """choose the thresholds on validation data"""
     min_examples: Count = 10
-    """of a decision's yes and of its no, to tune it"""
+    """of a decision's yes and of its no, to tune it; with fewer it is 0.3"""
     more_recall: float = Field(default=0.9, gt=0, le=1)
     """share of needed retrievals that the tuned threshold must allow"""
     kept_tokens: Count | None = None
@@ -265,6 +286,29 @@ class EvaluateParams(Section):
     """add an arm in which the control-token model is its own generator"""
     non_negative: bool = False
     """add an arm in which the filter keeps neu too"""
+
+
+class RetrainParams(Section):
+    tasks: Count = 100
+    """labelled tasks that agree scores again"""
+    min_kappa: Share = 0.6
+    """the filter holds for a new generator if kappa's interval lies above this"""
+    max_drift: float = Field(default=0.15, gt=0)
+    """KL divergence of a new generator's label shares from the champion's, in nats"""
+
+
+class PromoteParams(Section):
+    exact_match: float = Field(default=1.0, ge=0)
+    """points that a challenger may lose"""
+    positive_precision: float = Field(default=5.0, ge=0)
+    negative_recall: float = Field(default=10.0, ge=0)
+    unit_tests: float = Field(default=5.0, ge=0)
+    tokens: float = Field(default=0.25, ge=0)
+    """share that it may add to the champion's cross-file tokens, besides 20 tokens"""
+    latency: float = Field(default=0.25, ge=0)
+    """share that it may add to the champion's time to first token, besides 10 ms"""
+    test_commands: dict[str, str] = {}
+    """by repository, the command that runs its unit tests"""
 
 
 class RegistryParams(Section):
@@ -304,8 +348,10 @@ class Params(Section):
     base_model: ModelParams = ModelParams()
     """the model that is trained into the filter"""
     train: TrainParams = TrainParams()
-    filter: Policy = Policy()
+    filter: FilterParams = FilterParams()
     calibrate: CalibrateParams = CalibrateParams()
     evaluate: EvaluateParams = EvaluateParams()
+    retrain: RetrainParams = RetrainParams()
+    promote: PromoteParams = PromoteParams()
     registry: RegistryParams = RegistryParams()
     runtime: RuntimeParams = RuntimeParams()

@@ -26,6 +26,7 @@ CHALLENGER, CHAMPION = "challenger", "champion"
 BUNDLE_ARTIFACT = "bundle"
 BUNDLE_TAG = "bundle_sha256"
 HOLDS_TAG = "holds_for."
+FORGOTTEN_TAG = "forgotten."
 # MLflow stores absolute paths in these columns.
 LOCATIONS = {"experiments": "artifact_location", "runs": "artifact_uri", "model_versions": "storage_location"}
 
@@ -45,19 +46,48 @@ class Registry:
         location = (self.workspace.mlflow / "artifacts").as_uri() if self.is_local else None
         return self.client.create_experiment(self.model, location)
 
-    def versions(self) -> list[Any]:
+    @property
+    def log_model(self) -> str:
+        return f"{self.model}.moves"
+
+    def ensure_model(self, name: str, description: str | None = None) -> None:
+        from mlflow.exceptions import MlflowException
+
+        try:
+            self.client.create_registered_model(name, description=description)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+
+    def versions(self, model: str | None = None) -> list[Any]:
         """Oldest first."""
-        page = self.client.search_model_versions(f"name = '{self.model}'")
+        query = f"name = '{model or self.model}'"
+        page = self.client.search_model_versions(query)
         versions = list(page)
         while page.token:
-            page = self.client.search_model_versions(f"name = '{self.model}'", page_token=page.token)
+            page = self.client.search_model_versions(query, page_token=page.token)
             versions += page
         return sorted(versions, key=lambda version: int(version.version))
 
+    def alias(self, name: str) -> int | None:
+        """As MLflow has it."""
+        return self._stored_aliases().get(name)
+
     def aliases(self) -> dict[str, int]:
+        """With the champion as the log of moves has it."""
+        from codefilter.registry.moves import history
+
+        moves = history(self)
+        champion = {CHAMPION: moves[-1].target} if moves and moves[-1].target else {}
+        return self._stored_aliases() | champion
+
+    def _stored_aliases(self) -> dict[str, int]:
         models = self.client.search_registered_models(f"name = '{self.model}'")
         aliases = self.client.get_registered_model(self.model).aliases if models else {}
         return {alias: int(version) for alias, version in aliases.items()}
+
+    def numbered(self, number: int) -> Any:
+        return self.client.get_model_version(self.model, str(number))
 
     def version(self, reference: str | None) -> Any:
         """By alias or number. With neither, the champion; before there is one, the challenger."""
@@ -88,11 +118,28 @@ class Registry:
         with tempfile.TemporaryDirectory() as scratch:
             return read_json(Path(self.client.download_artifacts(version.run_id, name, scratch)))
 
+    def artifact(self, version: Any, name: str) -> Path | None:
+        """A file or folder that was logged with a version. From a server it is fetched anew."""
+        if self.is_local:
+            path = self.bundle_folder(version).parent / name
+            return path if path.exists() else None
+        if not any(entry.path == name for entry in self.client.list_artifacts(version.run_id)):
+            return None
+        folder = self.workspace.cache / "artifacts" / version.run_id
+        shutil.rmtree(folder / name, ignore_errors=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        return Path(self.client.download_artifacts(version.run_id, name, str(folder)))
+
+    def agreeing(self, version: Any) -> list[ModelIdentity]:
+        """The generators that the version was found to hold for, each with its probes."""
+        tags = self.numbered(version.version).tags
+        return [ModelIdentity.model_validate_json(tags[name]) for name in sorted(tags) if name.startswith(HOLDS_TAG)]
+
     def holds_for(self, version: Any, bundle: Bundle, generator: ModelIdentity) -> bool:
         """Whether the version was labelled for `generator`, or found to agree with it."""
-        tags = self.client.get_model_version(self.model, version.version).tags
-        agreeing = [ModelIdentity.model_validate_json(tags[name]) for name in tags if name.startswith(HOLDS_TAG)]
-        return bundle.is_labelled_for(generator) or any(generator.computes_as(own, own.probes) for own in agreeing)
+        return bundle.is_labelled_for(generator) or any(
+            generator.computes_as(own, own.probes) for own in self.agreeing(version)
+        )
 
     def record_agreement(self, version: Any, generator: ModelIdentity, probes: list[float]) -> None:
         record = json.dumps(generator.record() | {"probes": probes})
@@ -131,11 +178,20 @@ def open_registry(workspace: Workspace, params: RegistryParams) -> Iterator[Regi
 
 def find_bundle(reference: str | None, start: Path | None = None) -> Bundle:
     """`reference` is an alias, a version number or a bundle's folder. The bundle is verified."""
-    if reference and ((Path(reference) / MANIFEST).is_file() or "/" in reference):
-        return Bundle.open(Path(reference)).verified()
+    if reference and is_folder_reference(reference):
+        return Bundle.open(Path(reference).expanduser()).verified()
     workspace = Workspace.find(start)
     with open_registry(workspace, load_params(workspace.params).registry) as registry:
         return registry.bundle(registry.version(reference))
+
+
+def forgotten_in(version: Any) -> list[str]:
+    """The forgotten repositories that a version learned from."""
+    return sorted(version.tags[name] for name in version.tags if name.startswith(FORGOTTEN_TAG))
+
+
+def is_folder_reference(reference: str | None) -> bool:
+    return bool(reference and ((Path(reference) / MANIFEST).is_file() or "/" in reference))
 
 
 def local_tracking_uri(workspace: Workspace) -> str:

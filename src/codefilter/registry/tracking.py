@@ -4,10 +4,12 @@ import math
 import re
 import time
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from codefilter.bundle.bundle import Bundle
 from codefilter.params.schema import Params
+from codefilter.registry.evidence import keep_tables
 from codefilter.registry.store import BUNDLE_ARTIFACT, BUNDLE_TAG, CHALLENGER, Registry
 from codefilter.storage import digest, file_digest, read_json
 
@@ -30,8 +32,8 @@ def register(registry: Registry, params: Params) -> tuple[int, bool]:
         run = _log_run(registry, params, bundle, tags)
         if is_new:
             client.log_artifacts(run, str(bundle.folder), BUNDLE_ARTIFACT)
-            if not client.search_registered_models(f"name = '{registry.model}'"):
-                client.create_registered_model(registry.model)
+            keep_tables(registry, run, bundle)
+            registry.ensure_model(registry.model)
             generator = bundle.manifest.generator
             about = {
                 BUNDLE_TAG: bundle.hash,
@@ -70,14 +72,15 @@ def _log_run(registry: Registry, params: Params, bundle: Bundle, tags: dict[str,
         | {"generator": bundle.manifest.generator.fingerprint},
     }
     metrics = {"arms": summary["arms"], "judges": summary["judges"], "validation": bundle.calibration["judges"]}
-    for verdict in provenance["gates"].values():
+    drift = workspace.gates / "drift.json"
+    for verdict in [*provenance["gates"].values(), *([read_json(drift)] if drift.exists() else [])]:
         metrics |= _gate_metrics(verdict)
     _log_values(registry, run, settings, metrics)
     for judge, record in provenance["training"].items():
         losses = [Metric(f"loss.{judge}", own["loss"], _now(), own["step"]) for own in record.get("losses", [])]
         client.log_batch(run, losses)
     # With these two, the run can be reproduced or its data pulled without anyone having made a commit.
-    for path in (workspace.lock, workspace.params, workspace.evaluation):
+    for path in filter(Path.exists, (workspace.lock, workspace.params, workspace.evaluation, drift)):
         client.log_artifact(run, str(path))
     return run
 
@@ -90,8 +93,12 @@ def _gate_metrics(verdict: Mapping[str, Any]) -> dict[str, Any]:
 def _log_values(registry: Registry, run: str, settings: Mapping[str, Any], metrics: Mapping[str, Any]) -> None:
     from mlflow.entities import Metric, Param
 
-    # The runtime says where the work ran, not what it was, and its launcher may hold anything.
-    written = [Param(name, str(value)[:500]) for name, value in _leaves(settings) if not name.startswith("runtime.")]
+    # These two sections do not shape the model, and their commands may hold anything.
+    written = [
+        Param(name, str(value)[:500])
+        for name, value in _leaves(settings)
+        if not name.startswith(("runtime.", "promote."))
+    ]
     numbers = [
         (name, value) for name, value in _leaves(metrics) if isinstance(value, int | float) and math.isfinite(value)
     ]

@@ -6,6 +6,7 @@ from functools import partial
 from statistics import fmean
 
 from codefilter.bundle.bundle import CALIBRATION, GENERATOR_TOKENIZER, PROVENANCE, Bundle, Manifest
+from codefilter.bundle.card import CARD, model_card
 from codefilter.bundle.provenance import TRAINING_RECORD, collect_provenance
 from codefilter.filtering.judges import JudgeFiles, map_with_judge
 from codefilter.filtering.loop import admit
@@ -17,7 +18,7 @@ from codefilter.labeling.tables import PROBES, Example, read_examples
 from codefilter.params.schema import Params, Policy
 from codefilter.progress import say, track
 from codefilter.stages.resolved import read_base_model, with_resolved_retriever
-from codefilter.storage import read_json, write_json
+from codefilter.storage import read_json, write_json, write_text
 from codefilter.training.calibration import (
     Answers,
     calibrate,
@@ -41,8 +42,8 @@ def run(workspace: Workspace, params: Params) -> None:
         asked = map_with_judge(ask, examples, files, params.runtime)
         answers[judge] = list(track(asked, f"Calibrating {judge}", len(examples)))
         thresholds, curves[judge] = calibrate(answers[judge], params.filter.thresholds, params.calibrate)
-        policy = params.filter.model_copy(update={"thresholds": thresholds})
-        if params.calibrate.tune and params.calibrate.kept_tokens:
+        policy = params.filter.policy(thresholds)
+        if params.filter.thresholds.pos is None and params.calibrate.kept_tokens:
             policy = _within_budget(policy, files, examples, answers[judge], renderer, params)
             curves[judge]["pos"].update(threshold=policy.thresholds.pos, tuned=True)
         policies[judge] = policy
@@ -51,7 +52,8 @@ def run(workspace: Workspace, params: Params) -> None:
     shutil.copytree(workspace.trained, workspace.bundle, ignore=shutil.ignore_patterns(TRAINING_RECORD))
     renderer.tokenizer.save(workspace.bundle / GENERATOR_TOKENIZER)
     write_json(workspace.bundle / CALIBRATION, {"judges": curves, "retriever_precision": retriever_precision(examples)})
-    write_json(workspace.bundle / PROVENANCE, collect_provenance(workspace, params))
+    provenance = collect_provenance(workspace, params)
+    write_json(workspace.bundle / PROVENANCE, provenance)
     manifest = Manifest(
         judge=choose_judge(answers),
         policies=policies,
@@ -63,6 +65,7 @@ def run(workspace: Workspace, params: Params) -> None:
         generator_probes=read_json(workspace.scores / PROBES)["probes"],
         token_model_probes=probe(load_generator(files.token_model(params.runtime), params.runtime)) if base else [],
     )
+    write_text(workspace.bundle / CARD, model_card("CodeFilter", manifest, provenance))
     Bundle.seal(workspace.bundle, manifest)
     say(f"The bundle serves the {manifest.judge} judge.")
 

@@ -26,6 +26,7 @@ CLUSTER_STAGES = ("dedup", "retrieve", "score")  # their shards carry all that t
 
 def main(name: str) -> int:
     telemetry.switch_off()
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not get into `run --json`
     workspace, flow = Workspace(Path.cwd()), os.environ.get(FLOW_PROCESS)
     if flow:
         threading.Thread(target=_end_with, args=(psutil.Process(int(flow)),), daemon=True).start()

@@ -1,14 +1,13 @@
 """Running `dvc.yaml` a stage at a time, through DVC."""
 
-import logging
 import os
 import signal
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from codefilter.errors import BlockedError, CodeFilterError, InputError
-from codefilter.redaction import mask_secrets
+from codefilter.registry.dvc_store import dvc_project, remote_objects
 from codefilter.stages.entry import FLOW_PROCESS, INTERRUPTED
 from codefilter.storage import read_json
 from codefilter.workspace import Workspace
@@ -56,27 +55,17 @@ def run_stage(workspace: Workspace, name: str) -> None:
 
 def push(workspace: Workspace) -> bool:
     """Send the outputs that hold no source text to the default DVC remote, if there is one."""
-    with _repository(workspace) as repository:
-        if not repository.config["core"].get("remote"):
-            return False
-        repository.push([str(workspace.pipeline)])
-        return True
+    with _repository(workspace) as repository, remote_objects(repository) as remote:
+        if remote is not None:
+            repository.push([str(workspace.pipeline)])
+        return remote is not None
 
 
 @contextmanager
 def _repository(workspace: Workspace) -> Iterator[Any]:
-    from dvc.exceptions import DvcException
-    from dvc.repo import Repo
-
-    for library in ("dvc", "dvc_data", "dvc_objects"):
-        logging.getLogger(library).setLevel(logging.ERROR)
-    config = {"core": {"site_cache_dir": str(workspace.state / "dvc")}}
     os.environ[FLOW_PROCESS] = str(os.getpid())  # DVC hands its own environment to the stages
     try:
-        with chdir(workspace.root), Repo(str(workspace.root), config=config) as repository:
+        with dvc_project(workspace) as repository:
             yield repository
-    except DvcException as error:
-        reasons = ": ".join(str(reason) for reason in (error, error.__cause__) if reason)
-        raise CodeFilterError(f"DVC: {mask_secrets(reasons)}") from error
     finally:
         del os.environ[FLOW_PROCESS]

@@ -1,7 +1,10 @@
 """Stage `ingest`: resolved sources in, snapshots of their own source files out."""
 
 from collections import Counter
+from dataclasses import replace
 
+from codefilter.corpus.files import Dropped
+from codefilter.corpus.forgotten import forgotten_as, read_forgotten
 from codefilter.corpus.ingest import take_snapshots
 from codefilter.corpus.resolve import read_resolved_sources
 from codefilter.corpus.store import Snapshots, replacing_folder
@@ -13,10 +16,14 @@ from codefilter.workspace import Workspace
 def run(workspace: Workspace, params: Params) -> None:
     sources = read_resolved_sources(workspace)
     taken = take_snapshots(sources, params.ingest, workspace.cache, params.runtime.workers)
+    forgotten = read_forgotten(workspace.forgotten)
     index, reasons = [], Counter[str]()
     with replacing_folder(workspace.snapshots) as draft:
         snapshots = Snapshots(draft)
         for snapshot, files, dropped in track(taken, "Ingesting", sum(source.repositories for source in sources)):
+            if name := forgotten_as(snapshot.project, files, forgotten, params.dedup.fork_share):
+                snapshot, files = replace(snapshot, files=0, characters=0), []
+                dropped = [Dropped("", f"forgotten: {name}, or a fork of it")]
             snapshots.write_files(snapshot.name, files, dropped)
             index.append(snapshot)
             reasons.update(each.reason.partition(":")[0] for each in dropped)

@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score
 from codefilter.filtering.judge import Judge
 from codefilter.labeling.impact import Polarity
 from codefilter.labeling.tables import Example
-from codefilter.params.schema import CalibrateParams, JudgeName, Thresholds
+from codefilter.params.schema import CalibrateParams, GivenThresholds, JudgeName, Thresholds
 from codefilter.retrieval.chunks import Chunk
 from codefilter.training.samples import is_enough
 
@@ -50,15 +50,15 @@ def question(enough_gain: float, in_turn: bool, judge: Judge, example: Example) 
 
 
 def calibrate(
-    answers: Sequence[Answers], defaults: Thresholds, params: CalibrateParams
+    answers: Sequence[Answers], given: GivenThresholds, params: CalibrateParams
 ) -> tuple[Thresholds, dict[str, Any]]:
     """The thresholds to use, and each decision's curves."""
     chosen, curves = {}, {}
     for name in Thresholds.model_fields:
         scores, truths = _decisions(answers, name)
-        tuned = params.tune and min(truths.sum(), (~truths).sum()) >= params.min_examples
+        tuned = getattr(given, name) is None and min(truths.sum(), (~truths).sum()) >= params.min_examples
         if not tuned:
-            chosen[name] = getattr(defaults, name)
+            chosen[name] = getattr(Thresholds(**given.model_dump(exclude_none=True)), name)
         elif name == "more":
             # Missing a needed retrieval costs quality; a needless one costs only time.
             chosen[name] = _admitting(scores[truths], int(np.ceil(params.more_recall * truths.sum())), scores)

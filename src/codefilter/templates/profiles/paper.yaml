@@ -19,5 +19,6 @@ train:
   max_tokens: 4096
   gradient_checkpointing: true
   deepspeed: zero2
-calibrate: {tune: false}
+filter:
+  thresholds: {more: 0.3, pos: 0.3, neg: 0.3}
 evaluate: {max_new_tokens: 256}

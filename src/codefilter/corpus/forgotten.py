@@ -1,0 +1,64 @@
+"""Repositories that must stay out of every later run, and recognising their forks without keeping their text."""
+
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from codefilter.corpus.files import SourceFile
+from codefilter.corpus.shingles import code_of
+from codefilter.corpus.sources import Source
+from codefilter.params.yaml_file import validate
+from codefilter.storage import read_json, write_json
+
+SKETCH_SIZE = 256
+MIN_LINE_BYTES = 16  # shorter lines are in every repository
+MIN_SHARED = 8
+
+
+class Forgotten(BaseModel):
+    name: str
+    project: str
+    sketch: str = ""  # the lowest hashes of its lines, which are a fair sample of them
+
+
+class _Record(BaseModel):
+    repositories: list[Forgotten]
+
+
+def read_forgotten(path: Path) -> list[Forgotten]:
+    return validate(_Record, read_json(path), str(path)).repositories if path.exists() else []
+
+
+def write_forgotten(path: Path, repositories: Iterable[Forgotten]) -> None:
+    write_json(path, _Record(repositories=sorted(repositories, key=lambda own: (own.name, own.project))).model_dump())
+
+
+def project_of(source: Source) -> str:
+    """What a source's revisions share."""
+    return source.location.partition("==")[0] if source.kind == "wheel" else source.location
+
+
+def sketch_of(files: Iterable[SourceFile]) -> str:
+    return " ".join(sorted(_line_hashes(files))[:SKETCH_SIZE])
+
+
+def forgotten_as(
+    project: str, files: Sequence[SourceFile], forgotten: Sequence[Forgotten], fork_share: float
+) -> str | None:
+    """The name of the forgotten repository that this one is, or is a fork of."""
+    hashes = _line_hashes(files) if forgotten else set()
+    for entry in forgotten:
+        sample = entry.sketch.split()
+        # Among the hashes that the sketch would have held, the two can be compared exactly.
+        own = {value for value in hashes if len(sample) < SKETCH_SIZE or value <= sample[-1]}
+        shared = len(own.intersection(sample))
+        if entry.project == project or shared >= max(fork_share * min(len(own), len(sample)), MIN_SHARED):
+            return entry.name
+    return None
+
+
+def _line_hashes(files: Iterable[SourceFile]) -> set[str]:
+    lines = {b"".join(line.split()) for file in files for line in code_of(file.text).split(b"\n")}
+    return {blake2b(line, digest_size=5).hexdigest() for line in lines if len(line) >= MIN_LINE_BYTES}

@@ -1,0 +1,65 @@
+"""A workspace's DVC project: its cache, its remote and its lock file."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from typing import Any
+
+from codefilter.errors import CodeFilterError
+from codefilter.params.yaml_file import read_yaml
+from codefilter.redaction import mask_secrets
+from codefilter.workspace import Workspace
+
+
+@contextmanager
+def dvc_project(workspace: Workspace) -> Iterator[Any]:
+    """DVC's errors, inside the block too, become one message."""
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+
+    for library in ("dvc", "dvc_data", "dvc_objects"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    config = {"core": {"site_cache_dir": str(workspace.dvc_state)}}
+    try:
+        with chdir(workspace.root), Repo(str(workspace.root), config=config) as project:
+            yield project
+    except DvcException as error:
+        reasons = ": ".join(str(reason) for reason in (error, error.__cause__) if reason)
+        raise CodeFilterError(f"DVC: {mask_secrets(reasons)}") from error
+
+
+@contextmanager
+def remote_objects(project: Any) -> Iterator[Any]:
+    """The default remote's objects, by MD5; None without a remote."""
+    if not project.config["core"].get("remote"):
+        yield None
+        return
+    try:
+        yield project.cloud.get_remote_odb()
+    except CodeFilterError:
+        raise
+    except Exception as error:  # each kind of storage has errors of its own
+        reason = str(error).partition("\n")[0] or type(error).__name__
+        raise CodeFilterError(f"The DVC remote failed: {mask_secrets(reason)}") from error
+
+
+def fetch_object(workspace: Workspace, md5: str, path: Path) -> None:
+    """Copy an object to `path`, from the remote or else from DVC's cache, if either has it."""
+    with dvc_project(workspace) as project, remote_objects(project) as remote:
+        for store in (remote, project.cache.local):
+            if store is not None and store.fs.exists(stored := store.oid_to_path(md5)):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.unlink(missing_ok=True)
+                store.fs.get_file(stored, str(path))
+                return
+
+
+def locked_hashes(lock: Path, stage: str | None = None) -> dict[str, str]:
+    """By path, the MD5 of every stage's outputs; or of what one `stage` read and wrote."""
+    stages = (read_yaml(lock) or {}).get("stages", {}) if lock.is_file() else {}
+    if stage is None:
+        entries = [entry for own in stages.values() for entry in own.get("outs", [])]
+    else:
+        entries = [entry for part in ("deps", "outs") for entry in stages.get(stage, {}).get(part, [])]
+    return {entry["path"]: entry.get("md5") for entry in entries}

@@ -1,0 +1,124 @@
+"""A version's tables, wherever they still are. The provenance says what each must hash to.
+
+Scores and labels are logged beside the bundle, and the tables that quote source code are archived in the workspace.
+Neither is DVC's, so `dvc gc` cannot take them.
+"""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from codefilter.bundle.bundle import MANIFEST, Bundle
+from codefilter.bundle.provenance import SHARED_TABLES, TEXT_TABLES
+from codefilter.errors import CodeFilterError
+from codefilter.labeling.tables import SKIPPED, Example, examples_in
+from codefilter.params.file import load_params
+from codefilter.registry.dvc_store import fetch_object, locked_hashes
+from codefilter.registry.store import BUNDLE_ARTIFACT, Registry, is_folder_reference, open_registry
+from codefilter.storage import file_digest, read_json, replacing
+from codefilter.workspace import Workspace
+
+
+def keep_tables(registry: Registry, run: str, bundle: Bundle) -> None:
+    workspace = registry.workspace
+    for kind, files in bundle.provenance["data"].items():
+        for name, sha in files.items():
+            if file_digest(getattr(workspace, kind) / name) != sha:
+                raise CodeFilterError(f"data/{kind}/{name} has changed since the bundle was made. Run again.")
+            if kind in TEXT_TABLES and not (workspace.archive / sha).exists():
+                with replacing(workspace.archive / sha) as draft:
+                    shutil.copyfile(getattr(workspace, kind) / name, draft)
+        if kind in SHARED_TABLES:
+            registry.client.log_artifacts(run, str(getattr(workspace, kind)), kind)
+
+
+@dataclass
+class Evidence:
+    """A bundle that is not yet verified, with its registry entry and its workspace if it has them."""
+
+    bundle: Bundle
+    workspace: Workspace | None = None
+    registry: Registry | None = None
+    version: Any = None
+    _logged: dict[str, Path | None] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, registry: Registry, version: Any) -> "Evidence":
+        folder = registry.artifact(version, BUNDLE_ARTIFACT)
+        if folder is None:
+            raise CodeFilterError(f"Version {version.version}'s bundle is gone from MLflow's artifacts.")
+        return cls(Bundle.open(folder), registry.workspace, registry, version)
+
+    def copies(self, kind: str) -> list[Path]:
+        """The folders that claim to hold this version's `kind`: scores, labels, or the bundle itself."""
+        folders = [self.bundle.folder] if kind == "bundle" else list(filter(None, [self.artifact(kind)]))
+        if self.workspace and (own := getattr(self.workspace, kind)).is_dir() and self._is_checked_out(own):
+            folders.append(own)
+        return list(dict.fromkeys(folders))
+
+    def table(self, kind: str, name: str) -> Path | None:
+        """A copy with the right hash, if there is one."""
+        sha = self.bundle.provenance["data"][kind][name]
+        return next(
+            (path for path in self._places(kind, name, sha) if path.is_file() and file_digest(path) == sha), None
+        )
+
+    def required(self, kind: str, name: str) -> Path:
+        if path := self.table(kind, name):
+            return path
+        raise CodeFilterError(
+            f"No intact copy of this version's {kind}/{name} was found. A bundle does not hold its tables: "
+            "run this in a workspace that has its registry or its DVC remote."
+        )
+
+    def examples(self, *splits: str) -> Iterator[Example]:
+        """The labelled tasks of those splits, as far as their text is still here."""
+        skipped = {entry["task"] for entry in read_json(self.required("labels", SKIPPED))["skipped"]}
+        for repository in self.bundle.provenance["repositories"]:
+            name = f"{repository['name']}.parquet"
+            if repository["split"] in splits and name in self.bundle.provenance["data"]["tasks"]:
+                tasks, candidates = (self.table(kind, name) for kind in TEXT_TABLES)
+                if tasks and candidates:
+                    examples = examples_in(tasks, candidates, self.required("labels", name), skipped)
+                    yield from (example for example in examples if example.labels)
+
+    def artifact(self, name: str) -> Path | None:
+        if self.registry and name not in self._logged:
+            self._logged[name] = self.registry.artifact(self.version, name)
+        return self._logged.get(name)
+
+    def _places(self, kind: str, name: str, sha: str) -> Iterator[Path]:
+        if self.workspace:
+            yield getattr(self.workspace, kind) / name
+            yield self.workspace.archive / sha
+        if kind in SHARED_TABLES and (logged := self.artifact(kind)):
+            yield logged / name
+        if kind in SHARED_TABLES and self.workspace:
+            yield (fetched := self.workspace.cache / "tables" / sha)
+            fetch_object(self.workspace, self.bundle.provenance["dvc_md5"][kind][name], fetched)
+            yield fetched
+
+    def _is_checked_out(self, folder: Path) -> bool:
+        """Whether DVC takes this folder for the one that the version was made from."""
+        assert self.workspace is not None
+        manifest = self.workspace.bundle / MANIFEST
+        is_current = manifest.is_file() and file_digest(manifest) == self.bundle.hash
+        if not (own_lock := self.workspace.lock if is_current else self.artifact(self.workspace.lock.name)):
+            return False
+        path = folder.relative_to(self.workspace.root).as_posix()
+        then, now = locked_hashes(own_lock, "calibrate").get(path), locked_hashes(self.workspace.lock).get(path)
+        return then == now and (is_current or now is not None)
+
+
+@contextmanager
+def open_evidence(reference: str | None) -> Iterator[Evidence]:
+    """`reference` is an alias, a version number or a bundle's folder."""
+    if reference and is_folder_reference(reference):
+        yield Evidence(Bundle.open(Path(reference).expanduser()), Workspace.around())
+        return
+    workspace = Workspace.find()
+    with open_registry(workspace, load_params(workspace.params).registry) as registry:
+        yield Evidence.of(registry, registry.version(reference))

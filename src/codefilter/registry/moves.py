@@ -1,0 +1,143 @@
+"""The log of the champion's moves, which is the truth; the alias follows it.
+
+An MLflow alias is one overwritten row, with no history and no compare-and-swap. But MLflow does number a model's
+versions in one order, for all machines. So each move is a version of a second registered model, and names the move
+that it follows: of two that follow the same one, only the first counts. A move is made once its entry is written.
+If its author dies before the alias has followed, whoever reads the log next sets the alias.
+"""
+
+import getpass
+import json
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from codefilter.errors import BlockedError
+from codefilter.registry.store import CHAMPION, Registry
+from codefilter.storage import FORMAT_VERSION, check_version
+
+Action = Literal["promote", "rollback", "outside"]  # the last is a move made in MLflow itself
+
+MOVE_TAG, CHECK_TAG, APPLIED_TAG = "move", "check.", "applied"
+AUTHOR_GONE_SECONDS = 600  # until then a slow author may still write the alias, so a difference is not a person's doing
+
+
+class Move(BaseModel):
+    number: int = 0
+    follows: int  # the number of the move before it; 0 for the first
+    action: Action
+    who: str
+    when: str
+    source: int | None
+    target: int | None
+    reason: str | None = None
+    overridden: bool = False
+    evidence: dict[str, Any] = {}
+    checks: list[dict[str, Any]] = []
+
+
+def history(registry: Registry) -> list[Move]:
+    """The moves that count, oldest first. The last one's target is the champion, and the alias is made to agree."""
+    from mlflow.exceptions import MlflowException
+
+    while True:
+        moves, unapplied = _read(registry)
+        alias, champion = registry.alias(CHAMPION), moves[-1].target if moves else None
+        if alias != champion and _read(registry) != (moves, unapplied):
+            continue  # someone is moving it right now
+        if alias != champion and not unapplied:
+            outside = _move(moves, "outside", alias).model_copy(update={"who": "someone, in MLflow"})
+            try:
+                return [*moves, _append(registry, outside)]
+            except BlockedError:
+                continue
+            except MlflowException:  # a reader may have no right to write
+                return [*moves, outside]
+        with suppress(MlflowException):
+            if alias != champion:
+                _align_alias(registry)
+            for number, made in unapplied.items():
+                if time.time() - made > AUTHOR_GONE_SECONDS:
+                    _mark_applied(registry, number)
+        return moves
+
+
+def record(registry: Registry, seen: Sequence[Move], action: Action, target: int, **details: Any) -> Move:
+    """Move the champion, unless it has moved since the log was `seen`."""
+    move = _append(registry, _move(seen, action, target).model_copy(update=details))
+    _align_alias(registry)
+    _mark_applied(registry, move.number)
+    return move
+
+
+def champions(moves: Sequence[Move]) -> list[int]:
+    """The champion last, and before it those that a rollback would return to."""
+    line: list[int] = []
+    for move in moves:
+        if move.action == "rollback":
+            line.pop()
+            while line[-1] != move.target:
+                line.pop()
+        elif move.target is not None:
+            line.append(move.target)
+    return line
+
+
+def _move(seen: Sequence[Move], action: Action, target: int | None) -> Move:
+    return Move(
+        follows=seen[-1].number if seen else 0,
+        action=action,
+        who=f"{getpass.getuser()}@{socket.gethostname()}",
+        when=datetime.now(UTC).isoformat(timespec="seconds"),
+        source=seen[-1].target if seen else None,
+        target=target,
+    )
+
+
+def _append(registry: Registry, move: Move) -> Move:
+    log, about = registry.log_model, registry.numbered(move.target) if move.target else registry.versions()[-1]
+    registry.ensure_model(log, f"The moves of {registry.model}'s champion, one a version. Do not edit.")
+    # A tag holds a few thousand characters, so each check has its own. They are written in one transaction.
+    tags = {MOVE_TAG: json.dumps({"format_version": FORMAT_VERSION, **move.model_dump(exclude={"number", "checks"})})}
+    tags |= {f"{CHECK_TAG}{at:02}": json.dumps(check) for at, check in enumerate(move.checks)}
+    tags |= {APPLIED_TAG: "true"} if move.action == "outside" else {}
+    number = int(registry.client.create_model_version(log, about.source, about.run_id, tags).version)
+    if number not in [own.number for own in _read(registry)[0]]:
+        raise BlockedError(
+            "Someone else moved the champion meanwhile, so nothing was changed. See `codefilter models`."
+        )
+    return move.model_copy(update={"number": number})
+
+
+def _read(registry: Registry) -> tuple[list[Move], dict[int, float]]:
+    """The moves that count, and when each was made whose author has not yet said that the alias followed."""
+    moves: list[Move] = []
+    unapplied = {}
+    for entry in registry.versions(registry.log_model):
+        document = json.loads(entry.tags.get(MOVE_TAG, "{}"))
+        check_version(f"Entry {entry.version} of {registry.log_model}", document.pop("format_version", None))
+        checks = [json.loads(entry.tags[name]) for name in sorted(entry.tags) if name.startswith(CHECK_TAG)]
+        move = Move(**document, number=int(entry.version), checks=checks)
+        if move.follows == (moves[-1].number if moves else 0):
+            moves.append(move)
+            if APPLIED_TAG not in entry.tags:
+                unapplied[move.number] = entry.creation_timestamp / 1000
+    return moves, unapplied
+
+
+def _align_alias(registry: Registry) -> None:
+    """Until the log stands still: this write may land after a later move's."""
+    written = None
+    while (last := _read(registry)[0][-1]).number != written:
+        if last.target is not None:
+            registry.client.set_registered_model_alias(registry.model, CHAMPION, str(last.target))
+        written = last.number
+
+
+def _mark_applied(registry: Registry, number: int) -> None:
+    registry.client.set_model_version_tag(registry.log_model, str(number), APPLIED_TAG, "true")
