@@ -1,0 +1,91 @@
+"""Generating without blocking the server, here or upstream, and stopping when nobody waits any more."""
+
+import asyncio
+import threading
+from collections.abc import AsyncGenerator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from codefilter.errors import CodeFilterError
+from codefilter.generators.endpoint import Endpoint
+from codefilter.generators.identity import ModelIdentity, read_tokenizer
+from codefilter.generators.interface import Completion, Prompt, Request
+from codefilter.generators.loading import load_generator
+from codefilter.generators.served import ServedModel
+from codefilter.params.schema import RuntimeParams
+from codefilter.serving.draft import Draft
+from codefilter.serving.question import RequestError
+
+
+class LocalBackend:
+    """One completion at a time, so that each keystroke finds the last one's prefix in the cache."""
+
+    def __init__(self, identity: ModelIdentity, runtime: RuntimeParams) -> None:
+        self.generator = load_generator(identity, runtime)
+        self.tokenizer = self.generator.tokenizer
+        self._turns = ThreadPoolExecutor(1, "generator")
+        self.generator.complete([Request(Prompt(self.tokenizer.encode("a = 1")), 2)])  # the first pass is slow
+
+    async def complete(self, request: Request) -> Completion:
+        return (await asyncio.get_running_loop().run_in_executor(self._turns, self.generator.complete, [request]))[0]
+
+
+Backend = LocalBackend | ServedModel
+
+
+@dataclass(frozen=True)
+class Piece:
+    text: str
+    # Only the last piece has these.
+    completion: Completion | None = None
+    prompt_tokens: int = 0
+
+
+def open_backend(identity: ModelIdentity, runtime: RuntimeParams, at_once: int) -> Backend:
+    backend: Backend
+    if identity.server and identity.served_name:
+        endpoint = Endpoint(identity.server, at_once, retries=False)  # an editor asks again at the next keystroke
+        backend = ServedModel(
+            endpoint, identity.served_name, read_tokenizer(identity.folder()), identity.backend == "vllm"
+        )
+    else:
+        backend = LocalBackend(identity, runtime)
+    backend.tokenizer.continuing("a")  # it sorts the vocabulary on first use
+    return backend
+
+
+async def write(backend: Backend, request: Request, draft: Draft, seconds: float) -> AsyncGenerator[Piece, None]:
+    """A piece for each token, empty if the token is held back. Closing the iterator stops the generator."""
+    loop, abandoned = asyncio.get_running_loop(), threading.Event()
+    texts: asyncio.Queue[str | None] = asyncio.Queue()
+
+    def watch(text: str) -> bool:
+        if abandoned.is_set():
+            return True
+        settled, ended = draft.settled(text)
+        loop.call_soon_threadsafe(texts.put_nowait, settled)
+        return ended
+
+    async def generate() -> Completion | RequestError:
+        try:
+            async with asyncio.timeout(seconds):
+                return await backend.complete(replace(request, watch=watch))
+        except TimeoutError:
+            return RequestError(504, f"The generator did not finish within {seconds:g} s.")
+        except CodeFilterError as error:
+            return RequestError(502, str(error))
+        except Exception as error:  # its text may quote the prompt
+            return RequestError(502, f"The generator failed ({type(error).__name__}).")
+
+    generating, shown = asyncio.create_task(generate()), 0
+    generating.add_done_callback(lambda _: texts.put_nowait(None))
+    try:
+        while (settled := await texts.get()) is not None:
+            yield Piece(settled[shown:])
+            shown = max(shown, len(settled))
+        if isinstance(completion := generating.result(), RequestError):
+            raise completion
+        yield Piece(draft.final(completion.text)[shown:], completion, len(request.prompt.ids))
+    finally:
+        abandoned.set()
+        generating.cancel()

@@ -1,0 +1,154 @@
+"""From a question to the chunks that are kept: which file it is about, its candidates, and the admission loop."""
+
+import heapq
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+
+from codefilter.filtering.loop import Selection, admit
+from codefilter.languages import identifiers, language_of, normalize_newlines
+from codefilter.params.schema import RetrieveParams
+from codefilter.redaction import find_secret
+from codefilter.retrieval.chunks import Chunk, lines_before
+from codefilter.serving.folder import Contents
+from codefilter.serving.index import Index, NoIndexError
+from codefilter.serving.options import MAX_SNIPPETS
+from codefilter.serving.question import Question, RequestError
+from codefilter.serving.releases import Release
+from codefilter.tasks.task import Cursor
+
+# Why a request went on with the in-file context. Any other reason is a fault.
+OFF, DEADLINE, NO_INDEX, OTHER_LANGUAGE = "switched off", "deadline", "no index", "language not labelled"
+
+
+@dataclass
+class Choice:
+    cursor: Cursor
+    selection: Selection = field(default_factory=Selection)
+    candidates: int = 0
+    withheld: int = 0  # of the caller's snippets, unjudged: private, secret, or from the edited file
+    language: str = "unknown"
+
+    @classmethod
+    def unfiltered(cls, question: Question, reason: str | None) -> "Choice":
+        repository = question.repositories[0] if len(question.repositories) == 1 else ""
+        texts = normalize_newlines(question.prefix), normalize_newlines(question.suffix)
+        cursor = Cursor(*texts, question.path, repository)
+        return cls(cursor, Selection(reason=reason), language=_language([question.path]))
+
+
+def situate(question: Question, indexes: Mapping[str, Index]) -> Question:
+    """Check the path that a question gives, and narrow its repositories by it. This holds with the filter off too."""
+    if not question.path:
+        return question
+    places: dict[str, tuple[Contents, str]] = {}
+    for name in question.repositories:
+        contents = indexes[name].snapshot.contents
+        if path := question.path if question.path in contents.files else contents.folder.inside(question.path):
+            places[name] = contents, path
+    if not places:
+        if question.names_are_cut:  # the editor chose the name, and its user cannot correct it
+            return replace(question, path="")
+        raise RequestError(400, "`path` must name a file inside the repository.")
+    indexed = [
+        (name, own) for name, (contents, path) in places.items() for own in contents.named(path) if own in contents.files
+    ]
+    if not indexed:
+        if any(contents.is_private(path) for contents, path in places.values()):
+            raise RequestError(403, "This file is ignored or denied, so it is not sent to a model.")
+        return replace(question, path=next(iter(places.values()))[1], repositories=tuple(places))
+    exact = [(name, own) for name, own in indexed if own == places[name][1] and not question.names_are_cut]
+    names, paths = zip(*(exact or indexed), strict=True)
+    # A name that fits several files says nothing: the text will tell.
+    return replace(question, path=paths[0] if len(set(paths)) == 1 else "", repositories=tuple(dict.fromkeys(names)))
+
+
+def choose(release: Release, question: Question, deadline: float | None) -> Choice:
+    """Run the filter on a situated question. It blocks."""
+    choice = Choice.unfiltered(question, DEADLINE)
+    if deadline is not None and time.monotonic() > deadline:
+        return choice
+    snapshots = {name: release.indexes[name].snapshot for name in question.repositories}
+    # Among several repositories, the text must tell which this is, even where each has a file of the given name.
+    unnamed = replace(choice.cursor, path="") if len(snapshots) > 1 else choice.cursor
+    found = {name: snapshot.recognise(unnamed) for name, snapshot in snapshots.items()}
+    repository = choice.cursor.repository or _best({name: max(own.values()) for name, own in found.items() if own})
+    own, snapshot = found.get(repository, {}), snapshots.get(repository)
+    # A judge learned on cursors that had a path, and some prompts show it.
+    cursor = choice.cursor = replace(choice.cursor, path=question.path or _best(own), repository=repository)
+    hidden, choice.language = {*own, cursor.path} - {""}, _language([cursor.path, *own])
+    if PurePosixPath(cursor.path).suffix and choice.language not in release.bundle.manifest.languages:
+        choice.selection.reason = OTHER_LANGUAGE
+        return choice
+
+    def candidates(_: Cursor) -> Sequence[Chunk]:
+        chunks = _allowed(question, [one.contents for one in ([snapshot] if snapshot else snapshots.values())], hidden)
+        choice.withheld = len(question.snippets) - len(chunks)
+        if question.retrieves:
+            if snapshot is None and not chunks:
+                raise NoIndexError(NO_INDEX)
+            retrieved = snapshot.retrieve(cursor, hidden) if snapshot else []
+            chunks = _merged(retrieved, chunks, cursor, release.bundle.manifest.retrieve)
+        choice.candidates = len(chunks)
+        return chunks
+
+    if snapshot:
+        release.indexes[repository].used = time.monotonic()
+    choice.selection = admit(cursor, candidates, release.judge, release.policy, release.writer.renderer, deadline)
+    if choice.selection.reason == TimeoutError.__name__:
+        choice.selection.reason = DEADLINE
+    return choice
+
+
+def _allowed(question: Question, folders: Sequence[Contents], hidden: Collection[str]) -> list[Chunk]:
+    """The snippets that every repository in question allows."""
+    chunks = []
+    for snippet in question.snippets[-MAX_SNIPPETS:]:
+        if snippet.name:
+            paths = [contents.offered_as(snippet.name, question.names_are_cut) for contents in folders]
+        else:
+            paths = [None if question.names_are_cut else ""]  # an editor's clipboard may hold anything
+        if None in paths or any(f"/{own}".endswith(f"/{paths[0]}") for own in hidden):
+            continue
+        if snippet.text.strip() and not find_secret(f"{snippet.name}\n{snippet.text}"):
+            chunks.append(Chunk.given(paths[0], snippet.text))
+    return chunks
+
+
+def _merged(retrieved: list[Chunk], given: list[Chunk], cursor: Cursor, params: RetrieveParams) -> list[Chunk]:
+    """The loop stops early, so rank matters: snippets stand among the retrieved chunks by likeness to the query."""
+    if not given:
+        return retrieved
+    query = identifiers("\n".join(lines_before(cursor, params.query_lines)), cursor.language)
+
+    def unlikeness(text: str) -> float:
+        names = identifiers(text, cursor.language)
+        return -len(names & query) / (len(names | query) or 1)
+
+    def best_part(chunk: Chunk) -> Chunk:
+        """The window that matches best, with what follows it. Editors' snippets run to 64 lines."""
+        lines, length = chunk.text.split("\n"), params.window + params.stride
+        if len(lines) <= length:
+            return chunk
+        starts = range(0, len(lines) - params.window, params.stride)
+        start = min(starts, key=lambda at: unlikeness("\n".join(lines[at : at + params.window])))
+        shown = lines[start : start + length]
+        return replace(chunk, start_line=start + 1, end_line=start + len(shown), text="\n".join(shown))
+
+    seen = {chunk.text.strip() for chunk in retrieved}
+    parts = {part.text.strip(): part for part in map(best_part, given) if part.text.strip() not in seen}
+    best = sorted(parts.values(), key=lambda chunk: unlikeness(chunk.text))[: params.top_k]
+    return list(heapq.merge(retrieved, best, key=lambda chunk: unlikeness(chunk.text)))
+
+
+def _best(counts: Mapping[str, int]) -> str:
+    """The one name with the highest count, or none."""
+    most = max(counts.values(), default=0)
+    best = [name for name, count in counts.items() if count == most]
+    return best[0] if len(best) == 1 else ""
+
+
+def _language(paths: Sequence[str]) -> str:
+    language = language_of(next(filter(None, paths), ""))
+    return language.name if language else "unknown"

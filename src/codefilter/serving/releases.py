@@ -1,0 +1,202 @@
+"""A filter that is ready to serve, and following the registry's aliases to the next one."""
+
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+from codefilter.bundle.bundle import MANIFEST, Bundle
+from codefilter.errors import CodeFilterError, InputError
+from codefilter.filtering.judge import Judge
+from codefilter.filtering.judges import JudgeFiles
+from codefilter.filtering.loop import admit
+from codefilter.filtering.writer import Writer
+from codefilter.generators.formats import FORMATS
+from codefilter.generators.identity import ModelIdentity
+from codefilter.generators.prompts import Renderer
+from codefilter.params.file import with_settings
+from codefilter.params.schema import Params, Policy
+from codefilter.progress import say
+from codefilter.registry.store import CHALLENGER, CHAMPION, Registry, open_registry
+from codefilter.retrieval.chunks import Chunk
+from codefilter.serving.backends import Backend, open_backend
+from codefilter.serving.folder import Folder
+from codefilter.serving.index import Index
+from codefilter.serving.options import DEADLINES_MS, ServeOptions
+from codefilter.storage import read_json
+from codefilter.tasks.task import Cursor
+from codefilter.workspace import Workspace
+
+RETRY_POLLS = 30  # before a refused version is tried again: its agreement may be recorded, or its judge started
+
+
+@dataclass(frozen=True)
+class Release:
+    """All that a request needs. A request keeps the one that it began with, so a swap disturbs none."""
+
+    version: str
+    bundle: Bundle
+    judge_name: str
+    judge: Judge
+    policy: Policy
+    deadline_seconds: float
+    writer: Writer
+    backend: Backend
+    indexes: Mapping[str, Index]
+    evaluated: Mapping[str, Any] | None  # what this judge did in the bundle's own evaluation
+    holds: bool  # for this generator; otherwise the user insisted
+
+
+class Loader:
+    """The generator is chosen once, for the first bundle. With no `find_generator`, each filter is its own."""
+
+    def __init__(
+        self,
+        roots: Mapping[str, Path],
+        options: ServeOptions,
+        params: Params,
+        settings: Sequence[str],
+        find_generator: Callable[[Bundle], ModelIdentity] | None,
+    ) -> None:
+        self.params = params
+        self._roots, self._options, self._settings, self._find_generator = roots, options, settings, find_generator
+        self._generator: ModelIdentity | None = None
+        self._backend: Backend | None = None
+        self._indexes: WeakValueDictionary[tuple[str, str], Index] = WeakValueDictionary()
+
+    def load(
+        self, bundle: Bundle, version: str, holds_for: Callable[[ModelIdentity], bool], evaluation: Mapping[str, Any]
+    ) -> Release:
+        options, files = self._options, JudgeFiles.of(bundle, self._options.judge)
+        params, is_own = self._params_for(bundle, bundle.manifest.policies[files.name]), self._find_generator is None
+        if self._find_generator is None:
+            generator = files.token_model(params.runtime)
+        else:
+            generator = self._generator = self._generator or self._find_generator(bundle)
+        if params.prompt.mode == "fim" and FORMATS[generator.format].fim is None:
+            raise InputError(f"Version {version} was labelled for fim, which {generator.model} cannot do.")
+        holds = is_own or holds_for(generator)
+        if not (holds or options.insist):
+            raise InputError(
+                f"Version {version} was neither labelled for this generator ({generator.model}) nor found to agree "
+                "with it. Measure that with `codefilter agree`, or serve it anyway with --insist."
+            )
+        judge = replace(files, min_legal_probability=params.filter.min_legal_probability).load(params.runtime)
+        backend = self._backend or open_backend(generator, params.runtime, options.max_requests + 1)
+        self._backend = None if is_own else backend
+        renderer = Renderer(backend.tokenizer, FORMATS[generator.format], params.prompt, generator.context)
+        _rehearse(judge, params.filter, renderer)
+        is_as_evaluated = params.filter == bundle.manifest.policies[files.name]
+        return Release(
+            version=version,
+            bundle=bundle,
+            judge_name=files.name,
+            judge=judge,
+            policy=params.filter,
+            deadline_seconds=(options.deadline_ms or DEADLINES_MS[files.name]) / 1000,
+            writer=Writer(generator, renderer, is_filter=is_own),
+            backend=backend,
+            indexes={name: self._index(name, params) for name in self._roots},
+            evaluated=evaluation.get("judges", {}).get(files.name) if is_as_evaluated else None,
+            holds=holds,
+        )
+
+    def _params_for(self, bundle: Bundle, policy: Policy) -> Params:
+        manifest = bundle.manifest
+        ingest = self.params.ingest.model_copy(update={"languages": manifest.languages})
+        own = {"ingest": ingest, "retrieve": manifest.retrieve, "prompt": manifest.prompt, "filter": policy}
+        params = with_settings(self.params.model_copy(update=own), self._settings)
+        bundle.require_mode(params.prompt.mode)
+        if (params.retrieve, params.prompt) != (manifest.retrieve, manifest.prompt):
+            raise InputError("A filter knows only the retriever and prompt that it was labelled with.")
+        return params
+
+    def _index(self, name: str, params: Params) -> Index:
+        """Releases that retrieve alike share an index."""
+        key = name, params.model_dump_json(include={"ingest", "retrieve"})
+        if (index := self._indexes.get(key)) is None:
+            index = Index(Folder(self._roots[name], params.ingest, self._options.deny), params.retrieve)
+            self._indexes[key] = index
+        return index
+
+
+class Channel:
+    """The release that a reference stands for. Whatever goes wrong later, `current` stays the last good one."""
+
+    def __init__(self, reference: str | None, loader: Loader, poll_seconds: float) -> None:
+        self._reference, self._loader, self._retry_seconds = reference, loader, RETRY_POLLS * poll_seconds
+        self._workspace: Workspace | None = None
+        self._refused: tuple[int | None, float] = None, -math.inf
+        self.problem: str | None = None
+        if reference and ((Path(reference) / MANIFEST).is_file() or "/" in reference):
+            bundle = Bundle.open(Path(reference)).verified()
+            self.current = loader.load(bundle, bundle.hash[:12], bundle.is_labelled_for, _evaluation_near(bundle))
+            return
+        self._workspace = Workspace.find()
+        with open_registry(self._workspace, loader.params.registry) as registry:
+            self._notice_champion(registry.aliases())
+            self.current = self._load(registry, self._reference)
+
+    def poll(self) -> None:
+        if self._workspace is None:
+            return
+        try:
+            with open_registry(self._workspace, self._loader.params.registry) as registry:
+                problem = self._follow(registry)
+        except Exception as error:
+            problem = f"The registry cannot be read: {_told(error)}"
+        if problem and problem != self.problem:
+            say(f"{problem} Version {self.current.version} stays.")
+        self.problem = problem
+
+    def _follow(self, registry: Registry) -> str | None:
+        aliases = registry.aliases()
+        self._notice_champion(aliases)
+        alias = (self._reference or CHALLENGER).removeprefix("@")
+        if alias.removeprefix("v").isdecimal():
+            return None
+        if (wanted := aliases.get(alias)) is None:
+            return f"The registry has no {alias}."
+        if str(wanted) == self.current.version:
+            return None
+        if wanted == self._refused[0] and time.monotonic() - self._refused[1] < self._retry_seconds:
+            return self.problem
+        try:
+            self.current = self._load(registry, str(wanted))
+        except Exception as error:
+            self._refused = wanted, time.monotonic()
+            return f"Version {wanted} is refused: {_told(error)}"
+        say(f"Loaded version {wanted}, the {alias}.")
+        return None
+
+    def _notice_champion(self, aliases: Mapping[str, int]) -> None:
+        """Once there has been a champion, a challenger is never served in its place."""
+        if self._reference is None and CHAMPION in aliases:
+            self._reference = CHAMPION
+
+    def _load(self, registry: Registry, reference: str | None) -> Release:
+        version = registry.version(reference)
+        bundle, evaluation = registry.bundle(version), registry.document(version, "evaluation.json")
+        return self._loader.load(bundle, str(version.version), partial(registry.holds_for, version, bundle), evaluation)
+
+
+def _rehearse(judge: Judge, policy: Policy, renderer: Renderer) -> None:
+    """A judge that cannot run at all is found now, and not by every request. One that is merely unsure may serve."""
+    chunks = [Chunk.given("b.py", "def total(items):\n    return sum(items)")]
+    reason = admit(Cursor("def total(items):\n", path="a.py"), lambda _: chunks, judge, policy, renderer).reason
+    if reason and reason.isidentifier():  # the name of an exception
+        raise CodeFilterError(f"The judge fails on a simple cursor ({reason}).")
+
+
+def _evaluation_near(bundle: Bundle) -> dict[str, Any]:
+    workspace = Workspace.around(bundle.folder)
+    evaluation = read_json(workspace.evaluation) if workspace and workspace.evaluation.is_file() else {}
+    return evaluation if evaluation.get("bundle") == bundle.hash else {}
+
+
+def _told(error: Exception) -> str:
+    return str(error) if isinstance(error, CodeFilterError) else f"{type(error).__name__}."
