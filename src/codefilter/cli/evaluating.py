@@ -13,7 +13,7 @@ from codefilter.cli.output import print_json, print_table, print_text
 commands = Typer()
 
 PROFILES = "repoeval, repoformer or crosscodeeval"
-FURTHER_FIGURES = {"identifier_match": "Id. match", "identifier_f1": "Id. F1", "passed": "Tests passed"}
+IDENTIFIER_FIGURES = {"identifier_match": "Id. match", "identifier_f1": "Id. F1"}
 OVERLAPS_SHOWN = 5
 
 
@@ -85,17 +85,18 @@ def _print_arms(arms: Mapping[str, Any]) -> None:
     from codefilter.evaluation.arms import title
     from codefilter.evaluation.intervals import show
 
-    further = {key: name for key, name in FURTHER_FIGURES.items() if key in arms["filter"]}
-    keys = ("edit_similarity", *further)
+    further = {key: name for key, name in IDENTIFIER_FIGURES.items() if key in arms["filter"]}
+    tested = ["Tests passed, %"] if "passed" in arms["filter"] else []
     rows = [
         (
             *(title(name), arm["n"], show(arm["exact_match"])),
-            *(f"{arm[key]['value']:.1f}" if key in arm else "" for key in keys),
+            *(f"{arm[key]['value']:.1f}" for key in ("edit_similarity", *further)),
+            *(show(arm["passed"]) if "passed" in arm else "n/a" for _ in tested),
             f"{arm['tokens']:.0f}",
         )
         for name, arm in arms.items()
     ]
-    print_table(("Arm", "n", "Exact match, % [95% interval]", "Edit sim.", *further.values(), "Tokens"), rows)
+    print_table(("Arm", "n", "Exact match, % [95% interval]", "Edit sim.", *further.values(), *tested, "Tokens"), rows)
 
 
 def _notes(summary: Mapping[str, Any]) -> Iterator[str]:

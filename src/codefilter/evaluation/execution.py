@@ -44,7 +44,7 @@ class UnitTests:
         return [replace(own, passed=passed.get((own.arm, own.task))) for own in predictions]
 
     def _run(self, edits: Sequence[tuple[str, Edit]]) -> list[bool]:
-        passed = {}
+        passed: dict[tuple[str, Edit], bool] = {}
         for repository in dict.fromkeys(name for name, _ in edits):
             own = [entry for entry in edits if entry[0] == repository]
             results = run_tests(self.folders[repository], self.command, [edit for _, edit in own], self.limits)

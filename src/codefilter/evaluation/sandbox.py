@@ -119,15 +119,18 @@ def _sandbox(root: Path, scratch: Path, program: Path, limits: Limits) -> list[s
     if not (bwrap := shutil.which("bwrap")):
         raise CodeFilterError(f"{refusal}. Install the package bubblewrap.")
     in_memory = ["--size", str(limits.memory_mb * 2**20), "--tmpfs"]
-    mounts = {Path(path): ["--ro-bind-try", str(path)] for path in (*SYSTEM, *_installation(program, root))}
+    shown = [*map(Path, SYSTEM), *_installation(program, root)]
+    mounts = {path: ["--ro-bind-try", str(path)] for path in shown}
     # The copy stands where the repository does, so that an editable install finds it.
     mounts |= {Path("/tmp"): in_memory, Path("/dev/shm"): in_memory, root: in_memory}
     arguments = [bwrap, *ISOLATION, "--proc", "/proc", "--dev", "/dev", "--ro-bind", str(scratch), "/.trial"]
     for path in sorted(mounts):  # a folder before what lies in it
         arguments += [*mounts[path], str(path)]
     variables = {"PATH": f"{program.parent}:/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp", "LANG": "C.UTF-8"}
-    for name, value in (variables | {"OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}).items():
+    for name, value in (variables | {"USER": "tester", "OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}).items():
         arguments += ["--setenv", name, value]
+    (scratch / "hosts").write_text("127.0.0.1 localhost\n")  # the sandbox's own loopback, for a test's own server
+    arguments += ["--ro-bind", str(scratch / "hosts"), "/etc/hosts"]
     arguments += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(root), "--"]
     if reason := _run([*arguments, "true"], DEFAULT_LIMITS):
         raise CodeFilterError(f"{refusal}, allowed to make namespaces. Here: {reason}")

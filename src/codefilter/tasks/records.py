@@ -38,16 +38,16 @@ class RecordChunk(BaseModel):
     text: Code = Field(validation_alias=_named("text", "retrieved_chunk"))
 
 
-class _Truth(BaseModel):
+class _Entry(BaseModel):
     """Each field's further names are the benchmarks'."""
 
-    target: Code = Field(validation_alias=_named("target", "groundtruth", "metadata.ground_truth"))
     path: Code | None = Field("", validation_alias=_named("path", "metadata.file"))
     kind: Kind | None = None
 
 
-class Record(_Truth):
+class Record(_Entry):
     prefix: Code = Field(validation_alias=_named("prefix", "prompt"))
+    target: Code = Field(validation_alias=_named("target", "groundtruth", "metadata.ground_truth"))
     suffix: Code | None = Field("", validation_alias=_named("suffix", "full_right_context", "right_context"))
     repository: Code | None = Field("", validation_alias=_named("repository", "metadata.repository"))
     chunks: list[RecordChunk] = Field([], validation_alias=_named("chunks", "crossfile_context.list"))
@@ -66,10 +66,11 @@ class Record(_Truth):
         return "chunks" in self.model_fields_set
 
 
-class Answer(_Truth):
+class Answer(_Entry):
     """A line of a predictions file."""
 
     prediction: Code = Field(validation_alias=AliasChoices("prediction", "pred", AliasPath("choices", 0, "text")))
+    target: Code = Field(validation_alias=_named("groundtruth", "target", "metadata.ground_truth"))
     prefix: Code | None = Field(None, validation_alias=_named("prefix", "prompt"))
 
 
@@ -83,12 +84,14 @@ def read_answers(path: Path) -> Iterator[Answer]:
 
 def _documents(path: Path) -> Iterator[tuple[dict[str, Any], str]]:
     # Only a published file's name says whether its targets are lines, API calls or chunks.
-    kind = {"kind": found[1]} if (found := _KIND_IN_NAME.search(path.name)) else {}
+    named = {"kind": found[1]} if (found := _KIND_IN_NAME.search(path.name)) else {}
+    if found and found[0] in ("chunk_completion", "function_completion"):  # CrossCodeLongEval's two
+        named["profile"] = "repoformer"
     for number, document in read_json_lines(path):
-        yield kind | document | _benchmark_fields(document), f"{path}, line {number}"
+        yield named | document | _benchmark_fields(document, named), f"{path}, line {number}"
 
 
-def _benchmark_fields(document: dict[str, Any]) -> dict[str, Any]:
+def _benchmark_fields(document: dict[str, Any], named: dict[str, str]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     match document:
         case {"prompt": str(prompt), "metadata": {"fpath_tuple": [repository, *parts]}}:
@@ -96,10 +99,10 @@ def _benchmark_fields(document: dict[str, Any]) -> dict[str, Any]:
             fields = {"prefix": prompt + "\n", "repository": repository, "path": "/".join(map(str, parts))}
         case {"metadata": {"filepath": str(path)} | {"filename": str(path)} as metadata}:
             # Repoformer's paths start with the repository's folder; its `repository` may be a URL.
-            named = metadata.get("repository")
-            repository = named if isinstance(named, str) and named and "://" not in named else path.partition("/")[0]
+            given = metadata.get("repository")
+            repository = given if isinstance(given, str) and given and "://" not in given else path.partition("/")[0]
             fields = {"repository": repository, "path": path.removeprefix(f"{repository}/"), "profile": "repoformer"}
-        case {"groundtruth": _, "metadata": {"file": _}}:
+        case {"groundtruth": _, "metadata": {"file": _}} if "profile" not in named:
             fields = {"profile": "crosscodeeval"}
     match document:
         case {"metadata": {"function_name": str()}}:

@@ -1,0 +1,85 @@
+"""Which chunks each arm gets, and the figures made from the arms' predictions."""
+
+from dataclasses import replace
+
+import pytest
+
+from codefilter.evaluation import intervals
+from codefilter.evaluation.arms import standard_arms, truncated
+from codefilter.evaluation.summary import Prediction, summarize_arms, summarize_ranking, verdict
+from codefilter.filtering.loop import Decision, Selection
+from codefilter.labeling.tables import Example, Label
+from codefilter.retrieval.chunks import Chunk
+from codefilter.tasks.task import Task
+
+CHUNKS = [Chunk.given(f"{rank}.py", "x = 1") for rank in range(4)]
+LABELS = [Label(polarity, 0) for polarity in ("neu", "neg", "pos", "neu")]
+
+
+class TenTokensAChunk:
+    def tokens(self, chunks):
+        return 10 * len(chunks)
+
+    def within_budget(self, chunks):
+        return chunks[:3]
+
+
+def example(name, labels=LABELS, chunks=CHUNKS):
+    return Example(Task(name, "r", "test", "line", "a.py", "", "x", ""), chunks, labels)
+
+
+def keeping(*chunks):
+    return Selection("exhausted" if chunks else "enough_at_start", [Decision(own, {}, "pos", True) for own in chunks])
+
+
+def prediction(arm, task, exact):
+    return Prediction(arm, str(task), "r", "line", "", exact, 100.0 * exact, -1.0 + exact, 1, 10, 0, 0)
+
+
+def test_truncation_spends_the_same_tokens_on_the_top_ranks():
+    arm = truncated(dict.fromkeys("abcd", CHUNKS), 62, TenTokensAChunk())
+    assert sorted(map(len, arm.values())) == [1, 1, 2, 2]
+    assert all(chunks == CHUNKS[: len(chunks)] for chunks in arm.values())
+
+
+def test_each_arm_gets_its_chunks():
+    examples = [example("a"), example("b"), example("unlabelled", None), example("bare", [], [])]
+    selections = {"a": keeping(CHUNKS[2]), "b": keeping(), "unlabelled": keeping(*CHUNKS[:2]), "bare": keeping()}
+    arms = standard_arms(examples, selections, TenTokensAChunk())
+    assert arms["none"] == {"a": [], "b": [], "bare": []}
+    assert arms["all"]["unlabelled"] == CHUNKS[:3]
+    assert arms["top_k"] == {"a": CHUNKS[:1], "b": CHUNKS[:1], "unlabelled": CHUNKS[:1], "bare": []}
+    assert arms["retrieve_or_not"] == {"a": CHUNKS[:3], "b": [], "bare": []}
+    assert arms["oracle_positive"] == {"a": [CHUNKS[2]], "b": [CHUNKS[2]], "bare": []}
+    assert arms["oracle_non_negative"]["a"] == [CHUNKS[0], *CHUNKS[2:]]
+
+
+def test_jaccards_arms_hold_jaccards_candidates():
+    arms = standard_arms([example("a")], {"a": keeping(CHUNKS[2])}, TenTokensAChunk(), {"a": CHUNKS[::-1]})
+    assert (arms["jaccard_all"], arms["jaccard_top_k"]) == ({"a": CHUNKS[:0:-1]}, {"a": [CHUNKS[3]]})
+
+
+def test_differences_are_paired_on_the_tasks_that_both_arms_have():
+    predictions = [prediction("filter", task, task < 2) for task in range(4)]
+    predictions += [prediction("none", task, task < 1) for task in range(2)]
+    own = summarize_arms(predictions)["filter"]
+    assert (own["n"], own["exact_match"]["value"]) == (4, 50)
+    assert [(figure["n"], figure["value"]) for figure in own["versus"]["none"].values()] == [(2, 50), (2, 50), (2, 0.5)]
+    assert summarize_arms(predictions, {"0"})["filter"]["exact_match"]["value"] == 100
+
+
+def test_only_the_tasks_that_were_tested_count_as_passed_or_failed():
+    predictions = [replace(prediction("filter", at, False), passed=own) for at, own in enumerate([True, False, None])]
+    figure = summarize_arms(predictions)["filter"]["passed"]
+    assert (figure["n"], figure["value"]) == (2, 50)
+
+
+def test_chunks_without_a_score_are_ranked_as_they_were_given(monkeypatch):
+    monkeypatch.setattr(intervals, "RESAMPLES", 20)
+    ranking = summarize_ranking([example("a")], {"a": [0.1, 0.2, 0.9, 0.3]})
+    assert (ranking["judge"]["value"], ranking["retriever"]["value"]) == (1, pytest.approx(1 / 3))
+
+
+@pytest.mark.parametrize(("low", "high", "start"), [(0.1, 3, "Better"), (-3, -0.1, "Worse"), (0, 3, "Too few")])
+def test_a_verdict_claims_no_more_than_its_interval(low, high, start):
+    assert verdict({"value": (low + high) / 2, "low": low, "high": high, "n": 9}, "all").startswith(start)

@@ -1,0 +1,103 @@
+"""The three profiles, on cases worked out by hand, and the points at which generation may stop."""
+
+import json
+
+import pytest
+from support.workspaces import codefilter
+
+from codefilter.api.evaluating import metrics
+from codefilter.errors import InputError
+from codefilter.evaluation.execution import edit_for
+from codefilter.evaluation.metrics import PROFILES, Match, Setting, crosscodeeval, repoeval, repoformer, stop_for
+from codefilter.languages import JAVA
+from codefilter.tasks.task import Task
+
+HEAD = 'é = "é"\n\nclass A:\n    def f(self, x):\n'
+BODY = "        y = x\n        return y\n"
+
+
+def task(prefix=HEAD, target=BODY, kind="function", path="a.py"):
+    return Task("t", "r", "test", kind, path, prefix, target, "\nz = 1\n")
+
+
+def test_repoeval_compares_as_many_stripped_lines_as_the_target_has():
+    assert repoeval("\n  a = 1\n\nb = 2  \nc = 3", "a = 1\n    b = 2\n") == Match(100, 100)
+    assert repoeval("abcd\nmore", "abxde") == Match(0, pytest.approx(60))
+    assert repoeval("", "a") == Match(0, 0)
+
+
+def test_repoformer_ignores_spacing_and_quotes_in_exact_match_only():
+    assert repoformer("f( 'a' )\nnext()", 'f("a")') == Match(100, 50)
+    assert repoformer("f(a)", "f(b)").exact == 0
+
+
+@pytest.mark.parametrize("rest", ["", "\n    def g(self):\n        return 2\n", "        z = foo(1,", "x = [\n"])
+def test_repoformer_reads_a_function_up_to_its_end_or_its_first_error(rest):
+    match = repoformer(BODY + rest, BODY, Setting.of(task()))
+    assert (match.exact == 100) == ("foo" not in rest)  # `z = foo` still parses, and is part of the body
+    assert match.similarity > 55
+
+
+def test_repoformer_counts_a_functions_extra_lines():
+    longer = BODY + "        print(y)\n"
+    assert repoformer(longer, BODY, Setting.of(task())).exact == 0
+    assert repoeval(longer, BODY).exact == 100
+
+
+@pytest.mark.parametrize("prefix", ["x = f(self.", None])
+def test_crosscodeeval_takes_the_first_statement_without_comments(prefix):
+    assert crosscodeeval("a,\n  ')')  # why\ny = 2\n", "a,\n      ')')", Setting(prefix)).exact == 100
+    assert crosscodeeval("a,\n  b)\ny = 2\n", "a)", Setting(prefix)).exact == 0
+
+
+def test_crosscodeeval_ends_other_languages_at_their_punctuation():
+    assert crosscodeeval("size(); // n\nint b;", "size();", Setting("a.", JAVA)).exact == 100
+
+
+def test_crosscodeeval_rounds_its_ratio_and_compares_identifiers():
+    assert crosscodeeval("abc", "abd").similarity == 67
+    match = crosscodeeval("f(a, 'text', 10) if True else None", "f(b) if True else 1")
+    assert (match.identifier_match, match.identifier_f1) == (0, pytest.approx(100 * 4 / 6))
+    assert crosscodeeval("f(a, 1)", "f(a, 2)").identifier_match == 100
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize(
+    ("own", "text"),
+    [
+        (task("x = f(", "a)", "line"), "a,\n   b)\ny = 1\nz = 2\n"),
+        (task(), BODY + "        print(y)\n\n    def g(self):\n        pass\nq = 1\n"),
+        (task(), '        y = """\ntext\n"""\n# note\n        return y\nq = 1\nr = 2\n'),
+        (task(HEAD + "        ", BODY.lstrip()), "return x\n    def g(self):\n        pass\nq = 1\n"),
+    ],
+)
+def test_stopping_early_changes_no_figure(profile, own, text):
+    metric = PROFILES[profile]
+    for whole_functions in (False, True):
+        enough = stop_for(own, metric, whole_functions)
+        stopped = next(text[:end] for end in range(len(text)) if enough(text[:end]))
+        assert metric(stopped, own.target, Setting.of(own)) == metric(text, own.target, Setting.of(own))
+    assert edit_for(own, stopped) == edit_for(own, text)
+
+
+def test_an_edit_ends_where_the_function_does():
+    assert edit_for(task(), BODY + "\n    def g(self):\n        return (").completion == BODY
+    assert edit_for(task("x = ", "1", "line"), "2\ny = 3").completion == "2"
+
+
+def test_the_command_scores_a_file_as_windows_saves_it(tmp_path):
+    rows = [{"prediction": "a = 1\r\nb", "groundtruth": "a = 1"}, {"prediction": "abcd", "groundtruth": "abxde"}]
+    (tmp_path / "p.jsonl").write_bytes("\r\n".join([*map(json.dumps, rows), "", ""]).encode("utf-8-sig"))
+    result = json.loads(codefilter("metrics", tmp_path / "p.jsonl", "--profile", "repoeval", "--json").stdout)
+    assert (result["n"], result["em"], result["es"]) == (2, 50, 80)
+    assert metrics(tmp_path / "p.jsonl", "crosscodeeval")["without_prompt"] == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "profile", "message"),
+    [("", "repoeval", "no prediction"), ('{"groundtruth": "a"}', "repoeval", "line 1: pred"), ("", "x", "choose from")],
+)
+def test_bad_input_names_its_cause(tmp_path, text, profile, message):
+    (tmp_path / "p.jsonl").write_text(text)
+    with pytest.raises(InputError, match=message):
+        metrics(tmp_path / "p.jsonl", profile)
