@@ -10,7 +10,7 @@ from codefilter.api.settings import PathName, current_params, generator_for
 from codefilter.errors import InputError
 from codefilter.languages import LANGUAGES, language_of
 from codefilter.params.file import with_settings
-from codefilter.params.schema import LabelParams, Params
+from codefilter.params.schema import FilterParams, LabelParams, Params
 from codefilter.progress import say
 from codefilter.storage import write_text
 from codefilter.workspace import Workspace
@@ -132,7 +132,8 @@ def evaluate(
 def _params(bundle: "Bundle", settings: Sequence[str]) -> Params:
     """The current parameters, with the bundle's own where it was made with them."""
     manifest = bundle.manifest
-    fixed = {"retrieve": manifest.retrieve, "prompt": manifest.prompt, "filter": manifest.policies[manifest.judge]}
+    policy = FilterParams.of(manifest.policies[manifest.judge])
+    fixed = {"retrieve": manifest.retrieve, "prompt": manifest.prompt, "filter": policy}
     label = LabelParams.model_validate(bundle.provenance["params"]["label"])
     params = with_settings(current_params().model_copy(update=fixed | {"label": label}), settings)
     if changed := [name for name, section in fixed.items() if getattr(params, name) != section]:
