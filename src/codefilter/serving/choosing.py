@@ -51,15 +51,13 @@ def situate(question: Question, indexes: Mapping[str, Index]) -> Question:
         if question.names_are_cut:  # the editor chose the name, and its user cannot correct it
             return replace(question, path="")
         raise RequestError(400, "`path` must name a file inside the repository.")
-    indexed = [
-        (name, own) for name, (contents, path) in places.items() for own in contents.named(path) if own in contents.files
-    ]
-    if not indexed:
-        if any(contents.is_private(path) for contents, path in places.values()):
+    is_cut = question.names_are_cut
+    found = [(name, path) for name, (contents, path) in places.items() if path in contents.files and not is_cut]
+    if not found:
+        if any(contents.is_private(path, is_cut) for contents, path in places.values()):
             raise RequestError(403, "This file is ignored or denied, so it is not sent to a model.")
-        return replace(question, path=next(iter(places.values()))[1], repositories=tuple(places))
-    exact = [(name, own) for name, own in indexed if own == places[name][1] and not question.names_are_cut]
-    names, paths = zip(*(exact or indexed), strict=True)
+        found = [(name, own) for name, (contents, path) in places.items() for own in contents.named(path)]
+    names, paths = zip(*(found or [(name, path) for name, (_, path) in places.items()]), strict=True)
     # A name that fits several files says nothing: the text will tell.
     return replace(question, path=paths[0] if len(set(paths)) == 1 else "", repositories=tuple(dict.fromkeys(names)))
 

@@ -4,15 +4,17 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from functools import lru_cache
+from pathlib import Path, PureWindowsPath
 
 from codefilter.corpus.files import SourceFile, screen
-from codefilter.corpus.folders import _ignored, _inherited_ignores, _read_ignores, list_folder
+from codefilter.corpus.folders import Ignores, _ignored, _inherited_ignores, _read_ignores, list_folder
 from codefilter.corpus.selection import Dropped, PathRules, choose, git_patterns
 from codefilter.errors import InputError
 from codefilter.params.schema import IngestParams
 
 LISTING_SECONDS = 10  # a folder without source is not watched, so its first file waits for the next listing
+MAX_PATH_CHARACTERS, MAX_DEPTH = 1000, 50
 CLOSED_REASONS = ("ignored", "excluded by ingest.exclude")
 
 Stamp = tuple[int, int, int] | None
@@ -28,12 +30,14 @@ class Folder:
         self._stamps: dict[str, Stamp] = {}
         self._screened: dict[str, SourceFile | Dropped] = {}
         self._listed = 0.0
+        self._ignores = lru_cache(maxsize=256)(self._read_ignores)
 
     def read_if_changed(self) -> "Contents | None":
         stamps = {path: self._stamp(path) for path in self._stamps}  # before reading, so that no save is missed
         if stamps and stamps == self._stamps and time.monotonic() - self._listed < LISTING_SECONDS:
             return None
         earlier, self._stamps = self._stamps, {}  # after a failure, everything is read again
+        self._ignores.cache_clear()
         listing = list_folder(self.root, self._params)
         paths, dropped = choose(listing, self._params)
         stamps = {path: stamps.get(path) or self._stamp(path) for path in _watched(paths)}
@@ -49,6 +53,8 @@ class Folder:
         name = name.replace("\\", "/")
         if "\0" in name or (os.name != "nt" and PureWindowsPath(name).drive) or name.startswith(("~/", "file:")):
             return None
+        if len(name) > MAX_PATH_CHARACTERS or name.count("/") > MAX_DEPTH:
+            return None
         place = Path(os.path.realpath(self.root / name))
         return place.relative_to(self.root).as_posix() if self.root in place.parents else None
 
@@ -56,16 +62,17 @@ class Folder:
         """Whether a file of any kind, saved or not, is denied or ignored."""
         if self._denied.match_file(path):
             return True
+        file = self.root / path
+        folders = [folder for folder in reversed(file.parents) if self.root in folder.parents]
         try:
-            ignores, place = _inherited_ignores(self.root), self.root
-            for part in PurePosixPath(path).parts:
-                ignores += _read_ignores(place, ".gitignore")
-                place /= part
-                if _ignored(str(place) if place == self.root / path else f"{place}/", ignores):
-                    return True
+            is_closed = any(_ignored(f"{folder}/", self._ignores(folder.parent)) for folder in folders)
+            return is_closed or bool(_ignored(str(file), self._ignores(file.parent)))
         except (OSError, InputError):
             return True
-        return False
+
+    def _read_ignores(self, folder: Path) -> Ignores:
+        outer = _inherited_ignores(folder) if folder == self.root else self._ignores(folder.parent)
+        return outer + _read_ignores(folder, ".gitignore")
 
     def _stamp(self, path: str) -> Stamp:
         try:
@@ -92,10 +99,11 @@ class Contents:
         """The files that `name` may be, indexed or not: editors give paths from where they were started, or cut."""
         return [path for path in self._by_name.get(name.rpartition("/")[2], ()) if f"/{path}".endswith(f"/{name}")]
 
-    def is_private(self, name: str) -> bool:
-        """Of the file being edited. A name that is an indexed file's is taken for that file."""
+    def is_private(self, name: str, is_cut: bool) -> bool:
+        """Whether the file being edited may be an ignored or denied one."""
         paths = self.named(name)
-        return not any(path in self.files for path in paths) and any(map(self.folder.is_private, {name, *paths}))
+        suspects = paths if paths and is_cut else [name, *paths]
+        return any(self.folder.is_private(path) for path in suspects if path not in self.files)
 
     def offered_as(self, name: str, is_cut: bool) -> str | None:
         """The path under which a caller's snippet may be offered. In doubt, it may not."""

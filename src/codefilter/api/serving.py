@@ -1,0 +1,117 @@
+"""Serving the filter to editors."""
+
+import gc
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from codefilter.api.settings import PathName, current_params, generator_for
+from codefilter.errors import InputError
+from codefilter.params.yaml_file import validate
+from codefilter.progress import say
+from codefilter.serving.options import ServeOptions
+
+if TYPE_CHECKING:
+    import socket
+
+    import uvicorn
+
+    from codefilter.serving.service import Service
+
+
+@dataclass(frozen=True)
+class Server:
+    """Loaded and bound to `url`, but not yet answering."""
+
+    url: str
+    service: "Service"
+    _listener: "socket.socket"
+    _uvicorn: "uvicorn.Server"
+
+    def run(self) -> None:
+        """Answer until interrupted, or until another thread calls `stop`."""
+        with suppress(KeyboardInterrupt):
+            self._uvicorn.run([self._listener])
+
+    def stop(self) -> None:
+        self._uvicorn.should_exit = True
+
+
+def serve(
+    repo: PathName | Sequence[PathName],
+    model: str | None = None,
+    generator: str | None = None,
+    upstream: str | None = None,
+    settings: Sequence[str] = (),
+    **options: Any,
+) -> None:
+    """Answer editors until interrupted.
+
+    `repo` is one folder or several, each `DIR` or `NAME=DIR`. `model` is an alias, which is followed, a version number
+    or a bundle's folder; by default the champion, or else the challenger. `generator` is a model's id or folder, or
+    `self` for the filter's own model; by default, the labels' generator. It runs here, unless `upstream` is the URL
+    of an OpenAI-compatible server that holds it. `options` are the fields of `serving.options.ServeOptions`.
+    """
+    with open_server(repo, model, generator, upstream, settings, **options) as server:
+        release = server.service.channel.current
+        identity = release.writer.model
+        if identity.server and not identity.probes:
+            say(
+                f"{identity.server} gives no prompt log-probabilities, so it is taken on trust to hold {identity.model}."
+            )
+        if not release.holds:
+            say("This filter is not known to hold for this generator.")
+        indexed = ", ".join(
+            f"{name} ({len(own.snapshot.contents.files)} files)" for name, own in release.indexes.items()
+        )
+        say(f"Version {release.version} filters {indexed} for {identity.model}. Listening on {server.url}")
+        gc.freeze()  # a full collection over the libraries and the index would take longer than the filter's deadline
+        server.run()
+
+
+@contextmanager
+def open_server(
+    repo: PathName | Sequence[PathName],
+    model: str | None = None,
+    generator: str | None = None,
+    upstream: str | None = None,
+    settings: Sequence[str] = (),
+    **options: Any,
+) -> Iterator[Server]:
+    """As `serve`, for a caller that runs and stops the server itself."""
+    chosen, roots = validate(ServeOptions, options, "serve"), _roots(repo)
+    if upstream and generator == "self":
+        raise InputError("With --generator self the filter's own model runs here; leave out --upstream.")
+    settings = [*settings, *([f"generator.server={upstream}"] if upstream else [])]
+    params = current_params(settings)
+
+    from codefilter.serving.access import Access
+    from codefilter.serving.app import bind, create_app, create_server, is_loopback, url_of
+    from codefilter.serving.releases import Loader
+    from codefilter.serving.service import Service
+
+    with bind(chosen.host, chosen.port) as listener:
+        access = Access(chosen, roots, is_loopback(listener))
+        find_generator = None if generator == "self" else partial(generator_for, model=generator, settings=settings)
+        service = Service(model, Loader(roots, chosen, params, settings, find_generator), chosen)
+        yield Server(url_of(listener), service, listener, create_server(create_app(service, access)))
+
+
+def _roots(repo: PathName | Sequence[PathName]) -> dict[str, Path]:
+    roots: dict[str, Path] = {}
+    for entry in map(os.fspath, [repo] if isinstance(repo, str | os.PathLike) else repo):
+        named = None if Path(entry).is_dir() else re.fullmatch(r"([\w.-]+)=(.+)", entry)
+        root = Path(named[2] if named else entry).expanduser().resolve()
+        if not root.is_dir():
+            raise InputError(f"No such folder: {named[2] if named else entry}")
+        name = named[1] if named else root.name
+        if roots.setdefault(name, root) != root:
+            raise InputError(f"Two repositories are called {name}. Name one yourself: --repo NAME=DIR.")
+    if not roots:
+        raise InputError("Name at least one repository's folder.")
+    return roots

@@ -1,0 +1,149 @@
+"""The routes that editors call: OpenAI's completions, llama.cpp's infill, and the filter alone."""
+
+import json
+import time
+import uuid
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse, StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from codefilter.serving.backends import Piece
+from codefilter.serving.bodies import CompletionBody, ContextBody, FeedbackBody, InfillBody, Placed
+from codefilter.serving.choosing import Choice
+from codefilter.serving.gate import error_document
+from codefilter.serving.question import Question, RequestError
+from codefilter.serving.releases import Release
+from codefilter.serving.service import Service
+from codefilter.serving.templated import read_prompt
+
+MODEL_NAME = "codefilter"
+
+Pieces = AsyncGenerator[tuple[Choice, Piece], None]
+
+router = APIRouter()
+
+
+@router.get("/v1/models")
+async def models(request: Request) -> Response:
+    """One model. A request may call it by any name."""
+    release: Release = request.state.release
+    entry = {"id": MODEL_NAME, "object": "model", "created": 0, "owned_by": MODEL_NAME, **_named(release)}
+    return JSONResponse({"object": "list", "data": [entry], **_named(release)})
+
+
+@router.post("/v1/completions")
+async def completions(body: CompletionBody, request: Request) -> Response:
+    """OpenAI's legacy completions. The prompt is code, with or without a suffix, or a filled FIM template."""
+    question = read_prompt("".join(body.prompt), body.suffix or "")
+    head = {"id": f"cmpl-{uuid.uuid4().hex}", "object": "text_completion", "created": int(time.time())}
+
+    def document(piece: Piece) -> dict[str, Any]:
+        done, read = piece.completion, piece.prompt_tokens
+        choice = {"index": 0, "text": piece.text, "logprobs": None, "finish_reason": done and done.finish_reason}
+        usage = done and {"prompt_tokens": read, "completion_tokens": done.tokens, "total_tokens": read + done.tokens}
+        return {**head, "model": f"{MODEL_NAME}@{request.state.release.version}", "choices": [choice], "usage": usage}
+
+    return await _reply(request, body, question, str(head["id"]), document, "data: [DONE]\n\n")
+
+
+@router.post("/infill")
+async def infill(body: InfillBody, request: Request) -> Response:
+    """llama.cpp's fill-in-the-middle route."""
+    snippets = tuple(given.snippet() for given in body.input_extra or ())
+    question = Question(body.input_prefix + (body.prompt or ""), body.input_suffix or "", snippets=snippets)
+    reply = f"cmpl-{uuid.uuid4().hex}"
+
+    def document(piece: Piece) -> dict[str, Any]:
+        fields = {"content": piece.text, "id": reply, "stop": piece.completion is not None}
+        if done := piece.completion:
+            kind = "limit" if done.finish_reason == "length" else "eos"
+            fields |= {"stop_type": kind, "tokens_evaluated": piece.prompt_tokens, "tokens_predicted": done.tokens}
+        return fields
+
+    return await _reply(request, body, question, reply, document, "")
+
+
+@router.post("/v1/context")
+async def context(body: ContextBody, request: Request) -> Response:
+    """Filter, without generating. The reply is that of `codefilter select`: each chunk that was judged."""
+    snippets, retrieves = tuple(given.snippet() for given in body.chunks or ()), body.chunks is None or body.retrieve
+    question = _placed(Question(body.prefix, body.suffix or "", snippets=snippets, retrieves=retrieves), body, request)
+    choice = await _service(request).context(request.state.release, question)
+    about = {"repo": choice.cursor.repository or None, "candidates": choice.candidates, "withheld": choice.withheld}
+    return JSONResponse({**choice.selection.as_json(), **about, **_named(request.state.release)})
+
+
+@router.post("/v1/feedback")
+async def feedback(body: FeedbackBody, request: Request) -> Response:
+    """Whether the user accepted the completion with this id."""
+    if not _service(request).monitor.take_feedback(body.id, body.accepted):
+        raise RequestError(404, "No recent completion with this id awaits feedback.")
+    return JSONResponse(_named(request.state.release))
+
+
+class _Events(StreamingResponse):
+    def __init__(self, events: AsyncGenerator[str, None], pieces: Pieces) -> None:
+        super().__init__(events, media_type="text/event-stream")
+        self._pieces = pieces
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with aclosing(self._pieces):  # the gate cancels this on a disconnect, wherever the stream stands
+            await self.stream_response(send)
+
+
+async def _reply(
+    request: Request,
+    body: CompletionBody | InfillBody,
+    question: Question,
+    reply: str,
+    document: Callable[[Piece], dict[str, Any]],
+    last_event: str,
+) -> Response:
+    release: Release = request.state.release
+    pieces = _service(request).complete(release, _placed(question, body, request), body.limits(), reply)
+    choice, first = await anext(pieces)  # until the first token, a failure can still be a status
+    selection = choice.selection
+    summary = {"outcome": selection.outcome, "kept": len(selection.kept), "tokens": selection.tokens}
+    about = {**_named(release), "filter": {**summary, "reason": selection.reason}}
+    if not body.stream:
+        written = [first, *[piece async for _, piece in pieces]]
+        return JSONResponse(document(replace(written[-1], text="".join(piece.text for piece in written))) | about)
+
+    async def events() -> AsyncGenerator[str, None]:
+        yield _event(document(first) | about)
+        try:
+            async for _, piece in pieces:
+                if piece.text or piece.completion:
+                    yield _event(document(piece) | about)
+        except RequestError as error:
+            yield _event(error_document(request.scope["path"], error))
+        yield last_event
+
+    return _Events(events(), pieces)
+
+
+def _placed(question: Question, body: Placed, request: Request) -> Question:
+    """A repository that the key does not open is refused just as one that does not exist."""
+    allowed: tuple[str, ...] = request.state.grant.repositories
+    named = {request.path_params.get("repo"), body.repo} - {None, ""}
+    if len(named) > 1 or not named <= set(allowed):
+        raise RequestError(404, f"Name one of these repositories: {', '.join(allowed)}.")
+    repositories = tuple(name for name in allowed if not named or name in named)
+    return replace(question, path=body.path or question.path, repositories=repositories)
+
+
+def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+def _named(release: Release) -> dict[str, str]:
+    return {"model_version": release.version}
+
+
+def _event(document: dict[str, Any]) -> str:
+    return f"data: {json.dumps(document, separators=(',', ':'))}\n\n"

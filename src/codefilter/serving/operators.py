@@ -1,0 +1,118 @@
+"""The routes for whoever runs the server: its status, its metrics and its switch."""
+
+from collections.abc import Iterator
+from importlib.resources import files
+from types import SimpleNamespace
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from codefilter.progress import say
+from codefilter.serving.access import Grant
+from codefilter.serving.bodies import SwitchBody
+from codefilter.serving.monitor import PLACE, STEPS
+from codefilter.serving.question import RequestError
+from codefilter.serving.releases import Release
+from codefilter.serving.service import Service
+from codefilter.serving.shadow import COUNTS
+
+router = APIRouter()
+pages = Environment(loader=PackageLoader("codefilter.serving"), autoescape=True, undefined=StrictUndefined)
+
+
+@router.get("/health")
+async def health(request: Request) -> Response:
+    """It needs no key."""
+    return JSONResponse({"status": "ok", "model_version": request.state.release.version})
+
+
+@router.get("/v1/status")
+async def status(request: Request) -> Response:
+    """What the status page shows, for the repositories that the key opens."""
+    return JSONResponse(_status(request.app.state.service, request.state.release, request.state.grant))
+
+
+@router.get("/", include_in_schema=False)
+@router.get("/status", include_in_schema=False)
+async def page(request: Request) -> Response:
+    shown = _status(request.app.state.service, request.state.release, request.state.grant)
+    page = pages.get_template("status.html").render(status=shown, steps=STEPS, is_whole=request.state.grant.is_whole)
+    return HTMLResponse(page)
+
+
+@router.get("/status.js", include_in_schema=False)
+async def script() -> Response:
+    source = files("codefilter.serving").joinpath("templates", "status.js").read_bytes()
+    return Response(source, media_type="text/javascript")
+
+
+@router.get("/metrics")
+async def metrics(request: Request) -> Response:
+    """For Prometheus."""
+    service = _whole(request)
+    state = SimpleNamespace(collect=lambda: _state_metrics(service, request.state.release))
+    return Response(generate_latest(service.monitor.registry) + generate_latest(state), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.put("/v1/filter")
+async def switch(body: SwitchBody, request: Request) -> Response:
+    """With the filter off, the generator gets the in-file context alone."""
+    service = _whole(request)
+    if service.filtering != body.enabled:
+        say(f"Filtering is switched {'on' if body.enabled else 'off'}.")
+    service.filtering = body.enabled
+    return JSONResponse({"enabled": body.enabled, "model_version": request.state.release.version})
+
+
+def _whole(request: Request) -> Service:
+    if not request.state.grant.is_whole:
+        raise RequestError(403, "This needs a key that is not limited to some repositories.")
+    return request.app.state.service
+
+
+def _status(service: Service, release: Release, grant: Grant) -> dict[str, Any]:
+    snapshots = {name: release.indexes[name].snapshot for name in grant.repositories}
+    problems = [channel.problem for channel in service.channels if channel.problem and grant.is_whole]
+    problems += [f"The repository {name} cannot be read." for name, own in snapshots.items() if own.base is None]
+    if not release.holds:
+        problems.append("This filter is not known to hold for this generator.")
+    return {
+        "model_version": release.version,
+        "judge": release.judge_name,
+        "generator": release.writer.model.model,
+        "filtering": service.filtering,
+        "deadline_ms": round(1000 * release.deadline_seconds),
+        "has_evaluation": release.evaluated is not None,
+        "problems": problems,
+        "repositories": {name: {"files": len(own.contents.files)} for name, own in snapshots.items()},
+        "traffic": service.monitor.traffic(release, None if grant.is_whole else grant.repositories),
+        "shadow": service.shadow.report() if service.shadow and grant.is_whole else None,
+    }
+
+
+def _state_metrics(service: Service, release: Release) -> Iterator[Metric]:
+    def gauge(name: str, about: str, labels: tuple[str, ...], values: dict[tuple[str, ...], float]) -> Metric:
+        family = GaugeMetricFamily(f"codefilter_{name}", about, labels=labels)
+        for place, value in values.items():
+            family.add_metric(place, value)
+        return family
+
+    drift = {(*place, own.measure): float(own.has_drifted) for place, own in service.monitor.drift(release)}
+    indexed = {(name,): float(len(index.snapshot.contents.files)) for name, index in release.indexes.items()}
+    is_stuck = any(channel.problem for channel in service.channels)
+    yield gauge("release", "What is being served.", ("version", "judge"), {(release.version, release.judge_name): 1})
+    yield gauge("release_problem", "1 while the registry is down or a version is refused.", (), {(): is_stuck})
+    yield gauge("filtering", "0 while the filter is switched off.", (), {(): service.filtering})
+    yield gauge("indexed_files", "Files that can be offered.", ("repository",), {**indexed})
+    yield gauge("drift", "1 where live traffic differs from the evaluation.", (*PLACE, "measure"), {**drift})
+    if service.shadow and service.shadow.versions:
+        for name in COUNTS:
+            family = CounterMetricFamily(
+                f"codefilter_shadow_{name}", "Of sampled requests.", labels=("served", "shadow")
+            )
+            family.add_metric(service.shadow.versions, service.shadow.counts[name])
+            yield family

@@ -1,0 +1,144 @@
+"""The server without its protocols: filter within a deadline, generate, and keep the index and the release fresh."""
+
+import asyncio
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import AsyncGenerator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, contextmanager
+from functools import partial
+
+from codefilter.generators.interface import Completion
+from codefilter.progress import say
+from codefilter.retrieval.chunks import Chunk
+from codefilter.serving.backends import Piece, write
+from codefilter.serving.choosing import DEADLINE, OFF, Choice, choose, situate
+from codefilter.serving.draft import Draft
+from codefilter.serving.monitor import Monitor, line_of, place_of
+from codefilter.serving.options import FULL_RETRIEVAL, ServeOptions
+from codefilter.serving.question import Limits, Question, RequestError
+from codefilter.serving.releases import Channel, Loader, Release
+from codefilter.serving.shadow import Shadow, Written
+
+FILTER_THREADS = 4
+REMEMBERED_ORDERS = 256
+
+
+class Service:
+    def __init__(self, model: str | None, loader: Loader, options: ServeOptions) -> None:
+        self.options, self.monitor, self.filtering = options, Monitor(), True
+        self.channel = Channel(model, loader, options.poll_seconds)
+        self.channels, self.shadow = [self.channel], None
+        if options.shadow:
+            other = None if options.shadow == FULL_RETRIEVAL else Channel(options.shadow, loader, options.poll_seconds)
+            self.shadow = Shadow(other, options.shadow_share)
+            self.channels += [other] if other else []
+        self._threads = ThreadPoolExecutor(FILTER_THREADS, "filter")
+        self._jobs: set[asyncio.Future[Choice]] = set()
+        self._orders: OrderedDict[tuple[int, frozenset[int]], list[int]] = OrderedDict()
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """Files and registry have a thread each, so that a registry that hangs does not age the index."""
+        stopped = threading.Event()
+
+        def repeat(step: Callable[[], None]) -> None:
+            while not stopped.wait(self.options.poll_seconds):
+                step()
+
+        for step in (self._refresh_indexes, *(channel.poll for channel in self.channels)):
+            threading.Thread(target=repeat, args=(step,), daemon=True).start()
+        try:
+            yield
+        finally:
+            stopped.set()
+
+    async def context(self, release: Release, question: Question) -> Choice:
+        question = situate(question, release.indexes)
+        choice = await self._choose(release, question)
+        if self.shadow:
+            self.shadow.offer(release, question, choice)
+        return choice
+
+    async def complete(
+        self, release: Release, question: Question, limits: Limits, reply: str
+    ) -> AsyncGenerator[tuple[Choice, Piece], None]:
+        """`reply` is the id that feedback will name."""
+        question = situate(question, release.indexes)
+        if limits.max_tokens == 0:  # an editor warming a cache with snippets, which are yet to be judged
+            yield Choice.unfiltered(question, "nothing to write"), Piece("", Completion("", 0, "length", 0, 0))
+            return
+        choice, text = await self._choose(release, question), ""
+        try:
+            async with aclosing(self._write(question, limits, release, choice)) as pieces:
+                async for piece in pieces:
+                    text += piece.text
+                    if done := piece.completion:
+                        self.monitor.timed(choice, prefill=done.prefill_seconds, decode=done.decode_seconds)
+                        self.monitor.await_feedback(reply, choice)
+                    yield choice, piece
+        except RequestError:
+            self.monitor.failures.labels(*place_of(choice)).inc()
+            raise
+        if self.shadow:
+            self.shadow.offer(release, question, choice, Written(text, partial(self._text, question, limits)))
+
+    async def _choose(self, release: Release, question: Question) -> Choice:
+        started = time.monotonic()
+        choice = await self._in_time(release, question) if self.filtering else Choice.unfiltered(question, OFF)
+        # The evaluation says nothing of a caller's own candidates.
+        self.monitor.chose(release, choice, time.monotonic() - started, is_comparable=question.retrieves)
+        return choice
+
+    async def _in_time(self, release: Release, question: Question) -> Choice:
+        """The loop looks at its deadline between steps. A step that hangs is not waited for, but holds a place."""
+        if len(self._jobs) < 2 * self.options.max_requests:
+            deadline = time.monotonic() + release.deadline_seconds
+            job = asyncio.get_running_loop().run_in_executor(self._threads, _choose_safely, release, question, deadline)
+            self._jobs.add(job)
+            job.add_done_callback(self._jobs.discard)
+            await asyncio.wait([job], timeout=release.deadline_seconds)
+            if job.done():
+                return job.result()
+        return Choice.unfiltered(question, DEADLINE)
+
+    async def _write(
+        self, question: Question, limits: Limits, release: Release, choice: Choice
+    ) -> AsyncGenerator[Piece, None]:
+        chunks = self._in_steady_order(choice)
+        request = await asyncio.to_thread(release.writer.request, choice.cursor, chunks, limits.max_tokens)
+        draft = Draft(question, limits, infills=release.bundle.manifest.prompt.mode == "fim")
+        async with aclosing(write(release.backend, request, draft, self.options.timeout_seconds)) as pieces:
+            async for piece in pieces:
+                yield piece
+
+    async def _text(self, question: Question, limits: Limits, release: Release, choice: Choice) -> str:
+        return "".join([piece.text async for piece in self._write(question, limits, release, choice)])
+
+    def _in_steady_order(self, choice: Choice) -> list[Chunk]:
+        """While a line is typed, the same chunks keep their order: another would cost the generator its cache."""
+        kept = {hash((chunk.path, chunk.text)): chunk for chunk in choice.selection.kept}
+        if len(kept) < max(len(choice.selection.kept), 2):
+            return choice.selection.kept
+        order = self._orders.setdefault((line_of(choice), frozenset(kept)), list(kept))
+        if len(self._orders) > REMEMBERED_ORDERS:
+            self._orders.popitem(last=False)
+        return [kept[key] for key in order]
+
+    def _refresh_indexes(self) -> None:
+        indexes = {index: name for channel in self.channels for name, index in channel.current.indexes.items()}
+        for index, name in indexes.items():
+            was_readable = index.snapshot.base is not None
+            try:
+                index.refresh()
+            except Exception as error:  # its text may name a file
+                if was_readable:
+                    say(f"The repository {name} cannot be read ({type(error).__name__}); nothing of it is offered.")
+
+
+def _choose_safely(release: Release, question: Question, deadline: float) -> Choice:
+    try:
+        return choose(release, question, deadline)
+    except Exception as error:
+        return Choice.unfiltered(question, type(error).__name__)
