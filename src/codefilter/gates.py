@@ -53,7 +53,10 @@ def expect(table: "pd.DataFrame", expectations: Mapping[str, "Expectation"]) -> 
             observed, minimum, maximum = outcome.result["unexpected_count"], None, 0.0
         else:
             observed = outcome.result.get("observed_value")
-            minimum, maximum = getattr(expectation, "min_value", None), getattr(expectation, "max_value", None)
+            minimum, maximum = (
+                getattr(expectation, "min_value", None),
+                getattr(expectation, "max_value", getattr(expectation, "threshold", None)),
+            )
         # Range expectations pass on an empty or all-NaN column; a gate must not.
         measured = observed is not None and bool(observed == observed)
         passed = bool(outcome.success) and measured
@@ -74,7 +77,7 @@ def conclude(workspace: Workspace, gate: str, checks: Iterable[Check], findings:
         raise BlockedError(blocked_message(verdict))
     (workspace.verdicts / f"{gate}.json").unlink(missing_ok=True)
     write_json(workspace.gates / f"{gate}.json", verdict)
-    say(f"The {gate} gate passed its {len(checks)} checks.")
+    say(f"The {gate} gate passed its {len(checks)} checks." if len(checks) > 1 else f"The {gate} gate passed.")
 
 
 def blocked_message(verdict: Mapping[str, Any]) -> str:

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -66,7 +67,7 @@ class Workspace:
     prefect = _Place(".codefilter/prefect")
 
     @classmethod
-    def find(cls, start: Path | None = None) -> "Workspace":
+    def find(cls, start: str | PathLike[str] | None = None) -> "Workspace":
         """The workspace that holds `start`, by default the current folder."""
         if workspace := cls.around(start):
             return workspace
@@ -74,9 +75,9 @@ class Workspace:
         raise InputError(f"{folder} is not in a workspace. Make one with `codefilter init DIR`, and run this in DIR.")
 
     @classmethod
-    def around(cls, start: Path | None = None) -> "Workspace | None":
-        start = (start or Path.cwd()).resolve()
-        return next((cls(folder) for folder in (start, *start.parents) if cls(folder).exists()), None)
+    def around(cls, start: str | PathLike[str] | None = None) -> "Workspace | None":
+        here = Path(start or ".").resolve()
+        return next((cls(folder) for folder in (here, *here.parents) if cls(folder).exists()), None)
 
     def exists(self) -> bool:
         return self.pipeline.is_file() and self.sources.is_file()

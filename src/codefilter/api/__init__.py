@@ -4,10 +4,17 @@ Heavy libraries are imported inside the functions that need them, so that every 
 """
 
 from codefilter import telemetry
+from codefilter.api.auditing import card, forget, trace, verify
 from codefilter.api.completing import complete, retrieve, select
+from codefilter.api.evaluating import evaluate, metrics
 from codefilter.api.inspecting import dedup, score
+from codefilter.api.releasing import models, promote, rollback
+from codefilter.api.retraining import agree, retrain, schedule
 from codefilter.api.running import RunResult, init, run, ui
 
-__all__ = ["RunResult", "complete", "dedup", "init", "retrieve", "run", "score", "select", "ui"]
+__all__ = [
+    "RunResult", "agree", "card", "complete", "dedup", "evaluate", "forget", "init", "metrics", "models", "promote",
+    "retrain", "retrieve", "rollback", "run", "schedule", "score", "select", "trace", "ui", "verify",
+]  # fmt: skip
 
 telemetry.switch_off()

@@ -52,7 +52,7 @@ def run(workspace: PathName | None = None, settings: Sequence[str] = ()) -> RunR
     from codefilter.flows.server import prefect_api
     from codefilter.stages.scaffold import connect
 
-    found = Workspace.find(Path(workspace) if workspace else None)
+    found = Workspace.find(workspace)
     with found.locked():
         params = update_params(found.params, settings)
         connect(found)
@@ -72,7 +72,7 @@ def ui(workspace: PathName | None = None, mlflow_port: int = 5000, prefect_port:
     from codefilter.redaction import strip_url_credentials
     from codefilter.registry.pages import mlflow_pages
 
-    found = Workspace.find(Path(workspace) if workspace else None)
+    found = Workspace.find(workspace)
     with ExitStack() as servers:
         mlflow = os.environ.get("MLFLOW_TRACKING_URI") or servers.enter_context(mlflow_pages(found, mlflow_port))
         prefect = servers.enter_context(prefect_api(found, port=prefect_port, full=True)).removesuffix("/api")

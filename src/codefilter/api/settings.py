@@ -35,7 +35,9 @@ def generator_for(
     from codefilter.generators.loading import resolve_generator
 
     params, labelled_by = current_params(), bundle.manifest.generator
-    if not (params.generator.server and params.generator.model == (model or labelled_by.model)):
+    if params.generator.model != model and not (
+        params.generator.server and params.generator.model == labelled_by.model
+    ):
         params = params.model_copy(update={"generator": labelled_by.settings()})
     params = with_generator(params, model, settings)
     mode = bundle.manifest.prompt.mode

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from codefilter import __version__
-from codefilter.corpus.store import Corpus, Snapshots
+from codefilter.corpus.store import Corpus
 from codefilter.gates import pass_report
 from codefilter.generators.identity import ModelIdentity
 from codefilter.params.schema import Params
@@ -24,7 +24,6 @@ MAKING_CODE = ("corpus", "tasks", "retrieval", "generators", "labeling", "filter
 
 def collect_provenance(workspace: Workspace, params: Params) -> dict[str, Any]:
     """It has no date and no path, so that the same inputs give the same bundle."""
-    projects = {snapshot.name: snapshot.project for snapshot in Snapshots(workspace.snapshots).repositories()}
     return {
         "code": {"version": __version__, "sha256": code_digest(*MAKING_CODE)},
         "params": {name: getattr(params, name).model_dump() for name in SECTIONS},

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from codefilter import __version__
-from codefilter.cli import completing, evaluating, inspecting, running, serving
+from codefilter.cli import auditing, completing, evaluating, inspecting, releasing, retraining, running, serving
 from codefilter.errors import CodeFilterError
 from codefilter.progress import say
 from codefilter.storage import as_user_error
@@ -19,7 +19,7 @@ LOG_COMMANDS = {
 }
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (running, inspecting, completing, evaluating, serving):
+for group in (running, inspecting, completing, evaluating, serving, retraining, releasing, auditing):
     app.add_typer(group.commands)
 for name, summary in LOG_COMMANDS.items():
     app.command(name, help=summary)(lambda: None)  # only listed here: `__main__` runs them without loading this module

@@ -19,3 +19,4 @@ Model = Annotated[
         metavar="REF", help="An alias, a version or a bundle's folder. By default the champion, else the challenger."
     ),
 ]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what would happen, and change nothing.")]

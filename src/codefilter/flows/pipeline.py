@@ -2,7 +2,8 @@
 
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -19,7 +20,7 @@ from codefilter.params.schema import Params
 from codefilter.progress import duration, say
 from codefilter.registry.store import open_registry
 from codefilter.registry.tracking import log_blocked, register
-from codefilter.stages import graph
+from codefilter.stages import drift, graph
 from codefilter.storage import as_user_error, read_json
 from codefilter.workspace import Workspace
 
@@ -55,6 +56,8 @@ class PipelineRun:
         for name in names:
             if state.is_completed():
                 state = self._step(name, partial(self._stage, name))
+            if state.is_completed() and name == "quality":
+                state = self._step("drift", self._drift)
         if state.is_completed():
             state = self._step("register", self._register)
         if not state.is_completed():
@@ -86,17 +89,26 @@ class PipelineRun:
         self._announce(name)
         say(f"{name}: running")
         started = time.monotonic()
-        try:
+        with self._logging_blocks():
             graph.run_stage(self.workspace, name)
+        say(f"{name}: done in {duration(time.monotonic() - started)}")
+        if name != "resolve":
+            self.ran.append(name)
+        return None
+
+    def _drift(self) -> None:
+        with self._logging_blocks(), open_registry(self.workspace, self.params.registry) as registry:
+            drift.check(registry, self.params)
+
+    @contextmanager
+    def _logging_blocks(self) -> Iterator[None]:
+        try:
+            yield
         except BlockedError:
             for verdict in map(read_json, self.workspace.verdicts.glob("*.json")):
                 with open_registry(self.workspace, self.params.registry) as registry:
                     log_blocked(registry, self.params, verdict)
             raise
-        say(f"{name}: done in {duration(time.monotonic() - started)}")
-        if name != "resolve":
-            self.ran.append(name)
-        return None
 
     def _announce(self, name: str) -> None:
         """Before the first long stage that has work to do."""

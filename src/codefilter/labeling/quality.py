@@ -1,6 +1,7 @@
 """The checks that labels must pass before anything is trained on them."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,16 @@ def check_labels(labels: pd.DataFrame, params: QualityParams) -> list[Check]:
     minimum = params.min_answer_positive - _allowance(params.min_answer_positive, len(answers))
     helped = gx.ExpectColumnMeanToBeBetween(column="pos", min_value=max(minimum, 0))
     return checks + expect(answers, {"share of pos among chunks that hold the answer": helped})
+
+
+def check_drift(labels: pd.DataFrame, earlier: Mapping[str, float], max_drift: float) -> list[Check]:
+    """`earlier` holds the champion's share of each polarity."""
+    weights = (
+        np.array([earlier[name] for name in POLARITIES]) + 1e-3
+    )  # a share of 0 would make any label infinitely far
+    partition = {"values": list(POLARITIES), "weights": (weights / weights.sum()).tolist()}
+    near = gx.ExpectColumnKLDivergenceToBeLessThan(column="polarity", partition_object=partition, threshold=max_drift)
+    return expect(labels[labels["role"] == "candidate"], {"drift from the champion's label shares, in nats,": near})
 
 
 def describe_labels(labels: pd.DataFrame) -> dict[str, Any]:

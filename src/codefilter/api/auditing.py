@@ -1,0 +1,83 @@
+"""For the auditor: from a model to its labels, and from a repository to the models that learned from it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from codefilter.api.settings import current_params, generator_for
+from codefilter.errors import InputError
+from codefilter.workspace import Workspace
+
+
+def trace(model: str | None = None, repo: str | None = None) -> dict[str, Any]:
+    """A version's chain of evidence, down to its `repositories`; with `repo`, that repository's label `rows` too.
+
+    With `repo` alone: `{repository, versions: [{version, name, split, learned}]}`, for it and its forks.
+    """
+    from codefilter.registry import audit
+    from codefilter.registry.evidence import open_evidence
+    from codefilter.registry.forgetting import provenances, uses_of
+    from codefilter.registry.store import open_registry
+
+    if repo and not model:
+        with open_registry(Workspace.find(), current_params().registry) as registry:
+            versions = [
+                {"version": int(version.version), **own, "learned": own["split"] != "test"}
+                for version, provenance in provenances(registry)
+                for own in uses_of(repo, provenance)
+            ]
+        return {"repository": repo, "versions": versions}
+    with open_evidence(model) as evidence:
+        return audit.trace(evidence) | ({"rows": audit.label_rows(evidence, repo)} if repo else {})
+
+
+def verify(model: str | None = None, rescore: int = 0, settings: Sequence[str] = ()) -> dict[str, Any]:
+    """Check every hash, and derive the labels again: `{ok, problems, checked}`. `rescore` is a number of tasks."""
+    from codefilter.registry import audit
+    from codefilter.registry.evidence import open_evidence
+
+    if rescore < 0:
+        raise InputError("--rescore takes a number of tasks.")
+    with open_evidence(model) as evidence:
+        result = audit.verify(evidence)
+        if rescore and result["ok"]:
+            from codefilter.registry import rescoring
+
+            generator = generator_for(evidence.bundle, None, settings, must_score=True)
+            result["rescored"] = rescoring.rescore(evidence, generator, rescore, current_params(settings).runtime)
+            result["problems"] = result["rescored"].pop("problems")
+        return result | {"ok": not result["problems"]}
+
+
+def card(model: str | None = None) -> str:
+    """A model card in the Hugging Face format. A registered version's has its evaluation too."""
+    from codefilter.bundle.card import model_card
+    from codefilter.registry.evidence import open_evidence
+
+    with open_evidence(model) as evidence:
+        bundle, registry, version = evidence.bundle.verified(), evidence.registry, evidence.version
+        name = f"{registry.model}, version {version.version}" if registry else "CodeFilter"
+        evaluation = registry.document(version, "evaluation.json") if registry else None
+        return model_card(name, bundle.manifest, bundle.provenance, evaluation)
+
+
+def forget(repo: str, delete: bool = False, dry_run: bool = False) -> dict[str, Any]:
+    """Keep a repository and its forks out of later runs, and bar the `versions` that learned from them.
+
+    `holdings` lists where their text still is; with `delete`, where it was. No weights are changed.
+    """
+    from codefilter.registry import forgetting
+    from codefilter.registry.holdings import find_holdings
+    from codefilter.registry.store import open_registry
+    from codefilter.stages.scaffold import connect
+
+    workspace, deleting = Workspace.find(), delete and not dry_run
+    with workspace.locked(), open_registry(workspace, current_params().registry) as registry:
+        connect(workspace)
+        family, result, past = forgetting.forget(registry, repo, dry_run)
+        return result | {
+            "repositories": [{"name": entry.name, "source": entry.project} for entry in family],
+            "holdings": list(map(asdict, find_holdings(workspace, family, past, deleting))),
+            "deleted": deleting,
+            "dry_run": dry_run,
+        }

@@ -1,0 +1,58 @@
+"""For the engineer who releases filters: the versions, and moving the champion."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from codefilter.api.settings import current_params
+from codefilter.workspace import Workspace
+
+
+def models() -> dict[str, Any]:
+    """`{model, versions: [{version, aliases, generator, exact_match, ...}], moves: [{who, when, source, target, ...}]}`."""
+    from codefilter.registry.moves import history
+    from codefilter.registry.store import forgotten_in, open_registry
+
+    with open_registry(Workspace.find(), current_params().registry) as registry:
+        moves, aliases, versions = history(registry), registry.aliases(), []
+        for version in registry.versions():
+            summary = registry.document(version, "evaluation.json")
+            arm = summary["arms"]["filter"]
+            versions.append(
+                {
+                    "version": int(version.version),
+                    "aliases": sorted(name for name, number in aliases.items() if number == int(version.version)),
+                    "created": datetime.fromtimestamp(version.creation_timestamp // 1000, UTC).isoformat(),
+                    "generator": summary["generator"]["model"],
+                    "holds_for": [own.model for own in registry.agreeing(version)],
+                    **{name: summary[name] for name in ("judge", "split")},
+                    **{name: arm[name] for name in ("exact_match", "edit_similarity", "tokens")},
+                    "forgotten": forgotten_in(version),
+                }
+            )
+        return {"model": registry.model, "versions": versions, "moves": [move.model_dump() for move in moves]}
+
+
+def promote(
+    model: str | None = None, dry_run: bool = False, override: str | None = None, settings: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Make `model`, by default the challenger, the champion if the evidence allows it.
+
+    Returns `{accepted, promoted, checks: [{name, verdict, detail, ...}], ...}`; a refusal raises nothing.
+    `override` is a reason to accept a comparison that failed or could not tell.
+    """
+    from codefilter.registry import promotion
+    from codefilter.registry.store import open_registry
+
+    params = current_params(settings)
+    with open_registry(Workspace.find(), params.registry) as registry:
+        return promotion.promote(registry, params, model, dry_run, override)
+
+
+def rollback(reason: str | None = None, dry_run: bool = False) -> dict[str, Any]:
+    """Return to the champion before this one: `{from, to, passed_over}`. With none, it raises `BlockedError`."""
+    from codefilter.registry import promotion
+    from codefilter.registry.store import open_registry
+
+    with open_registry(Workspace.find(), current_params().registry) as registry:
+        return promotion.rollback(registry, reason, dry_run)

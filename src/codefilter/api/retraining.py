@@ -1,0 +1,69 @@
+"""For the team that owns the generator: does the filter still hold, and retraining when it does not."""
+
+import os
+import signal
+from collections.abc import Sequence
+from typing import Any
+
+from codefilter.api.settings import PathName, current_params, generator_for
+from codefilter.errors import InputError
+from codefilter.params.file import update_params
+from codefilter.progress import say
+from codefilter.workspace import Workspace
+
+
+def agree(generator: str | None = None, model: str | None = None, settings: Sequence[str] = ()) -> dict[str, Any]:
+    """Score a sample of a filter's labelled tasks again with `generator`, by default the workspace's.
+
+    Returns `{holds, kappa, confusion, arms, cost_of_keeping, ...}`. If the filter holds, its version records that.
+    """
+    from codefilter.cache import open_cache
+    from codefilter.registry.agreement import measure_agreement
+    from codefilter.registry.evidence import open_evidence
+
+    workspace, params = Workspace.find(), current_params(settings)
+    with open_evidence(model) as evidence, open_cache(workspace.results) as cache:
+        identity = generator_for(evidence.bundle, generator or params.generator.model, settings, must_score=True)
+        return measure_agreement(evidence, identity, params, cache)
+
+
+def retrain(workspace: PathName | None = None) -> dict[str, Any]:
+    """One scheduled check, now. Returns `{outcome, version, text, ...}`; the outcome is unchanged, holds or retrained."""
+    from codefilter.flows.server import prefect_api
+
+    found = Workspace.find(workspace)
+    _check_webhook()
+    with prefect_api(found):
+        from codefilter.flows.retraining import Retraining
+
+        return Retraining(found).start()
+
+
+def schedule(workspace: PathName | None = None, cron: str | None = None, port: int = 4200) -> None:
+    """Serve `retrain` as a Prefect deployment until interrupted. Without `cron` it runs on demand only.
+
+    `port` is that of the workspace's own Prefect server, which is started unless PREFECT_API_URL names another.
+    """
+    from codefilter.flows.server import prefect_api
+    from codefilter.redaction import strip_url_credentials
+    from codefilter.registry.store import open_registry
+
+    found = Workspace.find(workspace)
+    _check_webhook()
+    with open_registry(found, update_params(found.params).registry) as registry:
+        name = registry.model
+    with prefect_api(found, port=port, full=True) as url:
+        from codefilter.flows.retraining import retrain as deployed
+        from codefilter.flows.retraining import serve_deployment
+
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        now = f"PREFECT_API_URL={strip_url_credentials(url)} prefect deployment run {deployed.name}/{name}"
+        say(
+            f"Serving {f'on the schedule {cron} (UTC), and ' if cron else ''}on demand:\n  {now}\nPress Ctrl-C to stop."
+        )
+        serve_deployment(found, name, cron)
+
+
+def _check_webhook() -> None:
+    if not (os.environ.get("CODEFILTER_WEBHOOK_URL") or "http://").startswith(("http://", "https://")):
+        raise InputError("CODEFILTER_WEBHOOK_URL must start with http:// or https://.")

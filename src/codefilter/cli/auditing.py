@@ -1,0 +1,142 @@
+"""`trace`, `verify`, `card` and `forget`."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from codefilter import api
+from codefilter.cli.options import AsJson, DryRun, Settings
+from codefilter.cli.output import print_json, print_table, print_text
+from codefilter.cli.releasing import print_moves
+from codefilter.errors import CodeFilterError
+
+Reference = Annotated[str | None, Argument(metavar="[REF]", help="An alias, a version or a bundle's folder.")]
+
+commands = Typer()
+
+
+@commands.command()
+def trace(
+    model: Reference = None,
+    repo: Annotated[
+        str | None, Option(metavar="NAME", help="With REF, its label rows; alone, the versions that used it.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Follow a version to its labels and repositories."""
+    result = api.trace(model, repo)
+    if as_json:
+        print_json(result)
+    elif "rows" in result:
+        rows = [
+            (
+                *(own["task"], own["role"], f"{own['path']}:{own['start_line']}-{own['end_line']}", own["polarity"]),
+                *(f"{own[name]:.3f}" for name in ("baseline", "log_likelihood", "score")),
+            )
+            for own in result["rows"]
+        ]
+        print_table(("Task", "Role", "Chunk", "Label", "Without it", "With it", "Score"), rows, left=4)
+    elif "versions" not in result:
+        _print_chain(result)
+    elif result["versions"]:
+        rows = [
+            (own["version"], own["name"], own["split"], "yes" if own["learned"] else "no") for own in result["versions"]
+        ]
+        print_table(("Version", "Repository or fork", "Split", "Learned from it"), rows, left=4)
+    else:
+        print_text(f"No version has used {repo}.")
+
+
+@commands.command()
+def verify(
+    model: Reference = None,
+    rescore: Annotated[int, Option(metavar="N", min=0, help="Run the generator again on N tasks.")] = 0,
+    settings: Settings = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check a version's weights, scores and labels. A fault exits with 1."""
+    result = api.verify(model, rescore, settings or ())
+    if as_json:
+        print_json(result)
+    elif result["ok"]:
+        checked = result["checked"]
+        print_text(
+            f"{checked['bundle_files']} files of the bundle and {checked['tables']} tables have their recorded SHA-256."
+        )
+        print_text(f"{checked['labels']:,} labels follow from their raw scores.")
+        if again := result.get("rescored"):
+            print_text(f"{again['scores']} scores came out again within {again['largest_difference']:.2g} nats.")
+    else:
+        print_text("\n".join(result["problems"]))
+    if not result["ok"]:
+        raise CodeFilterError("It does not verify.")
+
+
+@commands.command()
+def card(model: Reference = None, as_json: AsJson = False) -> None:
+    """Print a version's model card."""
+    text = api.card(model)
+    print_json({"card": text}) if as_json else print_text(text.rstrip())
+
+
+@commands.command()
+def forget(
+    repo: Annotated[str, Argument(metavar="REPO", help="Its name, as `trace` shows it, or its origin.")],
+    delete: Annotated[bool, Option("--delete", help="Also delete its text from the places listed.")] = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Keep a repository and its forks out of later runs, and bar the versions that learned from it."""
+    result = api.forget(repo, delete, dry_run)
+    if as_json:
+        print_json(result)
+        return
+    names = ", ".join(own["name"] for own in result["repositories"])
+    print_text(f"{'Would be kept' if dry_run else 'Kept'} out of later runs: {names}.")
+    if versions := ", ".join(map(str, result["versions"])):
+        print_text(
+            f"Versions that learned from it, which {'could not' if dry_run else 'cannot'} be promoted or rolled back to: {versions}."
+        )
+        print_text("Their weights have not unlearned it, and may reproduce it.")
+    if result["champion_learned_from_it"]:
+        print_text("The champion is among them, and is still served. Run again, and promote the new version.")
+    if result["holdings"]:
+        print_text(f"\nIts text {'was deleted from' if result['deleted'] else 'is still in (--delete removes it)'}:")
+        print_table(("What", "Where"), [(own["what"], own["place"]) for own in result["holdings"]], left=2)
+    sources = ", ".join(own["source"] for own in result["repositories"])
+    print_text(f"\nNever touched: the source itself ({sources}), and other copies of this workspace.")
+
+
+def _print_chain(chain: Mapping[str, Any]) -> None:
+    generator, label = chain["generator"], chain["params"]["label"]
+    facts = {
+        "Version": chain["version"]
+        and " ".join([f"{chain['version']} of {chain['model']}", *(f"@{own}" for own in chain["aliases"])]),
+        "Run": chain.get("run"),
+        "Bundle": f"{chain['bundle']['sha256']}, serving {chain['bundle']['judge']}",
+        "Code": f"codefilter {chain['code']['version']}, {chain['code']['sha256']}",
+        "Generator": f"{generator['model']} at {generator['revision']}, {generator['precision']}",
+        "Labels": f"pos above {label['positive']}, neg below {label['negative']}, floor {label['floor']} nats",
+        "Gates": ", ".join(
+            f"{name} {'passed' if own['passed'] else 'failed'} {len(own['checks'])}"
+            for name, own in chain["gates"].items()
+        ),
+        **chain.get("kept", {}),
+        "Forgotten": ", ".join(chain.get("forgotten", [])),
+    }
+    print_text("\n".join(f"{name:<12}{value}" for name, value in facts.items() if value) + "\n")
+    tables = chain["files"]["labels"]
+    rows = [
+        (
+            own["name"],
+            own["split"],
+            own["licence"],
+            own["origin"],
+            (own["revision"] or own["content_hash"])[:12],
+            tables.get(f"{own['name']}.parquet", "")[:12],
+        )
+        for own in chain["repositories"]
+    ]
+    print_table(("Repository", "Split", "Licence", "Origin", "Revision", "Labels' SHA-256"), rows, left=6)
+    print_moves(chain.get("moves", []))

@@ -1,0 +1,151 @@
+"""The scheduled flow: has the generator changed, and if it has, does the filter still hold?"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import httpx
+from prefect import flow
+from prefect.states import Completed, Failed, State
+from prefect.types.entrypoint import EntrypointType
+
+from codefilter import telemetry
+from codefilter.bundle.bundle import MANIFEST, Manifest
+from codefilter.cache import open_cache
+from codefilter.errors import BlockedError, CodeFilterError, InputError
+from codefilter.flows.pipeline import PipelineRun, wait_for_records
+from codefilter.generators.identity import ModelIdentity
+from codefilter.generators.loading import resolve_generator
+from codefilter.params.file import update_params
+from codefilter.params.schema import Params
+from codefilter.progress import say
+from codefilter.registry.evidence import Evidence
+from codefilter.registry.store import BUNDLE_ARTIFACT, CHALLENGER, CHAMPION, Registry, forgotten_in, open_registry
+from codefilter.stages.scaffold import connect
+from codefilter.storage import as_user_error
+from codefilter.workspace import Workspace
+
+WEBHOOK_VARIABLE = "CODEFILTER_WEBHOOK_URL"  # a webhook's URL is a credential, so it is in no file and no parameter
+WEBHOOK_SECONDS = 10
+
+
+class Retraining:
+    """One check. Its `outcome` is unchanged, holds, retrained, blocked or failed."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.report: dict[str, Any] = {}
+        self.error: CodeFilterError | None = None
+        self._steps = 0
+
+    def start(self) -> dict[str, Any]:
+        """Run as a flow in this process, and raise what stopped it."""
+        state = flow(name=retrain.name, persist_result=False)(lambda: self.run())(return_state=True)
+        wait_for_records(state, self._steps)
+        if self.error:
+            raise self.error
+        state.result()
+        return self.report
+
+    def run(self) -> State:
+        try:
+            with self.workspace.locked(), as_user_error(self.workspace.root):
+                outcome, text = self._decide(update_params(self.workspace.params))
+        except CodeFilterError as error:
+            self.error = error
+            outcome, text = "blocked" if isinstance(error, BlockedError) else "failed", str(error)
+        self.report |= {"outcome": outcome, "text": text}
+        if outcome != "unchanged":
+            _post(self.report)
+        return (Failed if self.error else Completed)(name=outcome.capitalize(), message=text)
+
+    def _decide(self, params: Params) -> tuple[str, str]:
+        workspace = self.workspace
+        known = ModelIdentity.read(workspace.resolved_generator) if workspace.resolved_generator.exists() else None
+        generator = resolve_generator(params.generator, params.prompt.mode, params.runtime, known=known)
+        with open_registry(workspace, params.registry) as registry:
+            self.report |= {"model": registry.model, "generator": generator.model, "fingerprint": generator.fingerprint}
+            aliases = registry.aliases()
+            versions = {name: registry.numbered(aliases[name]) for name in (CHAMPION, CHALLENGER) if name in aliases}
+            versions = {name: version for name, version in versions.items() if not forgotten_in(version)}
+            for name, version in versions.items():
+                if _is_known(registry, version, generator):
+                    self.report["version"] = int(version.version)
+                    return (
+                        "unchanged",
+                        f"Nothing changed: the {name}, version {version.version}, fits {generator.model}.",
+                    )
+            if versions and self._still_holds(Evidence.of(registry, next(iter(versions.values()))), generator, params):
+                return "holds", f"Version {self.report['version']} holds for {generator.model}; nothing was retrained."
+
+        connect(workspace)
+        job = PipelineRun(workspace, params)
+        state = job.run_steps()
+        self._steps = job.steps
+        if job.error:
+            raise job.error
+        state.result()
+        self.report["version"] = job.version
+        return "retrained", f"Version {job.version} of {job.model}, labelled by {generator.model}, is the challenger."
+
+    def _still_holds(self, evidence: Evidence, generator: ModelIdentity, params: Params) -> bool:
+        from codefilter.evaluation.intervals import show
+        from codefilter.registry.agreement import measure_agreement
+
+        if next(evidence.examples("validation", "test"), None) is None:
+            return False  # its tasks are not here, so agreement cannot be shown
+        with open_cache(self.workspace.results) as cache:
+            agreement = measure_agreement(evidence, generator, params, cache)
+        say(f"Kappa with version {agreement['version']}'s labels: {show(agreement['kappa'], digits=2)}.")
+        self.report |= {name: agreement[name] for name in ("version", "kappa", "cost_of_keeping")}
+        return bool(agreement["holds"])
+
+
+@flow(name="codefilter-retrain", persist_result=False)
+def retrain(workspace: str) -> State:
+    telemetry.switch_off()
+    check = Retraining(Workspace(Path(workspace)))
+    state = check.run()
+    say(check.report["text"])
+    return state
+
+
+def serve_deployment(workspace: Workspace, name: str, cron: str | None) -> None:
+    """Until interrupted. A run that comes due while another is going waits for it."""
+    try:
+        deployment: Any = retrain.to_deployment(
+            name,
+            cron=cron,
+            parameters={"workspace": str(workspace.root)},
+            concurrency_limit=1,
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        )
+    except ValueError:
+        raise InputError(f"--cron takes five fields, such as '0 3 * * *', not '{cron}'.") from None
+    from prefect import serve
+
+    with suppress(KeyboardInterrupt):
+        serve(deployment, limit=1, print_starting_message=False)
+
+
+def _is_known(registry: Registry, version: Any, generator: ModelIdentity) -> bool:
+    manifest = Manifest.model_validate(registry.document(version, f"{BUNDLE_ARTIFACT}/{MANIFEST}"))
+    known = [
+        (manifest.generator, manifest.generator_probes),
+        *((own, own.probes) for own in registry.agreeing(version)),
+    ]
+    return any(generator.computes_as(own, probes) and generator.precision == own.precision for own, probes in known)
+
+
+def _post(report: dict[str, Any]) -> None:
+    """Names and figures only. Why a run failed may name a user's files, so that stays in Prefect."""
+    if url := os.environ.get(WEBHOOK_VARIABLE):
+        text = "CodeFilter's retraining failed: see Prefect." if report["outcome"] == "failed" else report["text"]
+        try:
+            status = httpx.post(url, json=report | {"text": text}, timeout=WEBHOOK_SECONDS).status_code
+            problem = None if status < 300 else f"status {status}"
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            problem = type(error).__name__
+        if problem:
+            say(f"The webhook was not delivered ({problem}).")

@@ -1,0 +1,143 @@
+"""Moving the champion: forward with evidence, and back along the log."""
+
+from dataclasses import asdict
+from typing import Any
+
+from codefilter.bundle.bundle import Bundle
+from codefilter.corpus.store import Corpus, Snapshots
+from codefilter.errors import BlockedError, InputError
+from codefilter.params.schema import Params
+from codefilter.progress import say
+from codefilter.registry import moves
+from codefilter.registry.evidence import Evidence
+from codefilter.registry.forgetting import forgotten_but_learned
+from codefilter.registry.store import CHALLENGER, Registry
+from codefilter.storage import digest, folder_digests
+from codefilter.workspace import Workspace
+
+MAX_REASON = 500
+
+
+def promote(
+    registry: Registry, params: Params, reference: str | None, dry_run: bool, override: str | None
+) -> dict[str, Any]:
+    """`override` is a reason to go ahead whatever the comparison says. It cannot pass a damaged or barred version."""
+    from codefilter.registry.margins import Finding
+
+    _check_reason(override)
+    seen = moves.history(registry)
+    champion, version = seen[-1].target if seen else None, registry.version(reference or CHALLENGER)
+    number = int(version.version)
+    result = {"model": registry.model, "version": number, "champion": champion, "dry_run": dry_run}
+    if number == champion:
+        return result | {"accepted": True, "promoted": False, "overridden": False, "checks": [], "evidence": {}}
+
+    challenger, evidence = Evidence.of(registry, version), dict[str, Any]()
+    findings = _preconditions(challenger)
+    if all(finding.verdict == "pass" for finding in findings):
+        try:
+            holder = registry.bundle(registry.numbered(champion)) if champion else None
+            compared, evidence = _compare(registry.workspace, params, challenger.bundle, holder)
+            findings += compared
+        except InputError as error:
+            if override is None:
+                raise
+            findings.append(Finding("comparison", "unsure", str(error)[:MAX_REASON]))
+    against = [finding for finding in findings if finding.verdict != "pass"]
+    accepted = all(override and finding.can_be_overridden for finding in against)
+    details = {"overridden": accepted and bool(against), "checks": list(map(asdict, findings)), "evidence": evidence}
+    if accepted and not dry_run:
+        if forgotten_but_learned(registry, registry.numbered(number), challenger.bundle.provenance):
+            raise BlockedError(f"A repository that version {number} learned from was forgotten meanwhile.")
+        moves.record(registry, seen, "promote", number, reason=override, **details)
+    return result | details | {"accepted": accepted, "promoted": accepted and not dry_run}
+
+
+def rollback(registry: Registry, reason: str | None, dry_run: bool) -> dict[str, Any]:
+    """To the champion before this one, passing over any that is barred or damaged. No model is loaded."""
+    _check_reason(reason)
+    seen = moves.history(registry)
+    line, passed_over = moves.champions(seen), {}
+    for number in reversed(line[:-1]):
+        try:
+            version = registry.numbered(number)
+            if forgotten := forgotten_but_learned(registry, version, registry.bundle(version).provenance):
+                raise InputError(f"It learned from {', '.join(forgotten)}, now forgotten.")
+        except InputError as error:
+            passed_over[number] = str(error)
+            say(f"Passing over version {number}. {error}")
+            continue
+        if number != line[-1]:
+            if not dry_run:
+                moves.record(
+                    registry, seen, "rollback", number, reason=reason, evidence={"passed_over": list(passed_over)}
+                )
+            return {
+                "model": registry.model,
+                "from": line[-1],
+                "to": number,
+                "passed_over": passed_over,
+                "dry_run": dry_run,
+            }
+    raise BlockedError("There is no earlier champion to roll back to.")
+
+
+def _check_reason(reason: str | None) -> None:
+    if reason is not None and not 0 < len(reason.strip()) <= MAX_REASON:
+        raise InputError(f"Give a reason, of at most {MAX_REASON} characters: it goes into the log.")
+
+
+def _preconditions(evidence: Evidence) -> list[Any]:
+    from codefilter.registry.audit import verify
+    from codefilter.registry.margins import Finding
+
+    assert evidence.registry is not None
+    problems = {"the bundle verifies": verify(evidence)["problems"]}
+    if not problems["the bundle verifies"]:
+        provenance = evidence.bundle.provenance
+        problems["the gates passed"] = [name for name, gate in provenance["gates"].items() if not gate["passed"]]
+        problems["no forgotten repository"] = forgotten_but_learned(evidence.registry, evidence.version, provenance)
+    return [
+        Finding(name, "fail" if own else "pass", "; ".join(own)[:MAX_REASON], False) for name, own in problems.items()
+    ]
+
+
+def _compare(
+    workspace: Workspace, params: Params, challenger: Bundle, champion: Bundle | None
+) -> tuple[list[Any], dict[str, Any]]:
+    from codefilter.cache import open_cache
+    from codefilter.generators.identity import ModelIdentity
+    from codefilter.generators.loading import resolve_generator
+    from codefilter.registry.comparison import Contest
+    from codefilter.registry.margins import Finding
+
+    if not workspace.labels.is_dir() or not workspace.corpus.is_dir():
+        raise InputError("This workspace has no test tasks to compare on. Run `codefilter run` first.")
+    known = ModelIdentity.read(workspace.resolved_generator)
+    generator = resolve_generator(params.generator, params.prompt.mode, params.runtime, known=known)
+    tasks = digest(folder_digests(workspace.tasks))
+    leaked = sorted({name for bundle in filter(None, (challenger, champion)) for name in _leaked(workspace, bundle)})
+    findings = [
+        Finding("no test repository in training data", "fail" if leaked else "pass", ", ".join(leaked)[:MAX_REASON])
+    ]
+    with open_cache(workspace.results) as cache:
+        contest = Contest(workspace, params, generator, cache)
+        new = contest.enter(challenger)
+        findings += (
+            contest.against_champion(new, contest.enter(champion)) if champion else contest.against_baselines(new)
+        )
+    if digest(folder_digests(workspace.tasks)) != tasks:
+        raise BlockedError("A run changed the test tasks during the comparison. Try again when it has ended.")
+    evidence = {"tasks": len(new.examples), "tasks_sha256": tasks, "generator": generator.model}
+    return findings, evidence | {"generator_fingerprint": generator.fingerprint, "bundle_sha256": challenger.hash}
+
+
+def _leaked(workspace: Workspace, bundle: Bundle) -> list[str]:
+    """Today's test repositories that the bundle learned from: under any name, at any revision, or through a fork."""
+    learned = [own for own in bundle.provenance["repositories"] if own["split"] != "test"]
+    marks = {own["content_hash"] for own in learned} | {bundle.provenance["projects"][own["name"]] for own in learned}
+    projects = {own.name: own.project for own in Snapshots(workspace.snapshots).repositories()}
+    tested = [own for own in Corpus(workspace.corpus).repositories() if own.split == "test"]
+    clusters = {own.cluster for own in tested if marks & {own.content_hash, projects[own.name]}}
+    clusters |= {own[key] for own in learned for key in ("name", "cluster")}
+    return [own.name for own in tested if clusters & {own.name, own.cluster}]
