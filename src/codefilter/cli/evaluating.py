@@ -51,8 +51,8 @@ def evaluate(
 
     source = summary["benchmark"] or f"the {summary['split']} split"
     print_text(
-        f"{summary['tasks']} tasks ({', '.join(summary['kinds'])}) of {source}, from {summary['repositories']} "
-        f"repositories.\nGenerator {summary['generator']['model']}; metric profile {summary['profile']}; "
+        f"{summary['tasks']} tasks ({', '.join(summary['kinds'])}) of {source}. "
+        f"Repositories: {summary['repositories']}.\nGenerator {summary['generator']['model']}; metric profile {summary['profile']}; "
         f"intervals resampled by {summary['resampled_by']}.\n"
     )
     _print_arms(summary["arms"])
@@ -119,7 +119,7 @@ def _overlap(overlap: Mapping[str, Any]) -> Iterator[str]:
     if files := overlap["files"]:
         yield f"Overlap: training files that hold this benchmark's code: {len(files):,}."
         yield from (f"  {own['repository']}/{own['path']}: {own['benchmark']}" for own in files[:OVERLAPS_SHOWN])
-        yield "Add the benchmark to leakage.benchmarks, and run again."
+        yield "Add the benchmark's file and snapshots to leakage.benchmarks, and train anew."
     if not overlap["repositories"] and not files:
         yield "No overlap with the filter's training data was found. The generator's own is unknown."
     if overlap["not_compared"]:

@@ -5,13 +5,13 @@ A bundle holds its repositories' names and no code, so code is compared only whe
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from codefilter.bundle.bundle import Bundle
 from codefilter.corpus.benchmarks import BenchmarkIndex
-from codefilter.corpus.store import Corpus
+from codefilter.corpus.store import Corpus, Repository
 from codefilter.workspace import Workspace
 
 
@@ -57,7 +57,9 @@ def _words(name: str) -> list[str]:
 
 
 def _seen(bundle: Bundle) -> list[dict[str, Any]]:
-    return [own for own in bundle.provenance["repositories"] if own["split"] != "test"]
+    """As a corpus lists them; the provenance records more."""
+    seen = (own for own in bundle.provenance["repositories"] if own["split"] != "test")
+    return [{field.name: own[field.name] for field in fields(Repository)} for own in seen]
 
 
 def _corpora(bundle: Bundle, seen: Iterable[dict[str, Any]]) -> dict[str, Corpus]:

@@ -105,7 +105,7 @@ def _benchmark_fields(document: dict[str, Any], named: dict[str, str]) -> dict[s
         case {"groundtruth": _, "metadata": {"file": _}} if "profile" not in named:
             fields = {"profile": "crosscodeeval"}
     match document:
-        case {"metadata": {"function_name": str()}}:
+        case {"metadata": {"function_name": str()} | {"lineno": int()}}:
             fields["kind"] = "function"
     match document.get("crossfile_context"):
         case {"list": _}:
