@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
-from functools import partial
 from typing import TypeVar
 
 from codefilter.cluster import Cluster
@@ -71,7 +70,7 @@ def map_shards(
         numbers.put(number)
     pool = ProcessPoolExecutor(workers, context, initializer=_start_worker, initargs=(numbers,))
     try:
-        yield from _in_order(partial(pool.submit, function), shards, workers)
+        yield from _in_order(lambda shard: pool.submit(function, shard), shards, workers)
     except BrokenProcessPool as error:
         raise CodeFilterError("A worker process died, perhaps for lack of memory. Lower runtime.workers.") from error
     finally:
@@ -82,7 +81,7 @@ def map_in_threads(function: Callable[[Shard], Result], shards: Iterable[Shard],
     """As `map_shards`, for work that waits for a server."""
     pool = ThreadPoolExecutor(threads)
     try:
-        yield from _in_order(partial(pool.submit, function), shards, threads)
+        yield from _in_order(lambda shard: pool.submit(function, shard), shards, threads)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

@@ -34,14 +34,15 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def as_user_error(folder: Path) -> Iterator[None]:
-    """Name a full disk under `folder`, which each library reports in its own way, and the system's refusals."""
+def as_user_error(folder: Path, *others: Path) -> Iterator[None]:
+    """Name a full disk under a folder, which each library reports in its own way, and the system's refusals."""
     try:
         yield
     except (InputError, BlockedError, BrokenPipeError):
         raise
     except Exception as error:
-        if shutil.disk_usage(folder).free < NEARLY_FULL_BYTES or "No space left on device" in str(error):
+        is_full = any(shutil.disk_usage(own).free < NEARLY_FULL_BYTES for own in (folder, *others) if own.exists())
+        if is_full or "No space left on device" in str(error):
             raise CodeFilterError("The disk is full. Free some space and run again: finished work is kept.") from error
         if isinstance(error, OSError) and error.strerror:
             raise CodeFilterError(

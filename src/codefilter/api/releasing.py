@@ -9,7 +9,7 @@ from codefilter.workspace import Workspace
 
 
 def models() -> dict[str, Any]:
-    """`{model, versions: [{version, aliases, generator, exact_match, ...}], moves: [{who, when, source, target, ...}]}`."""
+    """`{model, versions: [{version, aliases, generator, exact_match, ...}], moves: [{who, when, target, ...}]}`."""
     from codefilter.registry.moves import history
     from codefilter.registry.store import forgotten_in, open_registry
 

@@ -28,7 +28,7 @@ def agree(generator: str | None = None, model: str | None = None, settings: Sequ
 
 
 def retrain(workspace: PathName | None = None) -> dict[str, Any]:
-    """One scheduled check, now. Returns `{outcome, version, text, ...}`; the outcome is unchanged, holds or retrained."""
+    """One scheduled check, now. Returns `{outcome, version, text, ...}`: unchanged, holds or retrained."""
     from codefilter.flows.server import prefect_api
 
     found = Workspace.find(workspace)

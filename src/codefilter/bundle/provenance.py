@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from codefilter import __version__
-from codefilter.corpus.store import Corpus
+from codefilter.corpus.store import Corpus, Snapshots
 from codefilter.gates import pass_report
 from codefilter.generators.identity import ModelIdentity
 from codefilter.params.schema import Params
@@ -28,9 +28,8 @@ def collect_provenance(workspace: Workspace, params: Params) -> dict[str, Any]:
         "code": {"version": __version__, "sha256": code_digest(*MAKING_CODE)},
         "params": {name: getattr(params, name).model_dump() for name in SECTIONS},
         "generator": ModelIdentity.read(workspace.resolved_generator).record(),
-        "repositories": [
-            asdict(own) | {"project": projects[own.name]} for own in Corpus(workspace.corpus).repositories()
-        ],
+        "repositories": [asdict(own) for own in Corpus(workspace.corpus).repositories()],
+        "projects": {own.name: own.project for own in Snapshots(workspace.snapshots).repositories() if own.files},
         "gates": {gate: pass_report(workspace, gate) for gate in ("leakage", "quality")},
         "data": {name: folder_digests(getattr(workspace, name)) for name in (*TEXT_TABLES, *SHARED_TABLES)},
         # What a DVC remote calls the tables that are pushed to it.

@@ -96,7 +96,7 @@ def forget(
     print_text(f"{'Would be kept' if dry_run else 'Kept'} out of later runs: {names}.")
     if versions := ", ".join(map(str, result["versions"])):
         print_text(
-            f"Versions that learned from it, which {'could not' if dry_run else 'cannot'} be promoted or rolled back to: {versions}."
+            f"Versions that learned from it, {'to be' if dry_run else 'now'} barred from becoming champion: {versions}."
         )
         print_text("Their weights have not unlearned it, and may reproduce it.")
     if result["champion_learned_from_it"]:

@@ -88,7 +88,7 @@ def rollback(
         print_json(result)
     else:
         print_text(
-            f"Version {result['to']} {'would be' if dry_run else 'is'} the champion again, in place of {result['from']}."
+            f"Version {result['to']} {'would replace' if dry_run else 'replaces'} {result['from']} as the champion."
         )
 
 

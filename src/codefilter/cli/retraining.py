@@ -28,19 +28,16 @@ def agree(
     else:
         from codefilter.evaluation.intervals import show
 
-        new = result["generator"]["model"]
-        print_text(
-            f"{result['labels']:,} labels of {result['tasks']} tasks, by {result['labelled_by']['model']} and by {new}:\n"
-        )
+        old, new = result["labelled_by"]["model"], result["generator"]["model"]
+        print_text(f"{result['labels']:,} labels of {result['tasks']} tasks, by {old} and by {new}:\n")
         confusion = result["confusion"]
         print_table(
             ("Was", *(f"Now {name}" for name in confusion)), [(name, *row.values()) for name, row in confusion.items()]
         )
         print_text(f"\nThey agree on {result['agreement']:.0%}; kappa is {show(result['kappa'], digits=2)}.\n")
         print_arms(result)
-        print_text(
-            f"\nThe new generator's own oracle is {show(result['cost_of_keeping']['exact_match'], signed=True)} points from this filter."
-        )
+        cost = show(result["cost_of_keeping"]["exact_match"], signed=True)
+        print_text(f"\nThe new generator's own oracle is {cost} points from this filter.")
         verdict = "holds for it" if result["holds"] else "was not shown to hold for it"
         print_text(f"The filter {verdict}: kappa's interval must lie above {result['min_kappa']}.")
     if check and not result["holds"]:

@@ -52,7 +52,7 @@ def check_drift(labels: pd.DataFrame, earlier: Mapping[str, float], max_drift: f
     )  # a share of 0 would make any label infinitely far
     partition = {"values": list(POLARITIES), "weights": (weights / weights.sum()).tolist()}
     near = gx.ExpectColumnKLDivergenceToBeLessThan(column="polarity", partition_object=partition, threshold=max_drift)
-    return expect(labels[labels["role"] == "candidate"], {"drift from the champion's label shares, in nats,": near})
+    return expect(labels[labels["role"] == "candidate"], {"drift from the champion's label shares": near})
 
 
 def describe_labels(labels: pd.DataFrame) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from codefilter.cache import ResultCache
 from codefilter.errors import CodeFilterError
 from codefilter.evaluation import intervals
-from codefilter.evaluation.arms import kept_by
+from codefilter.evaluation.arms import Arm, kept_by
 from codefilter.evaluation.evaluate import predict
 from codefilter.evaluation.suites import with_labels
 from codefilter.evaluation.summary import summarize_arms
@@ -85,7 +85,7 @@ def resampling_groups(tasks: Sequence[Any]) -> np.ndarray:
 def _arms(
     examples: list[Example], evidence: Evidence, writer: Writer, params: Params, cache: ResultCache
 ) -> dict[str, Any]:
-    arms = {
+    arms: dict[str, Arm] = {
         "none": {own.task.id: [] for own in examples},
         "all": {own.task.id: own.candidates for own in examples},
         "filter": kept_by(select_all(examples, evidence.bundle, params.runtime, cache)),

@@ -9,8 +9,10 @@ from codefilter.errors import BlockedError, InputError
 from codefilter.params.schema import Params
 from codefilter.progress import say
 from codefilter.registry import moves
+from codefilter.registry.audit import verify
 from codefilter.registry.evidence import Evidence
 from codefilter.registry.forgetting import forgotten_but_learned
+from codefilter.registry.margins import Finding
 from codefilter.registry.store import CHALLENGER, Registry
 from codefilter.storage import digest, folder_digests
 from codefilter.workspace import Workspace
@@ -22,8 +24,6 @@ def promote(
     registry: Registry, params: Params, reference: str | None, dry_run: bool, override: str | None
 ) -> dict[str, Any]:
     """`override` is a reason to go ahead whatever the comparison says. It cannot pass a damaged or barred version."""
-    from codefilter.registry.margins import Finding
-
     _check_reason(override)
     seen = moves.history(registry)
     champion, version = seen[-1].target if seen else None, registry.version(reference or CHALLENGER)
@@ -87,10 +87,7 @@ def _check_reason(reason: str | None) -> None:
         raise InputError(f"Give a reason, of at most {MAX_REASON} characters: it goes into the log.")
 
 
-def _preconditions(evidence: Evidence) -> list[Any]:
-    from codefilter.registry.audit import verify
-    from codefilter.registry.margins import Finding
-
+def _preconditions(evidence: Evidence) -> list[Finding]:
     assert evidence.registry is not None
     problems = {"the bundle verifies": verify(evidence)["problems"]}
     if not problems["the bundle verifies"]:
@@ -104,12 +101,11 @@ def _preconditions(evidence: Evidence) -> list[Any]:
 
 def _compare(
     workspace: Workspace, params: Params, challenger: Bundle, champion: Bundle | None
-) -> tuple[list[Any], dict[str, Any]]:
+) -> tuple[list[Finding], dict[str, Any]]:
     from codefilter.cache import open_cache
     from codefilter.generators.identity import ModelIdentity
     from codefilter.generators.loading import resolve_generator
     from codefilter.registry.comparison import Contest
-    from codefilter.registry.margins import Finding
 
     if not workspace.labels.is_dir() or not workspace.corpus.is_dir():
         raise InputError("This workspace has no test tasks to compare on. Run `codefilter run` first.")

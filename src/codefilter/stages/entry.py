@@ -31,7 +31,10 @@ def main(name: str) -> int:
     if flow:
         threading.Thread(target=_end_with, args=(psutil.Process(int(flow)),), daemon=True).start()
     try:
-        with nullcontext() if flow else workspace.locked(), as_user_error(workspace.root):
+        with (
+            nullcontext() if flow else workspace.locked(),
+            as_user_error(workspace.root, workspace.cache, workspace.checkpoints),
+        ):
             params = load_params(workspace.params)
             with on_cluster(params.runtime.ray_address if name in CLUSTER_STAGES else None):
                 importlib.import_module(f"codefilter.stages.{name}").run(workspace, params)

@@ -82,7 +82,7 @@ def choose_judge(answers: Mapping[JudgeName, Sequence[Answers]]) -> JudgeName:
     """The first, unless another ranks the positives better in 95% of resamplings of the tasks."""
     chosen, *others = answers
     tasks = len(answers[chosen])
-    draws = np.random.default_rng(0).integers(tasks, size=(RESAMPLES, tasks)) if others else []
+    draws = np.random.default_rng(0).integers(tasks, size=(RESAMPLES, tasks))
 
     def precisions(judge: JudgeName) -> np.ndarray:
         scores, truths = _decisions(answers[judge], "pos")

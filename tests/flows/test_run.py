@@ -1,0 +1,158 @@
+"""The whole flow through the real Prefect, DVC, Great Expectations and MLflow, with a tiny model that copies."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+from support.tiny_models import save_random_model
+from support.workspaces import codefilter, copy_of, make_workspace, run_stages
+
+from codefilter import api
+from codefilter.errors import InputError
+from codefilter.params.file import load_params
+from codefilter.params.yaml_file import read_yaml
+from codefilter.registry.store import open_registry
+from codefilter.stages import graph
+from codefilter.storage import folder_digests
+from codefilter.workspace import Workspace
+
+
+@pytest.fixture(scope="module")
+def ran(shared, toy_repositories, copier):
+    def build(root):
+        make_workspace(root, toy_repositories, copier, "runtime.workers=2")
+        result = codefilter("run", cwd=root)
+        (root / "printed.txt").write_text(result.stderr + result.stdout)
+
+    return Workspace(shared("ran", build))
+
+
+@pytest.fixture
+def moved(ran, tmp_path):
+    return copy_of(ran, tmp_path / "moved here")
+
+
+def prefect_states(workspace, table):
+    with closing(sqlite3.connect(workspace.prefect / "prefect.db")) as database:
+        return database.execute(f"SELECT name, state_name FROM {table} ORDER BY expected_start_time").fetchall()
+
+
+def mlflow_runs(workspace):
+    with open_registry(workspace, load_params(workspace.params).registry) as registry:
+        return registry.client.search_runs([registry.experiment()], order_by=["start_time"]), registry.aliases()
+
+
+def results(workspace):
+    return folder_digests(workspace.root / "models"), folder_digests(workspace.root / "reports")
+
+
+def test_a_run_ends_with_a_registered_filter_and_a_report(moved, ran):
+    printed = (ran.root / "printed.txt").read_text()
+    assert printed.index("The long stages will take") < printed.index("score: running")
+    assert "Oracle: positives only" in printed
+    assert printed.endswith(f"Report: {ran.report}\n")
+    stages = list(read_yaml(ran.pipeline)["stages"])
+    assert [
+        name for name, state in prefect_states(moved, "task_run") if name in stages and state == "Completed"
+    ] == stages
+
+    [run], aliases = mlflow_runs(moved)
+    assert aliases == {"challenger": 1}
+    assert {"label.positive", "thresholds.tokens.pos", "sha256.labels"} < set(run.data.params)
+    assert {"gate.quality.passed", "judges.light.classes.pos.precision", "arms.filter.exact_match"} < set(
+        run.data.metrics
+    )
+
+
+def test_the_tracker_holds_no_source_text(ran, toy_repositories):
+    lines = {line.strip().encode() for path in toy_repositories[0].iterdir() for line in path.read_text().split("\n")}
+    statements = [line for line in lines if line.count(b".") == 3]
+    for path in filter(lambda path: path.is_file(), [*ran.mlflow.rglob("*"), *ran.prefect.rglob("*")]):
+        content = path.read_bytes()
+        assert not any(line in content for line in statements), path
+
+
+def test_a_second_run_has_nothing_to_redo_even_after_a_move(moved, toy_repositories, monkeypatch):
+    result = json.loads(codefilter("run", "--json", cwd=moved.root).stdout)
+    assert (result["ran"], result["version"], result["is_new"]) == ([], 1, False)
+    assert len(mlflow_runs(moved)[0]) == 1
+
+    monkeypatch.chdir(moved.root)
+    for generator in (None, "self"):
+        written = api.complete(toy_repositories[0], "m0.py", 4, 8, model="challenger", generator=generator)
+        assert written["completion"].startswith(".")
+        assert written["outcome"] != "fallback"
+
+
+def test_skewed_labels_block_training_under_run_and_under_dvc(moved):
+    before = results(moved)
+    blocked = codefilter("run", "--set", "label.positive=50", cwd=moved.root, status=3)
+    assert "share of pos in all labels is 0, 0.03 below the minimum of 0.03" in blocked.stderr
+    assert [line for line in blocked.stderr.split("\n") if line.endswith("running")] == [
+        f"{stage}: running" for stage in ("resolve", "label", "quality")
+    ]
+    assert results(moved) == before
+    assert prefect_states(moved, "flow_run")[-1][1] == "Blocked"
+    assert prefect_states(moved, "task_run")[-1] == ("quality", "Blocked")
+    runs, aliases = mlflow_runs(moved)
+    assert (runs[-1].data.tags["outcome"], runs[-1].data.tags["blocked_by"], aliases) == (
+        "blocked",
+        "quality",
+        {"challenger": 1},
+    )
+
+    repro = subprocess.run([sys.executable, "-m", "dvc", "repro"], cwd=moved.root, capture_output=True, text=True)
+    assert repro.returncode != 0
+    assert "Blocked by the quality gate" in repro.stderr
+    assert results(moved) == before
+
+
+def test_new_weights_under_an_old_name_rerun_from_score(moved, copier, tmp_path):
+    def first_stale():
+        run_stages(moved, "resolve", "resolve")
+        return next((name for name in graph.stage_names(moved)[1:] if graph.is_stale(moved, name)), None)
+
+    api.init(moved.root)
+    assert first_stale() is None
+    shutil.copytree(copier, tmp_path / "model")
+    moved.params.write_text(moved.params.read_text().replace(str(copier), str(tmp_path / "model"), 1))
+    assert first_stale() == "score"
+    before = moved.resolved_generator.read_text()
+    save_random_model(tmp_path / "model")
+    assert first_stale() == "score"
+    assert moved.resolved_generator.read_text() != before
+
+
+def test_a_mistake_gets_one_message_and_leaves_earlier_results_whole(moved, tmp_path):
+    before = results(moved), folder_digests(moved.labels)
+    misspelt = codefilter("run", "--set", "train.epocs=2", cwd=moved.root, status=2)
+    assert misspelt.stderr == "params.yaml: unknown key train.epocs (did you mean train.epochs?)\n"
+
+    (tmp_path / "data.jsonl").write_text('{"repo_name": "a", "path": "a.py", "content": ""}\n{"repo_name": \n')
+    sources = moved.sources.read_text()
+    moved.sources.write_text(f"{sources}  - {tmp_path}/absent\n  - {tmp_path}/data.jsonl\n")
+    broken = codefilter("run", cwd=moved.root, status=2).stderr
+    assert (broken.count("/absent"), broken.count("line 2")) == (1, 1)
+    assert (results(moved), folder_digests(moved.labels)) == before
+
+    moved.sources.write_text(sources)
+    with pytest.raises(InputError, match="does not exist"):
+        run_stages(copy_of(moved, tmp_path / "other", f"generator.model={tmp_path}/absent"), last="resolve")
+
+
+def test_a_second_run_is_refused_while_the_first_is_going(moved):
+    with moved.locked():
+        assert "Another run is going" in codefilter("run", cwd=moved.root, status=1).stderr
+        assert subprocess.run([moved.state / "stage", "label"], cwd=moved.root, capture_output=True).returncode == 1
+
+
+def test_init_says_what_a_corpus_needs_and_overwrites_nothing(tmp_path, toy_repositories):
+    (tmp_path / "params.yaml").write_text("mine")
+    with pytest.raises(InputError, match=r"already holds params\.yaml"):
+        api.init(tmp_path)
+    with pytest.raises(InputError, match="at least 3"):
+        run_stages(Workspace(api.init(tmp_path / "small", sources=[str(toy_repositories[0])])), last="resolve")
