@@ -61,9 +61,7 @@ def serve(
         release = server.service.channel.current
         identity = release.writer.model
         if identity.server and not identity.probes:
-            say(
-                f"{identity.server} gives no prompt log-probabilities, so it is taken on trust to hold {identity.model}."
-            )
+            say(f"{identity.server} cannot score a prompt, so it is taken on trust to hold {identity.model}.")
         if not release.holds:
             say("This filter is not known to hold for this generator.")
         indexed = ", ".join(

@@ -1,7 +1,7 @@
 """A completion while it is being written: where it ends, and how much of it can already be shown."""
 
 import re
-import time
+from time import monotonic
 
 from codefilter.generators.insertion import with_line_ends_of, without_overlap
 from codefilter.languages import normalize_newlines
@@ -31,8 +31,8 @@ class Draft:
 
     def settled(self, text: str) -> tuple[str, bool]:
         """Of the model's text so far, what no later token can change; and whether to stop."""
-        self._started = self._started or time.monotonic()
-        if self._limits.seconds is None or time.monotonic() - self._started <= self._limits.seconds:
+        self._started = self._started or monotonic()
+        if self._limits.seconds is None or monotonic() - self._started <= self._limits.seconds:
             self._lines_in_time = text.count("\n") + 1
         fitted, ended = self._fitted(text, finished=False)
         if not ended:

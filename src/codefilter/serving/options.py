@@ -17,11 +17,11 @@ MAX_NEW_TOKENS = 1024
 class ServeOptions(Section):
     host: str = "127.0.0.1"
     port: int = Field(default=8020, ge=0, le=65535)
-    allow_hosts: list[str] = []
+    allow_hosts: tuple[str, ...] = ()
     """more names by which a server on loopback is reached, as through a proxy"""
-    keys: list[str] = []
+    keys: tuple[str, ...] = ()
     """each VARIABLE or VARIABLE=REPO,REPO: where a key is in the environment, and the repositories that it opens"""
-    deny: list[str] = []
+    deny: tuple[str, ...] = ()
     """paths that never reach a generator or a reply, as .gitignore patterns"""
     judge: JudgeName | None = None
     """by default, the one that the bundle serves"""

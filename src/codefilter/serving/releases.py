@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
-from codefilter.bundle.bundle import MANIFEST, Bundle
+from codefilter.bundle.bundle import Bundle
 from codefilter.errors import CodeFilterError, InputError
 from codefilter.filtering.judge import Judge
 from codefilter.filtering.judges import JudgeFiles
@@ -21,7 +21,7 @@ from codefilter.generators.prompts import Renderer
 from codefilter.params.file import with_settings
 from codefilter.params.schema import Params, Policy
 from codefilter.progress import say
-from codefilter.registry.store import CHALLENGER, CHAMPION, Registry, open_registry
+from codefilter.registry.store import CHALLENGER, CHAMPION, Registry, is_folder_reference, open_registry
 from codefilter.retrieval.chunks import Chunk
 from codefilter.serving.backends import Backend, open_backend
 from codefilter.serving.folder import Folder
@@ -132,8 +132,8 @@ class Channel:
         self._workspace: Workspace | None = None
         self._refused: tuple[int | None, float] = None, -math.inf
         self.problem: str | None = None
-        if reference and ((Path(reference) / MANIFEST).is_file() or "/" in reference):
-            bundle = Bundle.open(Path(reference)).verified()
+        if reference and is_folder_reference(reference):
+            bundle = Bundle.open(Path(reference).expanduser()).verified()
             self.current = loader.load(bundle, bundle.hash[:12], bundle.is_labelled_for, _evaluation_near(bundle))
             return
         self._workspace = Workspace.find()

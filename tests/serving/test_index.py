@@ -1,0 +1,131 @@
+import shutil
+
+import pytest
+from serving.rig import ABOVE, PREFIX, SHOP, SUFFIX, TOKEN
+from support.toy_code import toy_repository, write_repository
+
+from codefilter.errors import InputError
+from codefilter.params.schema import IngestParams, RetrieveParams
+from codefilter.serving import index as index_module
+from codefilter.serving.folder import Folder
+from codefilter.serving.index import Index, NoIndexError
+from codefilter.tasks.task import Cursor, cursor_in_file
+
+CURSOR = Cursor(PREFIX, SUFFIX)
+
+
+def index_of(root, deny=(), **params):
+    return Index(Folder(root, IngestParams(), deny), RetrieveParams(**params))
+
+
+def offered(index, cursor=CURSOR):
+    return index.snapshot.retrieve(cursor, index.snapshot.recognise(cursor))
+
+
+def paths(index, cursor=CURSOR):
+    return {chunk.path for chunk in offered(index, cursor)}
+
+
+@pytest.fixture(params=["whole", "in two parts"])
+def size(request, monkeypatch):
+    """A large repository's saved files go into a second index."""
+    if request.param != "whole":
+        monkeypatch.setattr(index_module, "QUICK_CHARACTERS", sum(map(len, SHOP.values())) - 60)
+        monkeypatch.setattr(index_module, "QUIET_SECONDS", float("inf"))
+
+
+@pytest.mark.usefixtures("size")
+def test_saved_deleted_and_newly_private_files_are_followed(shop):
+    index = index_of(shop)
+    assert paths(index) == {"shop/prices.py", "shop/noise.py"}
+    write_repository(shop, {"shop/prices.py": "fresh = customer.cart\n", "new/tax.py": "tax = basket * 2\n"})
+    index.refresh()
+    assert {chunk.text for chunk in offered(index)} >= {"fresh = customer.cart", "tax = basket * 2"}
+    assert not any("useful" in chunk.text for chunk in offered(index))
+
+    (shop / "shop/noise.py").unlink()
+    write_repository(shop, {".gitignore": "new/\n"})
+    index.refresh()
+    assert paths(index) == {"shop/prices.py"}
+    write_repository(shop, {"shop/prices.py": f"customer = '{TOKEN}'\n"})
+    index.refresh()
+    assert paths(index) == set()
+
+
+@pytest.mark.usefixtures("size")
+def test_the_edited_file_stays_out_after_it_is_saved_or_renamed(shop):
+    index = index_of(shop)
+    write_repository(shop, {"shop/checkout.py": SHOP["shop/checkout.py"] + "# saved\n"})
+    index.refresh()
+    assert paths(index) == {"shop/prices.py", "shop/noise.py"}
+    (shop / "shop/checkout.py").rename(shop / "shop/till.py")
+    index.refresh()
+    assert paths(index) == {"shop/prices.py", "shop/noise.py"}
+
+
+@pytest.mark.parametrize(
+    "cursor",
+    [
+        Cursor(PREFIX),
+        Cursor("import pri"),
+        Cursor("# a new comment\n" + ABOVE + "    audit(customer)\n    total = ", SUFFIX),
+        Cursor(ABOVE + "".join(f"    step_{n}(basket, customer)\n" for n in range(30)), SUFFIX),
+    ],
+    ids=["no suffix", "on the first line", "edited", "grown tenfold"],
+)
+def test_the_edited_file_is_known_by_its_text(shop, cursor):
+    assert set(index_of(shop).snapshot.recognise(cursor)) == {"shop/checkout.py"}
+
+
+def test_two_parts_retrieve_as_one_index_does_and_are_joined_when_quiet(tmp_path, monkeypatch):
+    monkeypatch.setattr(index_module, "QUICK_CHARACTERS", 2000)
+    monkeypatch.setattr(index_module, "QUIET_SECONDS", float("inf"))
+    files = toy_repository(0)
+    index = index_of(write_repository(tmp_path, files))
+    write_repository(tmp_path, {"m1.py": toy_repository(0, functions=4)["m2.py"][:300], "m9.py": files["m3.py"][200:]})
+    index.refresh()
+    assert set(index.snapshot.recent.by_path) == {"m1.py", "m9.py"}
+    whole = index_of(tmp_path)
+    for line in range(4, 24):
+        cursor = cursor_in_file(files["m0.py"], "m0.py", "", line)
+        assert offered(index, cursor) == offered(whole, cursor)
+
+    monkeypatch.setattr(index_module, "QUIET_SECONDS", 0)
+    index.refresh()
+    assert (index.snapshot.recent, index.snapshot.stale) == (None, frozenset())
+
+
+def test_a_folder_that_cannot_be_read_offers_nothing_until_it_is_back(shop):
+    index = index_of(shop)
+    shutil.rmtree(shop)
+    with pytest.raises(InputError):
+        index.refresh()
+    with pytest.raises(NoIndexError):
+        offered(index)
+    write_repository(shop, SHOP)
+    index.refresh()
+    assert "shop/prices.py" in paths(index)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_cut", "path"),
+    [
+        ("shop/prices.py", False, "shop/prices.py"),
+        ("shop\\prices.py", False, "shop/prices.py"),
+        ("{root}/shop/prices.py", False, "shop/prices.py"),
+        ("prices.py", True, "shop/prices.py"),
+        ("unsaved.py", False, "unsaved.py"),
+        ("unsaved.py", True, None),  # it may be the end of any path in a closed folder
+        ("deep/plan.py", False, None),  # from an editor that was started in the denied folder
+        *((name, False, None) for name in ("private/deep/plan.py", "private/new.py", "shop/../private/deep/plan.py")),
+        *((name, False, None) for name in ("shop/local.py", "local.py", "other/local.py", "shop/keys.py", ".env")),
+        *((name, False, None) for name in ("../outside.py", "{root}/../outside.py", "link.py", "C:\\a.py", "a\0.py")),
+        *((name, False, None) for name in (".venv/a.py", "a/" * 400 + "a.py", "a" * 400 + "/a.py")),
+    ],
+)
+def test_which_snippets_may_be_offered(shop, name, is_cut, path):
+    hidden = {"private/deep/plan.py": "a = 1", "shop/local.py": "a = 1", "shop/keys.py": f"a = '{TOKEN}'"}
+    write_repository(shop, {**hidden, ".gitignore": "local.py\n", "../outside.py": "a = 1"})
+    (shop / "link.py").symlink_to(shop.parent / "outside.py")
+    contents = index_of(shop, deny=["private/"]).snapshot.contents
+    assert contents.offered_as(name.format(root=shop), is_cut) == path

@@ -1,0 +1,80 @@
+import pytest
+
+from codefilter.serving.question import Question, Snippet
+from codefilter.serving.templated import read_prompt
+
+BEFORE, AFTER = "def f(a):\n    return g(a, ", ")\n"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "<fim_prefix>{}<fim_suffix>{}<fim_middle>",
+        "<|fim_prefix|>{}<|fim_suffix|>{}<|fim_middle|>",
+        "<｜fim▁begin｜>{}<｜fim▁hole｜>{}<｜fim▁end｜>",
+        "<｜begin▁of▁sentence｜><｜fim▁begin｜>{}<｜fim▁hole｜>{}<｜fim▁end｜>",
+        "<PRE> {} <SUF>{} <MID>",
+        "<s><PRE> {} <SUF>{} <MID>",
+        "<|code_prefix|>{}<|code_suffix|>{}<|code_middle|>",
+        "[SUFFIX]{1}[PREFIX]{0}",
+    ],
+)
+def test_each_editors_template_is_taken_apart(template):
+    assert read_prompt(template.format(BEFORE, AFTER), "") == Question(BEFORE, AFTER)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'TEMPLATE = "<fim_prefix>{}<fim_suffix>{}<fim_middle>',
+        "<fim_prefix> has no end",
+        "# setup.py\nimport os\n",
+        "# Copyright\n# Licence\nimport os\n",
+        "\n\nimport os",
+        "",
+    ],
+)
+def test_plain_code_stays_as_it_is(code):
+    assert read_prompt(code, "") == Question(code)
+
+
+def test_markers_in_the_code_are_not_the_cursor():
+    before, after = 'A = "<fim_suffix>"\nb = ', '\nC = "<fim_prefix>x<fim_suffix>y<fim_middle>"\n'
+    assert read_prompt(f"<fim_prefix>{before}<fim_suffix>{after}<fim_middle>", "") == Question(before, after)
+
+
+def test_continues_comments_become_snippets_and_the_path():
+    comments = (
+        "# diff --git a/keys.py b/keys.py\n# +hidden = 1\n"
+        "# Path: lib/a.py\n# def g(a, b):\n# \n#     os.path\n"
+        "# Path: b.py\n# self.x\n"
+        "# app/main.py\n"
+    )
+    question = read_prompt(f"<fim_prefix>{comments}# main.py\n{BEFORE}<fim_suffix>{AFTER}<fim_middle>", "")
+    snippets = Snippet("lib/a.py", "def g(a, b):\n\n    os.path"), Snippet("b.py", "self.x")
+    assert question == Question(f"# main.py\n{BEFORE}", AFTER, "app/main.py", snippets, names_are_cut=True)
+
+
+def test_continue_names_the_file_even_without_snippets():
+    question = read_prompt("<fim_prefix>\n// src/Main.java\nclass <fim_suffix>\n<fim_middle>", "")
+    assert (question.path, question.prefix) == ("src/Main.java", "class ")
+
+
+@pytest.mark.parametrize(
+    ("template", "path"),
+    [
+        (
+            "<|repo_name|>r\n<|file_sep|>a.py\nx = 1<|file_sep|>b.py\n<|fim_prefix|>{}<|fim_suffix|>{}<|fim_middle|>",
+            "b.py",
+        ),
+        ("<repo_name>r<file_sep>a.py\nx = 1<file_sep><fim_prefix>b.py\n{}<fim_suffix>{}<fim_middle>", "b.py"),
+        (
+            "<|fim_prefix|><|repo_name|>r\n<|file_sep|>a.py\nx = 1<|fim_prefix|>{}<|fim_suffix|>{}<|fim_middle|>"
+            "<|fim_suffix|><|fim_middle|>",
+            "",
+        ),
+    ],
+)
+def test_other_files_in_a_template_become_snippets(template, path):
+    expected = Question(BEFORE, AFTER, path, (Snippet("a.py", "x = 1"),), names_are_cut=True)
+    assert read_prompt(template.format(BEFORE, AFTER), "") == expected
