@@ -52,7 +52,8 @@ def evaluate(
     source = summary["benchmark"] or f"the {summary['split']} split"
     print_text(
         f"{summary['tasks']} tasks ({', '.join(summary['kinds'])}) of {source}. "
-        f"Repositories: {summary['repositories']}.\nGenerator {summary['generator']['model']}; metric profile {summary['profile']}; "
+        f"Repositories: {summary['repositories']}.\n"
+        f"Generator {summary['generator']['model']}; metric profile {summary['profile']}; "
         f"intervals resampled by {summary['resampled_by']}.\n"
     )
     _print_arms(summary["arms"])
