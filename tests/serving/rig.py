@@ -21,7 +21,7 @@ from codefilter.registry.tracking import register
 from codefilter.serving.shadow import KeepsAll
 from codefilter.storage import read_json, write_json
 
-ABOVE = "import prices\n\ndef checkout(cart, customer):\n    basket = cart.items()\n"
+ABOVE = "def checkout(cart, customer):\n    basket = cart.items()\n"
 PREFIX, SUFFIX = ABOVE + "    total = ", "\n    return receipt(total)\n"
 SHOP = {
     "shop/checkout.py": PREFIX + "stale_answer(basket, customer)" + SUFFIX,
@@ -167,6 +167,7 @@ def registry_of(workspace):
 def make_champion(workspace, version):
     with registry_of(workspace) as registry:
         registry.client.set_registered_model_alias(registry.model, "champion", str(version))
+        registry.aliases()  # it enters the move in the log, which a rollback reads
 
 
 def keeping(threshold):

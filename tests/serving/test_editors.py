@@ -59,7 +59,7 @@ def test_infill_speaks_as_llama_cpp_does(serve, upstream):
     upstream.answer = lambda _: ["1\n", "    y = 2\n", "def other():"]
     assert '"content":"1\\n    y = 2"' in client.post("/infill", json={**body, "n_indent": 4}).text
     assert "useful_tax" in upstream.prompts[0]
-    assert not any(text in upstream.prompts[0] for text in ("filler_0 ", "stale"))
+    assert not any(text in upstream.prompts[0] for text in ("filler_10 ", "stale"))
     stream = events(client.post("/infill", json={**body, "n_indent": 4, "stream": True}))
     assert "".join(event["content"] for event in stream) == "1\n    y = 2"
     assert [event["stop"] for event in stream[-2:]] == [False, True]

@@ -67,7 +67,7 @@ def test_the_edited_file_stays_out_after_it_is_saved_or_renamed(shop):
     "cursor",
     [
         Cursor(PREFIX),
-        Cursor("import pri"),
+        Cursor("def check"),
         Cursor("# a new comment\n" + ABOVE + "    audit(customer)\n    total = ", SUFFIX),
         Cursor(ABOVE + "".join(f"    step_{n}(basket, customer)\n" for n in range(30)), SUFFIX),
     ],

@@ -6,6 +6,7 @@ from serving.rig import eventually, keeping, make_champion, register_version, re
 from support.model_server import model_server
 from support.tiny_models import save_random_model
 
+from codefilter import api
 from codefilter.bundle.bundle import TOKEN_MODEL
 from codefilter.errors import CodeFilterError, InputError
 from codefilter.generators.identity import identify
@@ -33,8 +34,8 @@ def test_a_promotion_and_a_rollback_drop_no_request(start, registered, shop, ups
     with ThreadPoolExecutor() as threads:
         asking = threads.submit(ask)
         try:
-            for version in "121":
-                make_champion(registered, version)
+            for version, move in (("1", tuple), ("2", lambda: make_champion(registered, 2)), ("1", api.rollback)):
+                move()
                 eventually(lambda version=version: asking.done() or (seen and seen[-1][0] == version))
         finally:
             done.set()
@@ -69,7 +70,7 @@ def test_the_last_good_version_outlasts_damage_and_an_outage(start, registered, 
         raise ConnectionError
 
     with monkeypatch.context() as outage:
-        outage.setattr(Registry, "aliases", down)
+        outage.setattr(Registry, "alias", down)
         eventually(lambda: "cannot be read" in problem(client))
         assert (client.complete().json()["model_version"], client.metric("release_problem")) == ("1", 1)
     make_champion(registered, 1)

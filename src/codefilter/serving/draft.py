@@ -37,7 +37,8 @@ class Draft:
         fitted, ended = self._fitted(text, finished=False)
         if not ended:
             above, _, last = fitted.rpartition("\n")
-            may_be_next = self._next_line and self._next_line.startswith(last.rstrip()) and (above or self._before_line)
+            is_new_line = "\n" in fitted or self._before_line
+            may_be_next = is_new_line and self._next_line and self._next_line.startswith(last.rstrip())
             fitted = TRAILING_BLANK_LINES.sub("", above if may_be_next else fitted).removesuffix("\r")
             fitted = fitted if fitted.strip() else ""
         return "" if self._inside_line else with_line_ends_of(self._line_end, fitted), ended

@@ -19,7 +19,7 @@ from codefilter.generators.formats import FORMATS
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.prompts import Renderer
 from codefilter.params.file import with_settings
-from codefilter.params.schema import Params, Policy
+from codefilter.params.schema import FilterParams, Params, Policy
 from codefilter.progress import say
 from codefilter.registry.store import CHALLENGER, CHAMPION, Registry, is_folder_reference, open_registry
 from codefilter.retrieval.chunks import Chunk
@@ -72,7 +72,9 @@ class Loader:
         self, bundle: Bundle, version: str, holds_for: Callable[[ModelIdentity], bool], evaluation: Mapping[str, Any]
     ) -> Release:
         options, files = self._options, JudgeFiles.of(bundle, self._options.judge)
-        params, is_own = self._params_for(bundle, bundle.manifest.policies[files.name]), self._find_generator is None
+        tuned, is_own = bundle.manifest.policies[files.name], self._find_generator is None
+        params = self._params_for(bundle, FilterParams.of(tuned))
+        policy = params.filter.policy(tuned.thresholds)
         if self._find_generator is None:
             generator = files.token_model(params.runtime)
         else:
@@ -85,27 +87,26 @@ class Loader:
                 f"Version {version} was neither labelled for this generator ({generator.model}) nor found to agree "
                 "with it. Measure that with `codefilter agree`, or serve it anyway with --insist."
             )
-        judge = replace(files, min_legal_probability=params.filter.min_legal_probability).load(params.runtime)
+        judge = replace(files, min_legal_probability=policy.min_legal_probability).load(params.runtime)
         backend = self._backend or open_backend(generator, params.runtime, options.max_requests + 1)
         self._backend = None if is_own else backend
         renderer = Renderer(backend.tokenizer, FORMATS[generator.format], params.prompt, generator.context)
-        _rehearse(judge, params.filter, renderer)
-        is_as_evaluated = params.filter == bundle.manifest.policies[files.name]
+        _rehearse(judge, policy, renderer)
         return Release(
             version=version,
             bundle=bundle,
             judge_name=files.name,
             judge=judge,
-            policy=params.filter,
+            policy=policy,
             deadline_seconds=(options.deadline_ms or DEADLINES_MS[files.name]) / 1000,
             writer=Writer(generator, renderer, is_filter=is_own),
             backend=backend,
             indexes={name: self._index(name, params) for name in self._roots},
-            evaluated=evaluation.get("judges", {}).get(files.name) if is_as_evaluated else None,
+            evaluated=evaluation.get("judges", {}).get(files.name) if policy == tuned else None,
             holds=holds,
         )
 
-    def _params_for(self, bundle: Bundle, policy: Policy) -> Params:
+    def _params_for(self, bundle: Bundle, policy: FilterParams) -> Params:
         manifest = bundle.manifest
         ingest = self.params.ingest.model_copy(update={"languages": manifest.languages})
         own = {"ingest": ingest, "retrieve": manifest.retrieve, "prompt": manifest.prompt, "filter": policy}
@@ -138,8 +139,8 @@ class Channel:
             return
         self._workspace = Workspace.find()
         with open_registry(self._workspace, loader.params.registry) as registry:
-            self._notice_champion(registry.aliases())
-            self.current = self._load(registry, self._reference)
+            self._notice_champion(registry)
+            self.current = self._load(registry, registry.version(self._reference))
 
     def poll(self) -> None:
         if self._workspace is None:
@@ -154,32 +155,30 @@ class Channel:
         self.problem = problem
 
     def _follow(self, registry: Registry) -> str | None:
-        aliases = registry.aliases()
-        self._notice_champion(aliases)
+        self._notice_champion(registry)
         alias = (self._reference or CHALLENGER).removeprefix("@")
         if alias.removeprefix("v").isdecimal():
             return None
-        if (wanted := aliases.get(alias)) is None:
+        if (wanted := registry.alias(alias)) is None:
             return f"The registry has no {alias}."
         if str(wanted) == self.current.version:
             return None
         if wanted == self._refused[0] and time.monotonic() - self._refused[1] < self._retry_seconds:
             return self.problem
         try:
-            self.current = self._load(registry, str(wanted))
+            self.current = self._load(registry, registry.numbered(wanted))
         except Exception as error:
             self._refused = wanted, time.monotonic()
             return f"Version {wanted} is refused: {_told(error)}"
         say(f"Loaded version {wanted}, the {alias}.")
         return None
 
-    def _notice_champion(self, aliases: Mapping[str, int]) -> None:
+    def _notice_champion(self, registry: Registry) -> None:
         """Once there has been a champion, a challenger is never served in its place."""
-        if self._reference is None and CHAMPION in aliases:
+        if self._reference is None and registry.alias(CHAMPION):
             self._reference = CHAMPION
 
-    def _load(self, registry: Registry, reference: str | None) -> Release:
-        version = registry.version(reference)
+    def _load(self, registry: Registry, version: Any) -> Release:
         bundle, evaluation = registry.bundle(version), registry.document(version, "evaluation.json")
         return self._loader.load(bundle, str(version.version), partial(registry.holds_for, version, bundle), evaluation)
 
