@@ -75,7 +75,9 @@ stages:
       - data/corpus
       - data/gates/leakage.json
       - ${src}/stages/sample.py
-      - ${src}/tasks
+      - ${src}/tasks/sampling.py
+      - ${src}/tasks/targets.py
+      - ${src}/tasks/task.py
       - ${src}/languages.py
       - ${src}/syntax.py
     outs:
@@ -152,7 +154,9 @@ stages:
       - ${src}/filtering
       - ${src}/generators
       - ${src}/retrieval
-      - ${src}/tasks
+      - ${src}/tasks/sampling.py
+      - ${src}/tasks/targets.py
+      - ${src}/tasks/task.py
       - ${src}/labeling/tables.py
       - ${src}/languages.py
       - ${src}/syntax.py
@@ -205,6 +209,7 @@ stages:
       - ${src}/labeling/tables.py
       - ${src}/retrieval
       - ${src}/languages.py
+      - ${src}/syntax.py
       - ${src}/templates/report.html
     outs:
       - reports/predictions.parquet: {push: false}

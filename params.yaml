@@ -93,15 +93,14 @@ train:
   seed: 0
   deepspeed: null # shard training over processes; null is one process
 filter:
-  thresholds: # used where calibrate does not tune them
-    more: 0.3
-    pos: 0.3
-    neg: 0.3
   keep: positive
   min_legal_probability: 0.05 # with less on the legal tokens, fall back to the in-file context
+  thresholds: # null is tuned on validation data
+    more: null
+    pos: null
+    neg: null
 calibrate:
-  tune: true # choose the thresholds on validation data
-  min_examples: 10 # of a decision's yes and of its no, to tune it
+  min_examples: 10 # of a decision's yes and of its no, to tune it; with fewer it is 0.3
   more_recall: 0.9 # share of needed retrievals that the tuned threshold must allow
   kept_tokens: null # a mean to stay within; null keeps about as many chunks as are pos
 evaluate:
@@ -109,6 +108,18 @@ evaluate:
   max_new_tokens: 56
   self_generation: true # add an arm in which the control-token model is its own generator
   non_negative: false # add an arm in which the filter keeps neu too
+retrain:
+  tasks: 100 # labelled tasks that agree scores again
+  min_kappa: 0.6 # the filter holds for a new generator if kappa's interval lies above this
+  max_drift: 0.15 # KL divergence of a new generator's label shares from the champion's, in nats
+promote:
+  exact_match: 1.0 # points that a challenger may lose
+  positive_precision: 5.0
+  negative_recall: 10.0
+  unit_tests: 5.0
+  tokens: 0.25 # share that it may add to the champion's cross-file tokens, besides 20 tokens
+  latency: 0.25 # share that it may add to the champion's time to first token, besides 10 ms
+  test_commands: {} # by repository, the command that runs its unit tests
 registry:
   model: null # the registered model and experiment; null makes a name for this copy of the workspace
 runtime:

@@ -22,6 +22,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True, scope="session")
 def private_state(tmp_path_factory):
     home = tmp_path_factory.mktemp("state")
+    os.chdir(home)  # the checkout is itself a workspace, with a user's parameters and cache
     os.environ.update(
         CODEFILTER_HOME=str(home / "codefilter"),
         DVC_GLOBAL_CONFIG_DIR=str(home / "dvc-global"),

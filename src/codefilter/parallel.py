@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from itertools import chain, islice
 from typing import TypeVar
 
 from codefilter.cluster import Cluster
@@ -21,6 +22,7 @@ SHARDS_AHEAD_PER_WORKER = 4
 
 _worker_number = 0
 _cluster: Cluster | None = None
+_kept_pools: dict[int, ProcessPoolExecutor] | None = None
 
 
 def usable_cores() -> int:
@@ -54,27 +56,41 @@ def map_shards(
 ) -> Iterator[Result]:
     """Yield `function(shard)` in order. Shards are drawn as they are needed, so memory does not grow with their count.
 
-    `workers=None` is one process a core. With one worker, everything runs in this process.
+    `workers=None` is one process a core. With one worker or one shard, everything runs in this process.
     """
     if _cluster:
         with _cluster.running(function, needs_gpu) as (submit, slots):
             yield from _in_order(submit, shards, slots)
         return
-    workers = workers or usable_cores()
-    if workers == 1:
-        yield from map(function, shards)
+    workers, shards = workers or usable_cores(), iter(shards)
+    first = list(islice(shards, 2))
+    if workers == 1 or (len(first) < 2 and not _kept_pools):
+        yield from map(function, chain(first, shards))
         return
-    context = multiprocessing.get_context("spawn")  # forking is unsafe once torch or Arrow has started threads
-    numbers = context.SimpleQueue()
-    for number in range(workers):
-        numbers.put(number)
-    pool = ProcessPoolExecutor(workers, context, initializer=_start_worker, initargs=(numbers,))
+    pools = {} if _kept_pools is None else _kept_pools
+    if workers not in pools:
+        _close(pools)
+        pools[workers] = _new_pool(workers)
     try:
-        yield from _in_order(lambda shard: pool.submit(function, shard), shards, workers)
+        yield from _in_order(lambda shard: pools[workers].submit(function, shard), chain(first, shards), workers)
     except BrokenProcessPool as error:
         raise CodeFilterError("A worker process died, perhaps for lack of memory. Lower runtime.workers.") from error
     finally:
-        pool.shutdown(cancel_futures=True)
+        if pools is not _kept_pools:
+            _close(pools)
+
+
+@contextmanager
+def keeping_workers() -> Iterator[None]:
+    """Inside the block, one call's processes serve the next: importing torch again would take each of them seconds."""
+    global _kept_pools
+    pools: dict[int, ProcessPoolExecutor] = {}
+    _kept_pools = pools
+    try:
+        yield
+    finally:
+        _kept_pools = None
+        _close(pools)
 
 
 def map_in_threads(function: Callable[[Shard], Result], shards: Iterable[Shard], threads: int) -> Iterator[Result]:
@@ -95,6 +111,19 @@ def _in_order(submit: Callable[[Shard], Future[Result]], shards: Iterable[Shard]
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()
+
+
+def _new_pool(workers: int) -> ProcessPoolExecutor:
+    context = multiprocessing.get_context("spawn")  # forking is unsafe once torch or Arrow has started threads
+    numbers = context.SimpleQueue()
+    for number in range(workers):
+        numbers.put(number)
+    return ProcessPoolExecutor(workers, context, initializer=_start_worker, initargs=(numbers,))
+
+
+def _close(pools: dict[int, ProcessPoolExecutor]) -> None:
+    while pools:
+        pools.popitem()[1].shutdown(cancel_futures=True)
 
 
 def _start_worker(numbers: "multiprocessing.SimpleQueue[int]") -> None:

@@ -24,7 +24,7 @@ from codefilter.workspace import Workspace
 @pytest.fixture(scope="module")
 def ran(shared, toy_repositories, copier):
     def build(root):
-        make_workspace(root, toy_repositories, copier, "runtime.workers=2")
+        make_workspace(root, toy_repositories, copier)
         result = codefilter("run", cwd=root)
         (root / "printed.txt").write_text(result.stderr + result.stdout)
 

@@ -15,7 +15,8 @@ from codefilter.storage import read_json
 FEW = ["sample.tasks={train: 12, validation: 6, test: 6}", "train.proxy_tasks=50"]
 # A random model's labels mean nothing, so these runs test mechanics alone.
 ANY_LABELS = [
-    "quality={min_class_examples: 0, min_answer_positive: 0, pos: {min: 0, max: 1}, neg: {min: 0, max: 1}, neu: {min: 0, max: 1}}"
+    "quality={min_class_examples: 0, min_answer_positive: 0}",
+    *(f"quality.{name}={{min: 0, max: 1}}" for name in ("pos", "neg", "neu")),
 ]
 HEADERS = {"java": r"void \1(int \2) {", "cpp": r"void \1(int \2) {", "ts": r"function \1(\2) {"}
 

@@ -84,7 +84,9 @@ def complete(
     request = writer.request(place.cursor, selection.kept, max_new_tokens, partial(has_lines, lines))
     written = load_generator(identity, params.runtime).complete([request])[0]
     selection.timings.update(prefill=written.prefill_seconds, decode=written.decode_seconds)
-    completion = without_overlap(first_lines(written.text, lines), place.cursor.suffix)
+    text = first_lines(written.text, lines)
+    # On a line that is already written, the right answer repeats it, and is still what the user wants to see.
+    completion = without_overlap(text, place.cursor.suffix) or text * any(map(str.isalnum, text))
     return {**selection.as_json(), "completion": with_line_ends_of(place.text, completion)}
 
 

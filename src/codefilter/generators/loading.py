@@ -12,6 +12,7 @@ from codefilter.errors import InputError
 from codefilter.generators import hardware
 from codefilter.generators.identity import ModelIdentity, folder_revision, identify, read_tokenizer
 from codefilter.generators.interface import Generator
+from codefilter.generators.probes import probe
 from codefilter.parallel import is_on_cluster, map_in_threads, map_shards, usable_cores
 from codefilter.params.schema import GeneratorParams, RuntimeParams
 
@@ -83,6 +84,16 @@ def map_with_generator(
         )
     finally:
         _resident.cache_clear()
+
+
+def probe_in_a_worker(identity: ModelIdentity, runtime: RuntimeParams) -> list[float]:
+    """One may already hold the model."""
+    [answers] = map_with_generator(_probe, [None], identity, runtime)
+    return answers
+
+
+def _probe(generator: Generator, _: None) -> list[float]:
+    return probe(generator)
 
 
 def _map_served(

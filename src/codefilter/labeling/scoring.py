@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from codefilter.cache import ResultCache
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.interface import Generator, Pair
-from codefilter.generators.loading import map_with_generator
-from codefilter.generators.probes import probe
+from codefilter.generators.loading import map_with_generator, probe_in_a_worker
 from codefilter.generators.prompts import Renderer
 from codefilter.params.schema import PromptParams, RuntimeParams
 from codefilter.progress import track
@@ -82,9 +81,7 @@ class Scorer:
         """The generator's answers to fixed questions, by which it can be recognised on a server."""
         key = digest(self._salt.decode(), "probes")
         if not self._generator.probes and self._cache.get(key) is None:
-            alone = self._runtime.model_copy(update={"workers": 1})
-            [answers] = map_with_generator(_probe, [None], self._generator, alone)
-            self._cache.put({key: answers})
+            self._cache.put({key: probe_in_a_worker(self._generator, self._runtime)})
         return self._generator.probes or self._cache.get(key)
 
     def _pairs(self, question: Question) -> list[Pair]:
@@ -102,7 +99,3 @@ class Scorer:
 
 def _score(generator: Generator, pairs: dict[str, Pair]) -> dict[str, float]:
     return dict(zip(pairs, generator.score(list(pairs.values())), strict=True))
-
-
-def _probe(generator: Generator, _: None) -> list[float]:
-    return probe(generator)

@@ -11,8 +11,7 @@ from codefilter.bundle.provenance import TRAINING_RECORD, collect_provenance
 from codefilter.filtering.judges import JudgeFiles, map_with_judge
 from codefilter.filtering.loop import admit
 from codefilter.generators.identity import ModelIdentity
-from codefilter.generators.loading import load_generator
-from codefilter.generators.probes import probe
+from codefilter.generators.loading import probe_in_a_worker
 from codefilter.generators.prompts import Renderer
 from codefilter.labeling.tables import PROBES, Example, read_examples
 from codefilter.params.schema import Params, Policy
@@ -63,7 +62,7 @@ def run(workspace: Workspace, params: Params) -> None:
         generator=generator,
         base_model=base,
         generator_probes=read_json(workspace.scores / PROBES)["probes"],
-        token_model_probes=probe(load_generator(files.token_model(params.runtime), params.runtime)) if base else [],
+        token_model_probes=probe_in_a_worker(files.token_model(params.runtime), params.runtime) if base else [],
     )
     write_text(workspace.bundle / CARD, model_card("CodeFilter", manifest, provenance))
     Bundle.seal(workspace.bundle, manifest)

@@ -13,7 +13,7 @@ import psutil
 
 from codefilter import telemetry
 from codefilter.errors import CodeFilterError
-from codefilter.parallel import on_cluster
+from codefilter.parallel import keeping_workers, on_cluster
 from codefilter.params.file import load_params
 from codefilter.progress import say
 from codefilter.storage import as_user_error, write_json
@@ -36,7 +36,7 @@ def main(name: str) -> int:
             as_user_error(workspace.root, workspace.cache, workspace.checkpoints),
         ):
             params = load_params(workspace.params)
-            with on_cluster(params.runtime.ray_address if name in CLUSTER_STAGES else None):
+            with on_cluster(params.runtime.ray_address if name in CLUSTER_STAGES else None), keeping_workers():
                 importlib.import_module(f"codefilter.stages.{name}").run(workspace, params)
     except KeyboardInterrupt:
         return INTERRUPTED
