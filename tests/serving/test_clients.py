@@ -112,8 +112,10 @@ def test_llama_vim_inserts_a_completion(serve, shop, upstream, tmp_path):
 
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
     with ended(subprocess.Popen([vim, "-u", settings, file], env={**os.environ, "TERM": "xterm"}, **streams)) as editor:
-        eventually(lambda: shows(b"checkout"))
-        os.write(keyboard, b"\r3GA = ")
+        eventually(lambda: shows(b"checkout") or shows(b"Press ENTER"))  # before 9.1, the plug-in warns
+        os.write(keyboard, b"\r3GA")
+        eventually(lambda: shows(b"INSERT"))
+        os.write(keyboard, b" = ")
         eventually(lambda: shows(b"useful_total(cart)"))
         os.write(keyboard, b"\t\x1b:wq\r")
         eventually(lambda: shows(b"") and editor.poll() is not None)

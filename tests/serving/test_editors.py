@@ -10,6 +10,7 @@ from codefilter import api
 from codefilter.bundle.bundle import Bundle
 from codefilter.generators.identity import identify
 from codefilter.params.schema import GeneratorParams, PromptParams
+from codefilter.serving.shadow import KeepsAll
 
 PROMPT = "# Path: shop/prices.py\n# def useful_total(cart, customer):\n#     return sum(cart.basket)\n" + PREFIX
 
@@ -43,6 +44,14 @@ def test_templated_prompts_are_rendered_once_and_their_snippets_judged(serve, up
     comments = "# Path: noise.py\n# idle = cart\n# Path: tax.py\n# useful_tax = 1\n# shop/checkout.py\n"
     client.complete(prompt=f"<PRE> {comments}{PREFIX} <SUF>{SUFFIX} <MID>", suffix=None)
     assert upstream.prompts[-1] == "# Path: tax.py\n# useful_tax = 1\n" + PROMPT
+
+
+def test_a_name_that_fits_no_file_does_not_let_the_edited_one_in(serve, upstream):
+    client = serve()
+    client.use_judge(KeepsAll())
+    client.complete(prompt=f"\n# elsewhere/till.py\n{PREFIX}")
+    assert "greet" in upstream.prompts[0]
+    assert "stale" not in upstream.prompts[0]
 
 
 def test_infill_speaks_as_llama_cpp_does(serve, upstream):

@@ -53,10 +53,11 @@ def test_many_clients_through_a_swap_an_outage_and_edits(registered, upstream, t
                 results.append(tuple(result))
 
     def keep_editing():
-        for edit in itertools.count():
-            write_repository(repo, {f"m{1 + edit % 7}.py": toy_repository(0)["m1.py"] + f"saved_{edit} = 1\n"})
-            if stopped.wait(0.3):
-                return edit
+        edit = 0
+        while not stopped.wait(0.3):
+            edit += 1
+            write_repository(repo, {f"m{1 + edit % 7}.py": files["m1.py"] + f"saved_{edit} = 1\n"})
+        return edit
 
     with log.open("w") as output, subprocess.Popen(serve, stdout=output, stderr=output) as server:
         try:

@@ -102,7 +102,8 @@ def open_server(
 
 def _roots(repo: PathName | Sequence[PathName]) -> dict[str, Path]:
     roots: dict[str, Path] = {}
-    for entry in map(os.fspath, [repo] if isinstance(repo, str | os.PathLike) else repo):
+    given: Sequence[PathName] = [repo] if isinstance(repo, str | os.PathLike) else repo
+    for entry in [os.fspath(own) for own in given]:
         named = None if Path(entry).is_dir() else re.fullmatch(r"([\w.-]+)=(.+)", entry)
         root = Path(named[2] if named else entry).expanduser().resolve()
         if not root.is_dir():

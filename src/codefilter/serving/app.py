@@ -4,6 +4,7 @@ import ipaddress
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
@@ -34,10 +35,10 @@ def create_app(service: Service, access: Access) -> FastAPI:
     # FastAPI's documentation pages load their scripts from elsewhere.
     app = FastAPI(title="CodeFilter", version=__version__, docs_url=None, redoc_url=None, lifespan=lifespan)
     app.state.service = service
-    refusals: dict[int | str, dict[str, str]] = {"4XX": {"description": "Refused"}, "5XX": {"description": "Upstream"}}
-    app.include_router(editors.router, responses={**refusals})
+    refusals: dict[int | str, dict[str, Any]] = {"4XX": {"description": "Refused"}, "5XX": {"description": "Upstream"}}
+    app.include_router(editors.router, responses=refusals)
     app.include_router(editors.router, prefix="/repos/{repo}", include_in_schema=False)
-    app.include_router(operators.router, responses={**refusals})
+    app.include_router(operators.router, responses=refusals)
     app.add_exception_handler(RequestValidationError, _refuse)
     app.add_exception_handler(HTTPException, _refuse)
     app.add_middleware(Gate, service=service, access=access)

@@ -68,9 +68,10 @@ def choose(release: Release, question: Question, deadline: float | None) -> Choi
     if deadline is not None and time.monotonic() > deadline:
         return choice
     snapshots = {name: release.indexes[name].snapshot for name in question.repositories}
-    # Among several repositories, the text must tell which this is, even where each has a file of the given name.
-    unnamed = replace(choice.cursor, path="") if len(snapshots) > 1 else choice.cursor
-    found = {name: snapshot.recognise(unnamed) for name, snapshot in snapshots.items()}
+    # A path settles which file this is, unless several repositories may have it, or an editor cut it to nothing known.
+    is_unknown = question.names_are_cut and not any(question.path in one.contents.files for one in snapshots.values())
+    sought = replace(choice.cursor, path="") if is_unknown or len(snapshots) > 1 else choice.cursor
+    found = {name: snapshot.recognise(sought) for name, snapshot in snapshots.items()}
     repository = choice.cursor.repository or _best({name: max(own.values()) for name, own in found.items() if own})
     own, snapshot = found.get(repository, {}), snapshots.get(repository)
     # A judge learned on cursors that had a path, and some prompts show it.

@@ -66,7 +66,7 @@ class Snapshot:
 class Index:
     def __init__(self, folder: Folder, params: RetrieveParams) -> None:
         self._folder, self._params = folder, params
-        self.used = 0.0  # when a request last read it
+        self.used = 0.0  # when a request last read it, or a file was saved
         self.snapshot = Snapshot(Contents(folder, []), params.top_k)
         try:
             self.refresh()
@@ -91,6 +91,7 @@ class Index:
         elif base is None or _size(files) <= QUICK_CHARACTERS:
             self._rebuild(contents)
         else:
+            self.used = time.monotonic()
             stale = frozenset(path for path, file in base.by_path.items() if files.get(path) != file)
             saved = {path: file for path, file in files.items() if base.by_path.get(path) != file}
             is_small = 0 < _size(saved) <= QUICK_CHARACTERS

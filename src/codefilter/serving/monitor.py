@@ -1,6 +1,5 @@
 """Counting what the server does. It holds numbers and the names of repositories, never source text or file names."""
 
-from collections import Counter as Tally
 from collections import OrderedDict, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import asdict
@@ -80,13 +79,13 @@ class Monitor:
 
     def traffic(self, release: Release, repositories: Collection[str] | None) -> list[dict[str, Any]]:
         """A row for each repository and language, read back from the metrics so that the two cannot differ."""
-        totals: dict[Place, Tally[str]] = defaultdict(Tally)
+        totals: dict[Place, dict[str, float]] = defaultdict(lambda: defaultdict(float))
         for sample in (sample for metric in self.registry.collect() for sample in metric.samples):
             if "repository" in sample.labels and "le" not in sample.labels:
                 labels = dict(sample.labels)
                 place = labels.pop("repository"), labels.pop("language")
                 name = " ".join([sample.name.removeprefix("codefilter_"), *labels.values()])
-                totals[place][name] = sample.value  # type: ignore[assignment]
+                totals[place][name] = sample.value
         drift = list(self.drift(release))
         return [
             {**dict(zip(PLACE, place, strict=True)), **_row(own)}
@@ -106,14 +105,14 @@ def line_of(choice: Choice) -> int:
     return hash((choice.cursor.repository, above[-500:]))
 
 
-def _row(totals: Tally[str]) -> dict[str, Any]:
+def _row(totals: dict[str, float]) -> dict[str, Any]:
     def ratio(part: float, whole: float) -> float | None:
         return part / whole if whole else None
 
     def mean(name: str, label: str = "") -> float | None:
         return ratio(totals[f"{name}_sum {label}".strip()], totals[f"{name}_count {label}".strip()])
 
-    outcomes = {outcome: int(totals[f"selections_total {outcome}"]) for outcome in OUTCOMES}
+    outcomes: dict[str, int] = {outcome: int(totals[f"selections_total {outcome}"]) for outcome in OUTCOMES}
     accepted, rejected = (int(totals[f"feedback_total {verdict}"]) for verdict in ("accepted", "rejected"))
     reasons = {name.partition(" ")[2]: int(count) for name, count in totals.items() if "fallbacks_total" in name}
     return {

@@ -95,7 +95,7 @@ def _status(service: Service, release: Release, grant: Grant) -> dict[str, Any]:
 
 
 def _state_metrics(service: Service, release: Release) -> Iterator[Metric]:
-    def gauge(name: str, about: str, labels: tuple[str, ...], values: dict[tuple[str, ...], float]) -> Metric:
+    def gauge(name: str, about: str, labels: tuple[str, ...], values: dict[Any, float]) -> Metric:
         family = GaugeMetricFamily(f"codefilter_{name}", about, labels=labels)
         for place, value in values.items():
             family.add_metric(place, value)
@@ -107,8 +107,8 @@ def _state_metrics(service: Service, release: Release) -> Iterator[Metric]:
     yield gauge("release", "What is being served.", ("version", "judge"), {(release.version, release.judge_name): 1})
     yield gauge("release_problem", "1 while the registry is down or a version is refused.", (), {(): is_stuck})
     yield gauge("filtering", "0 while the filter is switched off.", (), {(): service.filtering})
-    yield gauge("indexed_files", "Files that can be offered.", ("repository",), {**indexed})
-    yield gauge("drift", "1 where live traffic differs from the evaluation.", (*PLACE, "measure"), {**drift})
+    yield gauge("indexed_files", "Files that can be offered.", ("repository",), indexed)
+    yield gauge("drift", "1 where live traffic differs from the evaluation.", (*PLACE, "measure"), drift)
     if service.shadow and service.shadow.versions:
         for name in COUNTS:
             family = CounterMetricFamily(
