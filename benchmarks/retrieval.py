@@ -1,13 +1,14 @@
 """The top 10 in a 400,000-line repository, beside bm25s and a plain scan of token sets.
 
     pip install bm25s
-    python benchmarks/retrieval.py
+    python benchmarks/retrieval.py [aligned] [symbols] [hybrid]
 
 Each time runs from the lines before a cursor to the ten best windows, with the index already built.
 """
 
 import heapq
 import random
+import sys
 import time
 
 import bm25s
@@ -59,7 +60,7 @@ def main() -> None:
         )
 
     times = {}
-    for name in ("jaccard", "aligned", "symbols", "hybrid"):
+    for name in ("jaccard", *sys.argv[1:]):
         started = time.process_time()
         retriever = RETRIEVERS[name](files, params)
         built = time.process_time() - started

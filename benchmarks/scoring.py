@@ -96,9 +96,7 @@ def main() -> None:
                 score(requests)
             theirs, their_scores = timed(lambda requests=requests: score(requests))
             gap = max(abs(one - other) for one, other in zip(scores, their_scores, strict=True)) / TARGET_TOKENS
-            print(
-                f"  lm-eval, batch {size}: {theirs:.3f} s, {theirs / seconds:.2f}x; scores within {gap:.2g} nats a token"
-            )
+            print(f"  lm-eval, batch {size}: {theirs:.3f} s, {theirs / seconds:.2f}x; within {gap:.2g} nats a token")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
+import random
 import re
+import string
 
 import pytest
 from hypothesis import given
@@ -21,8 +23,10 @@ def retriever(files, name="jaccard", **params):
     return build_retriever([SourceFile(*entry) for entry in files.items()], RetrieveParams(retriever=name, **params))
 
 
-@given(st.lists(LINES, min_size=1, max_size=5), LINES)
-def test_jaccard_gives_what_a_plain_scan_does(texts, query):
+@given(st.lists(LINES, min_size=1, max_size=5), LINES, st.integers(0, 900))
+def test_jaccard_gives_what_a_plain_scan_does(texts, query, crowd):
+    draws = random.Random(crowd)
+    texts = [*texts, [" ".join(draws.sample(string.ascii_letters, 2)) for _ in range(crowd + 1)]]
     files, wanted = {f"{number}.py": lines for number, lines in enumerate(texts)}, set(" ".join(query[-3:]).split())
     scan = []
     for path, lines in files.items():

@@ -1,5 +1,7 @@
 """Choosing the device, the precision and the number of model processes for this machine."""
 
+import ctypes
+import platform
 import time
 from typing import Literal
 
@@ -10,6 +12,7 @@ from codefilter.parallel import usable_cores, worker_number
 
 WORKER_OVERHEAD_BYTES = 1_200_000_000  # torch itself, activations, and a batch's keys and values
 BYTES = {"bf16": 2, "fp32": 4}
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def device_type(setting: str) -> Literal["cpu", "cuda"]:
@@ -43,6 +46,14 @@ def model_workers(setting: str, parameters: int, precision: str) -> int:
         return torch.cuda.device_count()
     fitting = psutil.virtual_memory().available // (parameters * BYTES[precision] + WORKER_OVERHEAD_BYTES)
     return max(min(usable_cores(), fitting), 1)
+
+
+def reuse_freed_memory() -> None:
+    """glibc gives each large tensor back to the system, and the next layer faults it in again: a tenth of a pass."""
+    if platform.libc_ver()[0] == "glibc":
+        allocator = ctypes.CDLL(None)
+        allocator.mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        allocator.mallopt(M_TRIM_THRESHOLD, 256 << 20)
 
 
 def matmul_rate(setting: str, precision: str) -> float:

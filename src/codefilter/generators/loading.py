@@ -58,6 +58,7 @@ def load_model(folder: Path, precision: str) -> Any:
     from transformers.utils import logging
 
     logging.disable_progress_bar()
+    hardware.reuse_freed_memory()
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
     try:
         return AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, trust_remote_code=False)

@@ -1,9 +1,10 @@
 """A repository as its retrievers see it, and what they all do with it."""
 
 from array import array
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import count
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, count
 
 import numpy as np
 from scipy import sparse
@@ -31,7 +32,7 @@ class Files:
         """Lines `start` to `end` of a file, as a slice counts them."""
         return Chunk(self.sources[number].path, start + 1, end, "\n".join(self.lines[number][start:end]), score, source)
 
-    def hide_own(self, cursor: Cursor, scores: np.ndarray, firsts: np.ndarray) -> None:
+    def hide_own(self, cursor: Cursor, scores: np.ndarray, firsts: Sequence[int] | np.ndarray) -> None:
         """Zero the scores of the cursor's own file and its copies. A file's scores start at its entry of `firsts`."""
         for number in self.own.find(cursor):
             scores[firsts[number] : firsts[number + 1]] = 0
@@ -42,7 +43,7 @@ class Windows:
 
     def __init__(self, files: Files, params: RetrieveParams) -> None:
         self._files, self._params = files, params
-        self.firsts = np.cumsum([0, *(len(self._starts(lines)) for lines in files.lines)])
+        self.firsts = list(accumulate((len(self._starts(lines)) for lines in files.lines), initial=0))
 
     def texts(self) -> Iterator[tuple[str, Language]]:
         for lines, language in zip(self._files.lines, self._files.languages, strict=True):
@@ -57,8 +58,8 @@ class Windows:
         chunks: dict[tuple[int, int], Chunk] = {}
         window, stride = self._params.window, self._params.stride
         for place, score in scored:
-            number = int(self.firsts.searchsorted(place, side="right")) - 1
-            end = min((place - int(self.firsts[number]) + 1) * stride + window, len(self._files.lines[number]))
+            number = bisect_right(self.firsts, place) - 1
+            end = min((place - self.firsts[number] + 1) * stride + window, len(self._files.lines[number]))
             chunk = self._files.chunk(number, max(end - window, 0), end, score, source)
             if chunk.text.strip():
                 chunks.setdefault((number, end), chunk)
@@ -79,16 +80,19 @@ def invert(rows: Iterable[Iterable[str]]) -> tuple[dict[str, np.ndarray], np.nda
         ends.append(len(terms))
     shape = (len(ends) - 1, len(vocabulary))
     holders = sparse.csr_array((np.ones(len(terms), bool), np.asarray(terms), ends), shape).tocsc()
-    bounds = holders.indptr.tolist()
-    return {term: holders.indices[bounds[at] : bounds[at + 1]] for term, at in vocabulary.items()}, np.diff(ends)
+    bounds, rows_of = holders.indptr.tolist(), holders.indices.astype(np.intp)  # or each look-up would convert them
+    return {term: rows_of[bounds[at] : bounds[at + 1]] for term, at in vocabulary.items()}, np.diff(ends)
 
 
 def best_places(scores: np.ndarray, wanted: int) -> list[int]:
     """The places of the highest scores above 0, best first; among equals, the earliest first."""
-    floor = 0.0
-    if (block := len(scores) // (4 * wanted)) > 1:
-        # The n-th highest block maximum is a floor for the n-th highest score, and cheaper than a partition.
-        maxima = scores[: 4 * wanted * block].reshape(-1, block).max(axis=1)
-        floor = np.partition(maxima, -wanted)[-wanted]
+    floor = floor_of_best(scores, wanted)
     places = np.flatnonzero(scores >= floor if floor > 0 else scores > 0)
     return places[np.argsort(-scores[places], kind="stable")[:wanted]].tolist()
+
+
+def floor_of_best(scores: np.ndarray, wanted: int) -> float:
+    """The n-th highest of the blocks' maxima is a floor for the n-th highest score, and cheaper than a partition."""
+    if (block := len(scores) // (4 * wanted)) < 2:
+        return 0.0
+    return float(np.partition(scores[: 4 * wanted * block].reshape(-1, block).max(axis=1), -wanted)[-wanted])
