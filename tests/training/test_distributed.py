@@ -13,7 +13,7 @@ from codefilter.storage import read_json
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("deepspeed"), reason="needs the deepspeed extra")]
 
-SETTINGS = ["train.judges=[tokens]", "train.batch_size=4", "base_model.precision=fp32"]
+SETTINGS = ["train.judges=[tokens]", "train.batch_size=4", "base_model.precision=fp32", "runtime.device=cpu"]
 COMPARE = """
 import sys
 sys.modules["deepspeed"] = None
