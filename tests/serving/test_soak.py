@@ -21,12 +21,17 @@ from support.workspaces import command
 from codefilter import api
 
 REQUESTS, CLIENTS = int(os.environ.get("SOAK_REQUESTS", 2000)), 32
-MOST_GROWTH_BYTES = 10_000_000
+MOST_GROWTH_BYTES = 5_000_000
+
+
+def spelled(number):
+    """Digit by digit: a new word in each request would fill the tokenizer's cache, which looks like a leak."""
+    return ".".join(str(number))
 
 
 def ask(connection, number, above):
     """The status, the version, the outcome and the text of a completion, in one of four ways."""
-    prefix, is_infill, is_stream = f"{above}\n    mark_{number}", number % 2, number % 4 > 1
+    prefix, is_infill, is_stream = f"{above}\n    mark_ {spelled(number)}", number % 2, number % 4 > 1
     route, body = ("/infill", {"input_prefix": prefix}) if is_infill else ("/v1/completions", {"prompt": prefix})
     connection.request("POST", route, json.dumps({**body, "stream": is_stream}))
     reply = connection.getresponse()
@@ -41,7 +46,7 @@ def ask(connection, number, above):
 def test_many_clients_through_a_swap_an_outage_and_edits(registered, upstream, tmp_path):
     files, log = toy_repository(0), tmp_path / "log"
     repo, lines = write_repository(tmp_path / "toy", files), files["m0.py"].split("\n")
-    upstream.answer = lambda prompt: ["=", prompt.rpartition("mark_")[2], ";"]
+    upstream.answer = lambda prompt: ["=", prompt.rpartition("mark_ ")[2], ";"]
     serve = command("serve", "--repo", repo, "--upstream", upstream.url, "--port", 0, "--shadow", "full")
     numbers, results, stopped = itertools.count(), [], threading.Event()
 
@@ -49,7 +54,7 @@ def test_many_clients_through_a_swap_an_outage_and_edits(registered, upstream, t
         with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
             while (number := next(numbers)) < REQUESTS and not stopped.is_set():
                 *result, text = ask(connection, number, "\n".join(lines[: 3 + number % 20]))
-                assert text in (None, f"={number};")
+                assert text in (None, f"={spelled(number)};")
                 results.append(tuple(result))
 
     def keep_editing():
@@ -72,7 +77,8 @@ def test_many_clients_through_a_swap_an_outage_and_edits(registered, upstream, t
 
                 def at(share):
                     eventually(lambda: len(results) >= share * REQUESTS or any(own.done() for own in asking), 600)
-                    return psutil.Process(server.pid).memory_info().rss
+                    sizes = psutil.Process(server.pid).memory_info()
+                    return sizes.rss - getattr(sizes, "shared", 0)  # the system drops libraries' pages as it likes
 
                 try:
                     at(0.1)
@@ -83,7 +89,7 @@ def test_many_clients_through_a_swap_an_outage_and_edits(registered, upstream, t
                     eventually(lambda: results[-1][0] == 502)
                     upstream.is_down = False
                     api.rollback()
-                    memory += [at(0.6), at(0.8)]
+                    memory += [at(share) for share in (0.5, 0.7, 0.9)]
                     for own in asking:
                         own.result()
                     memory.append(at(1))
