@@ -118,6 +118,10 @@ def _run_stage(stage: str, workspace: Workspace, params: Params) -> Cost:
     run = resolve_corpus if stage == "resolve" else importlib.import_module(f"codefilter.stages.{stage}").run
     if stage in ("leakage", "quality"):  # the gates import it only when they come to need it
         importlib.import_module("great_expectations")
+    if stage == "score":
+        importlib.import_module("codefilter.generators.local")
+        importlib.import_module("transformers.models.llama.modeling_llama")
+        importlib.import_module("transformers.models.auto.tokenization_auto")
     started = time.process_time()
     run(workspace, params)
     seconds = time.process_time() - started

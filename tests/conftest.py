@@ -9,7 +9,7 @@ from codefilter import telemetry
 
 # Tests must never reach a user's servers or state.
 for name in list(os.environ):
-    if name.startswith(("MLFLOW_", "PREFECT_", "DVC_", "CODEFILTER_", "RAY_", "GX_", "OPENAI_", "AWS_PROFILE")):
+    if name.startswith(("MLFLOW_", "PREFECT_", "DVC_", "CODEFILTER_", "RAY_", "GX_", "OPENAI_", "AWS_")):
         del os.environ[name]
 telemetry.switch_off()
 # Tiny models gain nothing from threads, and on a busy machine they lose a great deal.
@@ -29,6 +29,9 @@ def private_state(tmp_path_factory):
         DVC_SYSTEM_CONFIG_DIR=str(home / "dvc-system"),
         DVC_SITE_CACHE_DIR=str(home / "dvc-site"),
         GIT_CONFIG_GLOBAL=os.devnull,
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        AWS_EC2_METADATA_DISABLED="true",
     )
 
 
