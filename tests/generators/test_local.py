@@ -4,8 +4,9 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from transformers import AutoConfig, AutoModelForCausalLM
 from support.generators import plain_greedy, plain_score, plain_tokenizer
-from support.tiny_models import ARCHITECTURES, random_model
+from support.tiny_models import ARCHITECTURES, GATED, SHAPE, random_model
 
 from codefilter.generators import local
 from codefilter.generators.interface import Pair, Prompt, Request
@@ -75,6 +76,12 @@ def test_a_remembered_prefix_changes_no_probability(both):
         with torch.no_grad():
             expected = plain(torch.tensor([context])).logits[0, -1].softmax(-1)[wanted].tolist()
         assert fast.probabilities([context], wanted)[0] == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("architecture", ["gpt_bigcode", "qwen2", "starcoder2"])
+def test_the_profiles_code_models_can_be_packed_and_so_trained(architecture):
+    config = AutoConfig.for_model(architecture, vocab_size=50, bos_token_id=0, eos_token_id=0, **SHAPE, **GATED)
+    assert LocalGenerator(AutoModelForCausalLM.from_config(config), TOKENIZER).packed
 
 
 def test_logits_are_computed_only_at_the_target():
