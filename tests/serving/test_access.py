@@ -1,8 +1,10 @@
+import socket
+
 import pytest
 from serving.rig import PREFIX, SUFFIX, TOKEN, eventually
 from support.toy_code import write_repository
 
-from codefilter.api.serving import open_server
+from codefilter.api import serving
 from codefilter.errors import InputError
 from codefilter.serving.access import Access
 from codefilter.serving.options import KEY_VARIABLE, ServeOptions
@@ -98,6 +100,14 @@ def test_listening_beyond_loopback_needs_a_key(monkeypatch):
 )
 def test_mistakes_are_named_and_no_key_is_shown(shop, monkeypatch, options, message):
     monkeypatch.setenv("BANK_KEY", BANK_KEY)
-    with pytest.raises(InputError, match=message) as refusal, open_server(shop, **{"port": 0, **options}):
+    with pytest.raises(InputError, match=message) as refusal, serving.open_server(shop, **{"port": 0, **options}):
         pass
     assert WHOLE_KEY not in str(refusal.value)
+
+
+def test_a_taken_port_and_unclear_repositories_are_named(shop, tmp_path):
+    twin = write_repository(tmp_path / "other" / "shop", {"a.py": ""})
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for repo, message in ((shop, "Cannot listen"), ([shop, twin], "NAME=DIR"), ("a=missing", "folder: missing")):
+            with pytest.raises(InputError, match=message):
+                serving.serve(repo, port=taken.getsockname()[1])
