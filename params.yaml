@@ -119,6 +119,7 @@ promote:
   unit_tests: 5.0
   tokens: 0.25 # share that it may add to the champion's cross-file tokens, besides 20 tokens
   latency: 0.25 # share that it may add to the champion's time to first token, besides 10 ms
+  timed_tasks: 60
   test_commands: {} # by repository, the command that runs its unit tests
 registry:
   model: null # the registered model and experiment; null makes a name for this copy of the workspace

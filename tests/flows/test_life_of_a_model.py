@@ -144,7 +144,7 @@ def test_the_life_of_a_model(setting, tmp_path, monkeypatch):
 
     # New thresholds make a new version, and a worse one. The retrained one is promoted, and rolled back.
     codefilter("run", "--set", "filter.thresholds.pos=1")
-    assert re.search(r"exact match +(fail|unsure)", say("promote", refusal=BlockedError))
+    assert re.search(r"positive precision +fail", say("promote", refusal=BlockedError))
     assert say("promote", 2, "--json")["promoted"]
     dvc("gc", "--workspace", "--force", cwd=root)
     assert "Version 1 replaces 2" in say("rollback")
@@ -162,12 +162,17 @@ def test_the_life_of_a_model(setting, tmp_path, monkeypatch):
     run("git", "clone", root, tmp_path / "clone", cwd=root)
     with monkeypatch.context() as patch:
         patch.chdir(tmp_path / "clone")
-        for reference in [first_bundle, *[1] * ("MLFLOW_TRACKING_URI" in os.environ)]:
+        for reference in (first_bundle, 1):
             assert say("trace", reference, "--repo", name, "--json")["rows"] == rows
             assert say("verify", reference, "--json")["ok"]
 
     # A repository is forgotten.
+    workspace.pipeline.write_text(
+        workspace.pipeline.read_text().replace("data/snapshots: {push: false}", "data/snapshots")
+    )
+    dvc("push", cwd=root)
     printed = say("forget", name)
+    assert "the DVC remote" in printed
     assert "1, 2, 3" in printed and "have not unlearned" in printed and "DVC's cache" in printed
     say("promote", 2, "--override", "please", refusal=BlockedError)
     say("forget", name, "--delete")

@@ -4,9 +4,9 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from transformers import AutoConfig, AutoModelForCausalLM
 from support.generators import plain_greedy, plain_score, plain_tokenizer
 from support.tiny_models import ARCHITECTURES, GATED, SHAPE, random_model
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from codefilter.generators import local
 from codefilter.generators.interface import Pair, Prompt, Request

@@ -46,6 +46,7 @@ def test_a_bundle_alone_gives_all_but_the_rows(trained, tmp_path, monkeypatch):
     assert len(chain["repositories"]) == 6
     with pytest.raises(CodeFilterError, match="does not hold its tables"):
         api.trace("filter", trained_on(chain)["name"])
+    assert (api.verify("filter")["ok"], api.verify("filter")["not_checked"]) == (True, ["scores", "labels"])
     card = ModelCard(api.card("filter"))
     assert card.data.library_name == "codefilter" and f"| {trained_on(chain)['name']} | train |" in card.text
 
@@ -57,9 +58,9 @@ def test_a_registered_versions_card_has_its_figures(workspace):
     ]
 
 
-@pytest.mark.parametrize("name", ["tokens/model.safetensors", "light/chunk.txt", "provenance.json"])
+@pytest.mark.parametrize("name", ["bundle/tokens/model.safetensors", "bundle/provenance.json", "evaluation.json"])
 def test_one_changed_byte_is_named(workspace, name):
-    path = logged(workspace, 1, "bundle") / name
+    path = logged(workspace, 1, name)
     content = bytearray(path.read_bytes())
     content[-9] ^= 1
     path.write_bytes(content)
@@ -92,6 +93,7 @@ def test_an_unknown_format_is_refused_by_name(workspace):
 
 
 def test_a_generator_agrees_with_itself_and_not_with_a_stranger(workspace, copier, fim_model):
+    assert not api.agree(str(copier), "2", ["retrain.tasks=2"])["holds"]
     same = api.agree(str(copier), "2", ["retrain.tasks=20"])
     assert (same["holds"], same["kappa"]["value"], same["confusion"]["pos"]["neg"]) == (True, 1, 0)
     other = api.agree(str(fim_model), "2", ["retrain.tasks=20"])

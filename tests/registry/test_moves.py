@@ -62,7 +62,7 @@ def test_of_promotions_at_once_exactly_one_counts(workspace, registry):
 
 @pytest.mark.parametrize(
     ("dying_in", "champion"),
-    [("create_model_version", 1), ("set_registered_model_alias", 2), ("set_model_version_tag", 2)],
+    [("create_model_version", 1), ("set_registered_model_alias", 2), ("delete_model_version_tag", 2)],
 )
 def test_a_crash_at_any_step_leaves_the_log_and_the_alias_agreeing(registry, dying_in, champion):
     def die(*_):
@@ -103,3 +103,32 @@ def test_an_unknown_format_is_refused_by_name(registry):
     registry.client.set_model_version_tag(registry.log_model, "1", moves.MOVE_TAG, json.dumps({"format_version": 9}))
     with pytest.raises(InputError, match=r"Entry 1 of .* format version 9"):
         api.models()
+
+
+def test_a_slow_reader_cannot_undo_a_later_move(workspace, registry, monkeypatch):
+    promote(registry, 1)
+    writer = moves._writer()
+    moves._append(registry, moves._move(moves.history(registry), "promote", 2), writer)
+    real = registry.client.set_registered_model_alias
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(registry.client, "set_registered_model_alias", real)
+        with registry_of(workspace) as other:
+            moves._align_alias(other, 2, writer[0])
+            api.rollback()
+            real(*arguments)
+            moves.history(other)
+
+    monkeypatch.setattr(registry.client, "set_registered_model_alias", overtaken)
+    moves.history(registry)
+    assert (logged(registry)[-1], registry.alias("champion")) == (("rollback", 2, 1), 1)
+
+
+def test_what_is_deleted_in_mlflow_takes_no_later_move_along(registry):
+    promote(registry, 1, 2, 3)
+    registry.client.delete_model_version(registry.model, "2")
+    assert api.rollback(dry_run=True)["to"] == 1
+    registry.client.delete_model_version(registry.log_model, "2")
+    assert [(move.target, move.after_a_gap) for move in moves.history(registry)] == [(1, False), (3, True)]
+    registry.client.delete_registered_model_alias(registry.model, "champion")
+    assert api.rollback()["to"] == 3

@@ -47,7 +47,7 @@ def test_a_first_model_faces_both_baselines_and_a_dry_run_moves_nothing(workspac
 def test_a_worse_challenger_is_refused_unless_overridden_with_a_reason(workspace):
     assert api.promote("2", settings=WIDE)["promoted"]
     refused = api.promote()
-    assert (refused["promoted"], verdicts(refused)["exact match"], verdicts(refused)["cross-file tokens"]) == (
+    assert (refused["promoted"], verdicts(refused)["positive precision"], verdicts(refused)["cross-file tokens"]) == (
         False,
         "fail",
         "pass",
@@ -57,7 +57,7 @@ def test_a_worse_challenger_is_refused_unless_overridden_with_a_reason(workspace
     assert api.promote(override="a drill")["promoted"]
     move = api.models()["moves"][-1]
     assert (move["source"], move["target"], move["overridden"], move["reason"]) == (2, 3, True, "a drill")
-    assert move["evidence"]["tasks"] == 30 and verdicts(move)["exact match"] == "fail"
+    assert move["evidence"]["tasks"] == 30 and verdicts(move)["positive precision"] == "fail"
 
 
 def test_a_damaged_version_cannot_be_forced_through(workspace):

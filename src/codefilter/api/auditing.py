@@ -24,7 +24,7 @@ def trace(model: str | None = None, repo: str | None = None) -> dict[str, Any]:
             versions = [
                 {"version": int(version.version), **own, "learned": own["split"] != "test"}
                 for version, provenance in provenances(registry)
-                for own in uses_of(repo, provenance)
+                for own in uses_of(repo, provenance, by_name=True)
             ]
         return {"repository": repo, "versions": versions}
     with open_evidence(model) as evidence:
@@ -33,20 +33,24 @@ def trace(model: str | None = None, repo: str | None = None) -> dict[str, Any]:
 
 def verify(model: str | None = None, rescore: int = 0, settings: Sequence[str] = ()) -> dict[str, Any]:
     """Check every hash, and derive the labels again: `{ok, problems, checked}`. `rescore` is a number of tasks."""
+    from codefilter.bundle.bundle import UnreadableBundleError
     from codefilter.registry import audit
     from codefilter.registry.evidence import open_evidence
 
     if rescore < 0:
         raise InputError("--rescore takes a number of tasks.")
-    with open_evidence(model) as evidence:
-        result = audit.verify(evidence)
-        if rescore and result["ok"]:
-            from codefilter.registry import rescoring
+    try:
+        with open_evidence(model) as evidence:
+            result = audit.verify(evidence)
+            if rescore and result["ok"]:
+                from codefilter.registry import rescoring
 
-            generator = generator_for(evidence.bundle, None, settings, must_score=True)
-            result["rescored"] = rescoring.rescore(evidence, generator, rescore, current_params(settings).runtime)
-            result["problems"] = result["rescored"].pop("problems")
-        return result | {"ok": not result["problems"]}
+                generator = generator_for(evidence.bundle, None, settings, must_score=True)
+                result["rescored"] = rescoring.rescore(evidence, generator, rescore, current_params(settings).runtime)
+                result["problems"] = result["rescored"].pop("problems")
+    except UnreadableBundleError as error:
+        result = {"problems": [str(error)], "checked": {}, "not_checked": []}
+    return result | {"ok": not result["problems"]}
 
 
 def card(model: str | None = None) -> str:
@@ -76,7 +80,9 @@ def forget(repo: str, delete: bool = False, dry_run: bool = False) -> dict[str, 
         connect(workspace)
         family, result, past = forgetting.forget(registry, repo, dry_run)
         return result | {
-            "repositories": [{"name": entry.name, "source": entry.project} for entry in family],
+            "repositories": [
+                {"name": entry.name, "source": entry.project, "has_sketch": bool(entry.sketch)} for entry in family
+            ],
             "holdings": list(map(asdict, find_holdings(workspace, family, past, deleting))),
             "deleted": deleting,
             "dry_run": dry_run,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from codefilter.params.file import load_params, with_settings
+from codefilter.params.file import anchored, load_params, with_settings
 from codefilter.params.schema import GeneratorParams, Params
 from codefilter.workspace import Workspace
 
@@ -18,7 +18,7 @@ PathName = str | PathLike[str]
 def current_params(settings: Iterable[str] = ()) -> Params:
     """Those of the workspace around the current folder, or else the defaults; then the `KEY=VALUE` settings."""
     workspace = Workspace.around()
-    return with_settings(load_params(workspace.params) if workspace else Params(), settings)
+    return with_settings(anchored(load_params(workspace.params), workspace.root) if workspace else Params(), settings)
 
 
 def with_generator(params: Params, model: str | None, settings: Iterable[str] = ()) -> Params:
@@ -35,9 +35,7 @@ def generator_for(
     from codefilter.generators.loading import resolve_generator
 
     params, labelled_by = current_params(), bundle.manifest.generator
-    if params.generator.model != model and not (
-        params.generator.server and params.generator.model == labelled_by.model
-    ):
+    if not model and not (params.generator.server and params.generator.model == labelled_by.model):
         params = params.model_copy(update={"generator": labelled_by.settings()})
     params = with_generator(params, model, settings)
     mode = bundle.manifest.prompt.mode

@@ -34,6 +34,10 @@ LIGHT_MODEL = "light"
 TOKEN_MODEL = "tokens"
 
 
+class UnreadableBundleError(InputError):
+    """Its manifest is damaged, or from a later release."""
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -61,7 +65,10 @@ class Bundle:
         path = folder / MANIFEST
         if not path.is_file():
             raise InputError(f"{folder} is not a bundle: it has no {MANIFEST}.")
-        return cls(folder.resolve(), validate(Manifest, read_json(path), str(path)), file_digest(path))
+        try:
+            return cls(folder.resolve(), validate(Manifest, read_json(path), str(path)), file_digest(path))
+        except InputError as error:
+            raise UnreadableBundleError(str(error)) from None
 
     @classmethod
     def seal(cls, folder: Path, manifest: Manifest) -> "Bundle":

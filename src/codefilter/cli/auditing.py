@@ -64,7 +64,10 @@ def verify(
         print_text(
             f"{checked['bundle_files']} files of the bundle and {checked['tables']} tables have their recorded SHA-256."
         )
-        print_text(f"{checked['labels']:,} labels follow from their raw scores.")
+        if absent := " and ".join(result["not_checked"]):
+            print_text(f"Its {absent} were NOT checked: a bundle does not hold them, and no copy is here.")
+        else:
+            print_text(f"{checked['labels']:,} labels follow from their raw scores.")
         if again := result.get("rescored"):
             print_text(f"{again['scores']} scores came out again within {again['largest_difference']:.2g} nats.")
     else:
@@ -101,6 +104,8 @@ def forget(
         print_text("Their weights have not unlearned it, and may reproduce it.")
     if result["champion_learned_from_it"]:
         print_text("The champion is among them, and is still served. Run again, and promote the new version.")
+    if unseen := ", ".join(own["name"] for own in result["repositories"] if not own["has_sketch"]):
+        print_text(f"The last run did not hold {unseen}, so a fork that is added later will not be recognised.")
     if result["holdings"]:
         print_text(f"\nIts text {'was deleted from' if result['deleted'] else 'is still in (--delete removes it)'}:")
         print_table(("What", "Where"), [(own["what"], own["place"]) for own in result["holdings"]], left=2)

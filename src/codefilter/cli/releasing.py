@@ -68,14 +68,9 @@ def promote(
             print_text(f"\nVersion {version} {'would become' if dry_run else 'is now'} the champion{how}.")
     if not result["accepted"]:
         failed = [own["name"] for own in result["checks"] if own["verdict"] == "fail"]
-        needed = max(own["tasks_needed"] or 0 for own in result["checks"])
-        amount = f"to about {needed:,}" if needed else "well above what it is"
-        why = (
-            f"it failed on {'; '.join(failed)}"
-            if failed
-            else f"too little evidence. Raise sample.tasks.test {amount}, and run again"
-        )
-        raise BlockedError(f"Version {version} was refused: {why}.")
+        unsure = [f"\n  {own['name']}: {own['detail']}" for own in result["checks"] if own["verdict"] == "unsure"]
+        why = f"it failed on {'; '.join(failed)}." if failed else f"there is too little evidence.{''.join(unsure)}"
+        raise BlockedError(f"Version {version} was refused: {why}")
 
 
 @commands.command()
@@ -97,7 +92,7 @@ def print_moves(moves: Iterable[Mapping[str, Any]]) -> None:
         (
             own["when"],
             own["who"],
-            own["action"] + ", by override" * own["overridden"],
+            own["action"] + ", by override" * own["overridden"] + ", after a deleted entry" * own["after_a_gap"],
             own["source"] or "",
             own["target"] or "",
             own["reason"] or "",

@@ -39,7 +39,9 @@ def agree(
         cost = show(result["cost_of_keeping"]["exact_match"], signed=True)
         print_text(f"\nThe new generator's own oracle is {cost} points from this filter.")
         verdict = "holds for it" if result["holds"] else "was not shown to hold for it"
-        print_text(f"The filter {verdict}: kappa's interval must lie above {result['min_kappa']}.")
+        print_text(
+            f"The filter {verdict}: that takes {result['min_tasks']} tasks, and kappa above {result['min_kappa']}."
+        )
     if check and not result["holds"]:
         raise BlockedError("Retrain the filter for this generator.")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from codefilter.corpus.files import SourceFile
+from codefilter.corpus.files import Dropped, SourceFile
 from codefilter.corpus.shingles import code_of
 from codefilter.corpus.sources import Source
 from codefilter.params.yaml_file import validate
@@ -57,6 +57,10 @@ def forgotten_as(
         if entry.project == project or shared >= max(fork_share * min(len(own), len(sample)), MIN_SHARED):
             return entry.name
     return None
+
+
+def dropped_as(name: str) -> Dropped:
+    return Dropped("", f"forgotten: {name}, or a fork of it")
 
 
 def _line_hashes(files: Iterable[SourceFile]) -> set[str]:

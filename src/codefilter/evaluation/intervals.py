@@ -54,7 +54,7 @@ def percentage(hits: Sequence[bool], repositories: Sequence[str]) -> Estimate:
     if not len(hits):
         return estimate
     low, high = binomtest(int(sum(hits)), len(hits)).proportion_ci(method="wilson")
-    return _widened(estimate, 100 * low, 100 * high)
+    return widened(estimate, 100 * low, 100 * high)
 
 
 def percentage_difference(first: Sequence[bool], second: Sequence[bool], repositories: Sequence[str]) -> Estimate:
@@ -62,7 +62,7 @@ def percentage_difference(first: Sequence[bool], second: Sequence[bool], reposit
     differences = [100.0 * (int(one) - int(other)) for one, other in zip(first, second, strict=True)]
     wins, losses, count = differences.count(100) + 0.5, differences.count(-100) + 0.5, len(differences) + 2
     centre, spread = (wins - losses) / count, Z_95 * math.sqrt(wins + losses - (wins - losses) ** 2 / count) / count
-    return _widened(mean(differences, repositories), 100 * max(centre - spread, -1), 100 * min(centre + spread, 1))
+    return widened(mean(differences, repositories), 100 * max(centre - spread, -1), 100 * min(centre + spread, 1))
 
 
 def show(estimate: Estimate, signed: bool = False, digits: int = 1) -> str:
@@ -72,7 +72,7 @@ def show(estimate: Estimate, signed: bool = False, digits: int = 1) -> str:
     return f"{estimate['value']:{form}} [{estimate['low']:{form}}, {estimate['high']:{form}}]"
 
 
-def _widened(estimate: Estimate, low: float, high: float) -> Estimate:
+def widened(estimate: Estimate, low: float, high: float) -> Estimate:
     if estimate["low"] is None or estimate["high"] is None:
         return estimate
     return {**estimate, "low": min(estimate["low"], float(low)), "high": max(estimate["high"], float(high))}

@@ -18,6 +18,7 @@ from prefect.states import Completed, Failed, State
 from codefilter.errors import BlockedError, CodeFilterError
 from codefilter.params.schema import Params
 from codefilter.progress import duration, say
+from codefilter.registry.remote_index import publish
 from codefilter.registry.store import open_registry
 from codefilter.registry.tracking import log_blocked, register
 from codefilter.stages import drift, graph
@@ -119,11 +120,13 @@ class PipelineRun:
             say(f"The long stages will take about {duration(sum(ahead.values()))}, less what is cached: {parts}.")
 
     def _register(self) -> None:
-        if graph.push(self.workspace):
+        if pushed := graph.push(self.workspace):
             say("Pushed the scores, the labels and the bundle to the DVC remote.")
         with open_registry(self.workspace, self.params.registry) as registry:
             self.model = registry.model
             self.version, self.is_new = register(registry, self.params)
+            if pushed:
+                publish(registry, self.version)
 
 
 def wait_for_records(flow_state: Any, steps: int) -> None:

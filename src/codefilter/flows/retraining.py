@@ -17,9 +17,10 @@ from codefilter.errors import BlockedError, CodeFilterError, InputError
 from codefilter.flows.pipeline import PipelineRun, wait_for_records
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.loading import resolve_generator
-from codefilter.params.file import update_params
+from codefilter.params.file import anchored, update_params
 from codefilter.params.schema import Params
 from codefilter.progress import say
+from codefilter.redaction import mask_secrets
 from codefilter.registry.evidence import Evidence
 from codefilter.registry.store import BUNDLE_ARTIFACT, CHALLENGER, CHAMPION, Registry, forgotten_in, open_registry
 from codefilter.stages.scaffold import connect
@@ -51,10 +52,11 @@ class Retraining:
     def run(self) -> State:
         try:
             with self.workspace.locked(), as_user_error(self.workspace.root):
-                outcome, text = self._decide(update_params(self.workspace.params))
-        except CodeFilterError as error:
-            self.error = error
-            outcome, text = "blocked" if isinstance(error, BlockedError) else "failed", str(error)
+                outcome, text = self._decide(anchored(update_params(self.workspace.params), self.workspace.root))
+        except Exception as error:  # nobody is watching, so every failure must reach Prefect and the webhook
+            unexpected = f"{type(error).__name__}: {mask_secrets(str(error))[:300]}"
+            self.error = error if isinstance(error, CodeFilterError) else CodeFilterError(unexpected)
+            outcome, text = "blocked" if isinstance(error, BlockedError) else "failed", str(self.error)
         self.report |= {"outcome": outcome, "text": text}
         if outcome != "unchanged":
             _post(self.report)

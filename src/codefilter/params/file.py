@@ -59,6 +59,15 @@ def with_settings(params: Params, settings: Iterable[str]) -> Params:
     return validate(Params, document, "--set")
 
 
+def anchored(params: Params, root: Path) -> Params:
+    """A model's folder in `params.yaml` starts at the workspace, wherever the command was typed."""
+    sections = {name: getattr(params, name) for name in ("generator", "base_model")}
+    folders = {name: root / own.model for name, own in sections.items() if (root / own.model).is_dir()}
+    return params.model_copy(
+        update={name: sections[name].model_copy(update={"model": str(folder)}) for name, folder in folders.items()}
+    )
+
+
 def _apply(document: Any, setting: str) -> None:
     key, equals, text = setting.partition("=")
     if not equals or not key.strip():

@@ -307,6 +307,7 @@ class PromoteParams(Section):
     """share that it may add to the champion's cross-file tokens, besides 20 tokens"""
     latency: float = Field(default=0.25, ge=0)
     """share that it may add to the champion's time to first token, besides 10 ms"""
+    timed_tasks: Count = 60
     test_commands: dict[str, str] = {}
     """by repository, the command that runs its unit tests"""
 

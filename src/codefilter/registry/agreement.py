@@ -24,6 +24,8 @@ from codefilter.params.schema import LabelParams, Params
 from codefilter.registry.evidence import Evidence
 from codefilter.storage import digest
 
+MIN_TASKS = 10  # resampling fewer gives an interval that means nothing
+
 
 def measure_agreement(
     evidence: Evidence, generator: ModelIdentity, params: Params, cache: ResultCache
@@ -44,11 +46,21 @@ def measure_agreement(
         raise CodeFilterError(f"{generator.model} could score none of the tasks.")
 
     result = compare_labels(pairs)
-    holds = (result["kappa"]["low"] or 0) >= params.retrain.min_kappa
-    result |= {"holds": holds, "min_kappa": params.retrain.min_kappa, "generator": generator.record()}
+    kappa, is_enough = result["kappa"], len(pairs) >= MIN_TASKS
+    holds = is_enough and kappa["low"] is not None and kappa["low"] >= params.retrain.min_kappa
+    result |= {
+        "holds": holds,
+        "min_kappa": params.retrain.min_kappa,
+        "min_tasks": MIN_TASKS,
+        "generator": generator.record(),
+    }
     result |= _arms([new for _, new in pairs], evidence, Writer(generator, scorer.renderer), params, cache)
     if holds and evidence.registry:
-        evidence.registry.record_agreement(evidence.version, generator, scorer.probes())
+        evidence.registry.record_agreement(
+            evidence.version, generator, scorer.probes(), kappa=kappa, min_kappa=params.retrain.min_kappa
+        )
+    elif evidence.registry and is_enough and (kappa["high"] or 0) < params.retrain.min_kappa:
+        evidence.registry.withdraw_agreement(evidence.version, generator)
     version = evidence.version and int(evidence.version.version)
     return {"version": version, "labelled_by": bundle.manifest.generator.record(), **result}
 

@@ -36,7 +36,6 @@ from codefilter.registry.margins import Finding, within_margin
 from codefilter.storage import digest
 from codefilter.workspace import Workspace
 
-TIMED_TASKS = 60
 # On top of the stated shares, so that a champion that keeps almost nothing can still be replaced.
 TOKEN_ALLOWANCE, MILLISECOND_ALLOWANCE = 20, 10
 
@@ -83,23 +82,18 @@ class Contest:
     def against_champion(self, new: Contestant, old: Contestant) -> list[Finding]:
         margins, tasks = self.params.promote, [own.task for own in new.examples]
         ours, theirs = (self._predict(own, kept_by(own.selections)) for own in (new, old))
-        labelled = sum(bool(own.labels) for own in new.examples)
         added = intervals.mean(
             [ours[task.id].tokens - theirs[task.id].tokens for task in tasks], [own.repository for own in tasks]
         )
         allowed = margins.tokens * fmean(own.tokens for own in theirs.values()) + TOKEN_ALLOWANCE
         findings = [
             *self._quality(ours, theirs),
-            within_margin(
-                "positive precision", _class_difference(new, old, "pos"), -margins.positive_precision, labelled
-            ),
+            _class_finding("positive precision", new, old, "pos", margins.positive_precision),
             within_margin("cross-file tokens", added, allowed, len(tasks), higher_is_better=False),
             self._latency(new, old),
         ]
         if _neg_stands_above_placebo(new.bundle):
-            findings.append(
-                within_margin("negative recall", _class_difference(new, old, "neg"), -margins.negative_recall, labelled)
-            )
+            findings.append(_class_finding("negative recall", new, old, "neg", margins.negative_recall))
         return findings
 
     def _quality(self, ours: dict[str, Prediction], theirs: dict[str, Prediction], against: str = "") -> list[Finding]:
@@ -133,7 +127,9 @@ class Contest:
         runtime = self.params.runtime
         generator = load_generator(self.generator, runtime)
         judges = [JudgeFiles.of(own.bundle).load(runtime) for own in (new, old)]
-        places = sorted(range(len(new.examples)), key=lambda at: digest(new.examples[at].task.id))[:TIMED_TASKS]
+        places = sorted(range(len(new.examples)), key=lambda at: digest(new.examples[at].task.id))[
+            : self.params.promote.timed_tasks
+        ]
 
         def milliseconds(side: int, at: int) -> float:
             who = (new, old)[side]
@@ -155,11 +151,13 @@ class Contest:
         ours, theirs = timed[1:].T  # the first turn only warms up
         added = intervals.mean((ours - theirs).tolist(), [new.examples[at].task.repository for at in places])
         allowed = self.params.promote.latency * float(theirs.mean()) + MILLISECOND_ALLOWANCE
-        return within_margin("time to first token, ms", added, allowed, len(places), higher_is_better=False)
+        return within_margin(
+            "time to first token, ms", added, allowed, len(places), "promote.timed_tasks", higher_is_better=False
+        )
 
 
-def _class_difference(new: Contestant, old: Contestant, polarity: Polarity) -> intervals.Estimate:
-    """In points: of precision for pos, of recall for neg."""
+def _class_finding(name: str, new: Contestant, old: Contestant, polarity: Polarity, margin: float) -> Finding:
+    """Of precision for pos, of recall for neg."""
     rows = [
         (who is new, decision.polarity == label.polarity, example.task)
         for who in (new, old)
@@ -168,9 +166,18 @@ def _class_difference(new: Contestant, old: Contestant, polarity: Polarity) -> i
         if (decision if polarity == "pos" else label).polarity == polarity
     ]
     is_new, is_right = (np.array([row[at] for row in rows], bool) for at in range(2))
-    if is_new.any() and is_new.all():  # the champion never said it, so there is nothing to lose
-        return intervals.percentage(is_right.tolist(), [task.repository for *_, task in rows])
-    return intervals.statistic(partial(_gap, is_new, is_right), resampling_groups([task for *_, task in rows]))
+    if rows and not is_new.any():
+        return Finding(name, "fail", "the champion has one, and this version has nothing to measure it on")
+    if rows and is_new.all():
+        return Finding(name, "pass", "the champion has nothing to measure it on")
+    gap = intervals.statistic(partial(_gap, is_new, is_right), resampling_groups([task for *_, task in rows]))
+    if gap["value"] is not None:
+        # Few chunks that all come out alike resample to no spread at all. Wilson's bound for them is the least.
+        least = 100 * intervals.Z_95**2 / (min(is_new.sum(), (~is_new).sum()) + intervals.Z_95**2)
+        gap = intervals.widened(gap, gap["value"] - least, gap["value"] + least)
+    labelled = sum(bool(own.labels) for own in new.examples)
+    setting = "sample.tasks.test" if all(own.task.labelled for own in new.examples) else "sample.labelled_test_tasks"
+    return within_margin(name, gap, -margin, labelled, setting)
 
 
 def _gap(is_new: np.ndarray, is_right: np.ndarray, weights: np.ndarray) -> float:

@@ -17,7 +17,8 @@ from codefilter.errors import CodeFilterError
 from codefilter.labeling.tables import SKIPPED, Example, examples_in
 from codefilter.params.file import load_params
 from codefilter.registry.dvc_store import fetch_object, locked_hashes
-from codefilter.registry.store import BUNDLE_ARTIFACT, Registry, is_folder_reference, open_registry
+from codefilter.registry.remote_index import fetch_version
+from codefilter.registry.store import BUNDLE_ARTIFACT, BUNDLE_TAG, Registry, is_folder_reference, open_registry
 from codefilter.storage import file_digest, read_json, replacing
 from codefilter.workspace import Workspace
 
@@ -43,6 +44,7 @@ class Evidence:
     workspace: Workspace | None = None
     registry: Registry | None = None
     version: Any = None
+    note: dict[str, Any] = field(default_factory=dict)  # from the DVC remote, where there is no registry
     _logged: dict[str, Path | None] = field(default_factory=dict)
 
     @classmethod
@@ -51,6 +53,12 @@ class Evidence:
         if folder is None:
             raise CodeFilterError(f"Version {version.version}'s bundle is gone from MLflow's artifacts.")
         return cls(Bundle.open(folder), registry.workspace, registry, version)
+
+    @property
+    def is_as_registered(self) -> bool:
+        """A bare folder has nobody to vouch for it."""
+        vouched = self.version.tags.get(BUNDLE_TAG) if self.version else self.note.get("sha256", self.bundle.hash)
+        return bool(vouched == self.bundle.hash)
 
     def copies(self, kind: str) -> list[Path]:
         """The folders that claim to hold this version's `kind`: scores, labels, or the bundle itself."""
@@ -120,5 +128,10 @@ def open_evidence(reference: str | None) -> Iterator[Evidence]:
         yield Evidence(Bundle.open(Path(reference).expanduser()), Workspace.around())
         return
     workspace = Workspace.find()
-    with open_registry(workspace, load_params(workspace.params).registry) as registry:
-        yield Evidence.of(registry, registry.version(reference))
+    params, number = load_params(workspace.params).registry, (reference or "").removeprefix("v")
+    with open_registry(workspace, params) as registry:
+        is_unknown = number.isdecimal() and not registry.versions()
+        if is_unknown and (fetched := fetch_version(workspace, params.model, int(number))):
+            yield Evidence(fetched[0], workspace, note=fetched[1])
+        else:
+            yield Evidence.of(registry, registry.version(reference))

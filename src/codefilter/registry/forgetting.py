@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from codefilter.bundle.bundle import PROVENANCE
-from codefilter.corpus.forgotten import Forgotten, read_forgotten, sketch_of, write_forgotten
+from codefilter.corpus.forgotten import Forgotten, dropped_as, read_forgotten, sketch_of, write_forgotten
 from codefilter.corpus.splits import read_splits
 from codefilter.corpus.store import Snapshots
 from codefilter.errors import InputError
@@ -19,14 +19,15 @@ def provenances(registry: Registry) -> Iterator[tuple[Any, Provenance]]:
     return ((version, registry.document(version, f"{BUNDLE_ARTIFACT}/{PROVENANCE}")) for version in registry.versions())
 
 
-def uses_of(name: str, provenance: Provenance) -> list[dict[str, Any]]:
-    """A version's repositories that go by this name or origin, and their forks."""
-    repositories = provenance["repositories"]
-    clusters = {
-        own["cluster"]
+def uses_of(project: str, provenance: Provenance, by_name: bool = False) -> list[dict[str, Any]]:
+    """A version's repositories of this project, and their forks. `by_name` takes a name or an origin too."""
+    repositories, projects = provenance["repositories"], provenance["projects"]
+    named = (
+        own
         for own in repositories
-        if name in (own["name"], own["origin"], provenance["projects"][own["name"]])
-    }
+        if project == projects[own["name"]] or (by_name and project in (own["name"], own["origin"]))
+    )
+    clusters = {own["cluster"] for own in named}
     return [own for own in repositories if own["cluster"] in clusters]
 
 
@@ -62,6 +63,8 @@ def forget(
                     registry.model, str(number), FORGOTTEN_TAG + digest(own)[:12], own
                 )
     result = {"versions": sorted(barred), "champion_learned_from_it": registry.aliases().get(CHAMPION) in barred}
+    sketched = {own.project: own for own in listed if own.sketch}
+    family = [sketched.get(own.project, own).model_copy(update={"name": own.name}) for own in family]
     return family, result, [provenance for _, provenance in known]
 
 
@@ -79,10 +82,17 @@ def _family(registry: Registry, name: str, past: list[Provenance], listed: list[
         for own in provenance["repositories"]
     ]
     seen += [(own.name, own.project, own.project, (-2, own.project)) for own in listed]
-    projects = {own[2] for own in seen if name in own[:3]}
+    projects = {own[2] for own in seen if name in own[1:3]} or {own[2] for own in seen if name == own[0]}
+    if len(projects) > 1:
+        raise InputError(
+            f"{name} has been the name of several sources. Give one of them: {', '.join(sorted(projects))}."
+        )
     if not projects:
         close = difflib.get_close_matches(name, {own[0] for own in seen}, n=1)
         raise InputError(f"No run has used a repository {name}{f' (did you mean {close[0]}?)' if close else ''}.")
+    # A fork that came after an earlier `forget` was never taken in, but it was downloaded.
+    reasons = {dropped_as(own.name) for own in listed if own.project in projects}
+    projects |= {own.project for own in today if not own.files and reasons & set(snapshots.dropped_from(own.name))}
     while True:
         joined = {own[3] for own in seen if own[2] in projects}
         if (wider := {own[2] for own in seen if own[3] in joined}) == projects:

@@ -8,10 +8,12 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from codefilter.bundle.provenance import TEXT_TABLES
 from codefilter.corpus.forgotten import Forgotten
+from codefilter.corpus.store import Snapshots
 from codefilter.errors import InputError
 from codefilter.registry.dvc_store import dvc_project, remote_objects
 from codefilter.registry.forgetting import Provenance
@@ -49,6 +51,8 @@ def find_holdings(
 
 
 def _files(workspace: Workspace, family: Sequence[Forgotten], past: Sequence[Provenance]) -> Iterator[tuple[Path, str]]:
+    indexed = (workspace.snapshots / "repositories.parquet").exists()
+    today = {own.name: own.project for own in Snapshots(workspace.snapshots).repositories()} if indexed else {}
     for entry in family:
         table = f"{entry.name}.parquet"
         for folder in (
@@ -57,9 +61,10 @@ def _files(workspace: Workspace, family: Sequence[Forgotten], past: Sequence[Pro
             workspace.tasks,
             workspace.candidates,
         ):
-            if _holds_text(folder / table):
+            if today.get(entry.name, entry.project) == entry.project and _holds_text(folder / table):
                 yield folder / table, "a table of the last run"
-        for sha in {provenance["data"][kind].get(table) for provenance in past for kind in TEXT_TABLES} - {None}:
+        own_past = [provenance for provenance in past if provenance["projects"].get(entry.name) == entry.project]
+        for sha in {provenance["data"][kind].get(table) for provenance in own_past for kind in TEXT_TABLES} - {None}:
             yield workspace.archive / sha, "a version's tasks or candidates"
         yield workspace.cache / "git" / digest(entry.project)[:16], "its git objects"
         for wheel in (workspace.cache / "wheels").glob("*"):
@@ -77,24 +82,34 @@ def _files(workspace: Workspace, family: Sequence[Forgotten], past: Sequence[Pro
 
 
 def _in_dvc(workspace: Workspace, names: Collection[str], delete: bool) -> Iterator[Holding]:
-    """DVC keeps each version of each output. A folder's listing says what its objects were called."""
-    with dvc_project(workspace) as project, remote_objects(project) as remote:
+    """DVC keeps each version of each output. A folder's listing says what its objects were called.
+
+    They are found by name, so a namesake's may go too. DVC can make those again.
+    """
+    with dvc_project(workspace) as project, remote_objects(project) as remote, TemporaryDirectory() as scratch:
         cache, tables = project.cache.local, {f"{name}.parquet" for name in names}
-        objects = {md5: Path(cache.oid_to_path(md5)) for md5 in cache.all()}
-        entries: list[Any] = [
-            entry for md5, path in objects.items() if md5.endswith(".dir") for entry in json.loads(path.read_bytes())
-        ]
-        named = {entry["md5"] for entry in entries if entry["relpath"].rpartition("/")[2] in tables}
-        in_folders = {entry["md5"] for entry in entries}
-        for md5, path in sorted(objects.items()):
-            if _holds_text(path) if md5 in named else md5 not in in_folders and _quotes(path, names):
-                if remote is not None and remote.fs.exists(pushed := remote.oid_to_path(md5)):
-                    yield Holding(f"{project.config['core']['remote']}: {md5}", "an object on the DVC remote")
-                    if delete:
-                        remote.fs.remove(pushed)
-                yield Holding(str(path), "an object in DVC's cache")
+        stores = {"DVC's cache": cache} | ({} if remote is None else {"the DVC remote": remote})
+        held = {where: set(store.all()) for where, store in stores.items()}
+
+        def readable(md5: str) -> Path:
+            if md5 in held["DVC's cache"]:
+                return Path(cache.oid_to_path(md5))
+            remote.fs.get_file(remote.oid_to_path(md5), str(Path(scratch, md5)))
+            return Path(scratch, md5)
+
+        anywhere = set().union(*held.values())
+        listings = {md5 for md5 in anywhere if md5.endswith(".dir")}
+        entries: list[Any] = [entry for md5 in listings for entry in json.loads(readable(md5).read_bytes())]
+        named = {entry["md5"] for entry in entries if entry["relpath"].rpartition("/")[2] in tables} & anywhere
+        loose = held["DVC's cache"] - listings - {entry["md5"] for entry in entries}
+        found = {md5 for md5 in named if _holds_text(readable(md5))} | {
+            md5 for md5 in loose if _quotes(readable(md5), names)
+        }
+        for where, store in stores.items():
+            for path in map(store.oid_to_path, sorted(found & held[where])):
+                yield Holding(path, f"an object in {where}")
                 if delete:
-                    path.unlink()
+                    store.fs.remove(path)
 
 
 def _holds_text(path: Path) -> bool:

@@ -20,11 +20,21 @@ class Finding:
     tasks_needed: int | None = None
 
 
-def within_margin(name: str, difference: Estimate, limit: float, tasks: int, higher_is_better: bool = True) -> Finding:
-    """`limit` is the worst difference that is accepted. It passes only if the whole interval is on its good side."""
+def within_margin(
+    name: str,
+    difference: Estimate,
+    limit: float,
+    tasks: int,
+    setting: str = "sample.tasks.test",
+    higher_is_better: bool = True,
+) -> Finding:
+    """`limit` is the worst difference that is accepted. It passes only if the whole interval is on its good side.
+
+    `setting` is the parameter that gives this check more `tasks`.
+    """
     value, low, high = difference["value"], difference["low"], difference["high"]
     if value is None or low is None or high is None:
-        return Finding(name, "unsure", "nothing to measure: more labelled tasks are needed", True, difference, limit)
+        return Finding(name, "unsure", f"nothing to measure: raise {setting}", True, difference, limit)
     sign, worst = (1, low) if higher_is_better else (-1, high)
     detail = f"{show(difference, signed=True)}, at {'least' if higher_is_better else 'most'} {limit:+.1f}"
     if sign * (worst - limit) >= 0:
@@ -33,6 +43,4 @@ def within_margin(name: str, difference: Estimate, limit: float, tasks: int, hig
         return Finding(name, "fail", detail, True, difference, limit)
     # An interval narrows with the root of n.
     needed = math.ceil(tasks * ((value - worst) / (value - limit)) ** 2)
-    return Finding(
-        name, "unsure", f"{detail}; about {needed:,} tasks are needed, not {tasks:,}", True, difference, limit, needed
-    )
+    return Finding(name, "unsure", f"{detail}; raise {setting} to about {needed:,}", True, difference, limit, needed)

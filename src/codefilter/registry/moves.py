@@ -10,6 +10,7 @@ import getpass
 import json
 import socket
 import time
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -18,13 +19,14 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from codefilter.errors import BlockedError
+from codefilter.progress import say
 from codefilter.registry.store import CHAMPION, Registry
 from codefilter.storage import FORMAT_VERSION, check_version
 
 Action = Literal["promote", "rollback", "outside"]  # the last is a move made in MLflow itself
 
-MOVE_TAG, CHECK_TAG, APPLIED_TAG = "move", "check.", "applied"
-AUTHOR_GONE_SECONDS = 600  # until then a slow author may still write the alias, so a difference is not a person's doing
+MOVE_TAG, CHECK_TAG, WRITER_TAG = "move", "check.", "writer."
+WRITER_GONE_SECONDS = 600
 
 
 class Move(BaseModel):
@@ -37,6 +39,7 @@ class Move(BaseModel):
     target: int | None
     reason: str | None = None
     overridden: bool = False
+    after_a_gap: bool = False  # the entry before it has been deleted
     evidence: dict[str, Any] = {}
     checks: list[dict[str, Any]] = []
 
@@ -46,11 +49,11 @@ def history(registry: Registry) -> list[Move]:
     from mlflow.exceptions import MlflowException
 
     while True:
-        moves, unapplied = _read(registry)
+        moves, writers = _read(registry)
         alias, champion = registry.alias(CHAMPION), moves[-1].target if moves else None
-        if alias != champion and _read(registry) != (moves, unapplied):
+        if alias != champion and (_read(registry), registry.alias(CHAMPION)) != ((moves, writers), alias):
             continue  # someone is moving it right now
-        if alias != champion and not unapplied:
+        if alias != champion and not writers:
             outside = _move(moves, "outside", alias).model_copy(update={"who": "someone, in MLflow"})
             try:
                 return [*moves, _append(registry, outside)]
@@ -60,32 +63,42 @@ def history(registry: Registry) -> list[Move]:
                 return [*moves, outside]
         with suppress(MlflowException):
             if alias != champion:
-                _align_alias(registry)
-            for number, made in unapplied.items():
-                if time.time() - made > AUTHOR_GONE_SECONDS:
-                    _mark_applied(registry, number)
+                registry.client.set_model_version_tag(registry.log_model, str(moves[-1].number), *(own := _writer()))
+                _align_alias(registry, moves[-1].number, own[0])
+            for (number, tag), since in writers.items():
+                if time.time() - since > WRITER_GONE_SECONDS:
+                    registry.client.delete_model_version_tag(registry.log_model, str(number), tag)
         return moves
 
 
 def record(registry: Registry, seen: Sequence[Move], action: Action, target: int, **details: Any) -> Move:
     """Move the champion, unless it has moved since the log was `seen`."""
-    move = _append(registry, _move(seen, action, target).model_copy(update=details))
-    _align_alias(registry)
-    _mark_applied(registry, move.number)
+    from mlflow.exceptions import MlflowException
+
+    writer = _writer()
+    move = _append(registry, _move(seen, action, target).model_copy(update=details), writer)
+    try:
+        _align_alias(registry, move.number, writer[0])
+    except MlflowException:
+        say("The move is made, but MLflow failed to set the alias. The next command that reads the registry sets it.")
     return move
 
 
-def champions(moves: Sequence[Move]) -> list[int]:
+def champions(moves: Sequence[Move]) -> list[int | None]:
     """The champion last, and before it those that a rollback would return to."""
-    line: list[int] = []
+    line: list[int | None] = []
     for move in moves:
         if move.action == "rollback":
-            line.pop()
-            while line[-1] != move.target:
-                line.pop()
-        elif move.target is not None:
-            line.append(move.target)
+            line = line[:-1]
+            while line and line.pop() != move.target:
+                pass
+        line.append(move.target)
     return line
+
+
+def _writer() -> tuple[str, str]:
+    """A tag that says someone may be about to write the alias. While one stands, a difference is not a person's doing."""
+    return WRITER_TAG + uuid.uuid4().hex[:12], str(time.time())
 
 
 def _move(seen: Sequence[Move], action: Action, target: int | None) -> Move:
@@ -99,13 +112,13 @@ def _move(seen: Sequence[Move], action: Action, target: int | None) -> Move:
     )
 
 
-def _append(registry: Registry, move: Move) -> Move:
+def _append(registry: Registry, move: Move, *writers: tuple[str, str]) -> Move:
     log, about = registry.log_model, registry.numbered(move.target) if move.target else registry.versions()[-1]
     registry.ensure_model(log, f"The moves of {registry.model}'s champion, one a version. Do not edit.")
     # A tag holds a few thousand characters, so each check has its own. They are written in one transaction.
     tags = {MOVE_TAG: json.dumps({"format_version": FORMAT_VERSION, **move.model_dump(exclude={"number", "checks"})})}
     tags |= {f"{CHECK_TAG}{at:02}": json.dumps(check) for at, check in enumerate(move.checks)}
-    tags |= {APPLIED_TAG: "true"} if move.action == "outside" else {}
+    tags |= dict(writers)
     number = int(registry.client.create_model_version(log, about.source, about.run_id, tags).version)
     if number not in [own.number for own in _read(registry)[0]]:
         raise BlockedError(
@@ -114,30 +127,27 @@ def _append(registry: Registry, move: Move) -> Move:
     return move.model_copy(update={"number": number})
 
 
-def _read(registry: Registry) -> tuple[list[Move], dict[int, float]]:
-    """The moves that count, and when each was made whose author has not yet said that the alias followed."""
+def _read(registry: Registry) -> tuple[list[Move], dict[tuple[int, str], float]]:
+    """The moves that count; and by entry and tag, since when each writer has been at work."""
     moves: list[Move] = []
-    unapplied = {}
-    for entry in registry.versions(registry.log_model):
-        document = json.loads(entry.tags.get(MOVE_TAG, "{}"))
-        check_version(f"Entry {entry.version} of {registry.log_model}", document.pop("format_version", None))
-        checks = [json.loads(entry.tags[name]) for name in sorted(entry.tags) if name.startswith(CHECK_TAG)]
-        move = Move(**document, number=int(entry.version), checks=checks)
-        if move.follows == (moves[-1].number if moves else 0):
-            moves.append(move)
-            if APPLIED_TAG not in entry.tags:
-                unapplied[move.number] = entry.creation_timestamp / 1000
-    return moves, unapplied
+    entries, writers = {int(entry.version): entry.tags for entry in registry.versions(registry.log_model)}, {}
+    for number, tags in entries.items():
+        document = json.loads(tags.get(MOVE_TAG, "{}"))
+        check_version(f"Entry {number} of {registry.log_model}", document.pop("format_version", None))
+        checks = [json.loads(tags[name]) for name in sorted(tags) if name.startswith(CHECK_TAG)]
+        move, last = Move(**document, number=number, checks=checks), moves[-1].number if moves else 0
+        # An entry that someone deleted leaves a gap, which must not take the later moves along.
+        if move.follows == last or (move.follows > last and move.follows not in entries):
+            moves.append(move.model_copy(update={"after_a_gap": move.follows != last}))
+            writers |= {(number, name): float(tags[name]) for name in tags if name.startswith(WRITER_TAG)}
+    return moves, writers
 
 
-def _align_alias(registry: Registry) -> None:
+def _align_alias(registry: Registry, entry: int, writer: str) -> None:
     """Until the log stands still: this write may land after a later move's."""
     written = None
     while (last := _read(registry)[0][-1]).number != written:
         if last.target is not None:
             registry.client.set_registered_model_alias(registry.model, CHAMPION, str(last.target))
         written = last.number
-
-
-def _mark_applied(registry: Registry, number: int) -> None:
-    registry.client.set_model_version_tag(registry.log_model, str(number), APPLIED_TAG, "true")
+    registry.client.delete_model_version_tag(registry.log_model, str(entry), writer)

@@ -5,7 +5,8 @@ from typing import Any
 
 from codefilter.bundle.bundle import Bundle
 from codefilter.corpus.store import Corpus, Snapshots
-from codefilter.errors import BlockedError, InputError
+from codefilter.errors import BlockedError, CodeFilterError, InputError
+from codefilter.generators.identity import ModelIdentity
 from codefilter.params.schema import Params
 from codefilter.progress import say
 from codefilter.registry import moves
@@ -13,7 +14,7 @@ from codefilter.registry.audit import verify
 from codefilter.registry.evidence import Evidence
 from codefilter.registry.forgetting import forgotten_but_learned
 from codefilter.registry.margins import Finding
-from codefilter.registry.store import CHALLENGER, Registry
+from codefilter.registry.store import BUNDLE_TAG, CHALLENGER, Registry
 from codefilter.storage import digest, folder_digests
 from codefilter.workspace import Workspace
 
@@ -50,6 +51,8 @@ def promote(
         if forgotten_but_learned(registry, registry.numbered(number), challenger.bundle.provenance):
             raise BlockedError(f"A repository that version {number} learned from was forgotten meanwhile.")
         moves.record(registry, seen, "promote", number, reason=override, **details)
+    if accepted:
+        _warn_of_another_generator(registry, version, challenger.bundle)
     return result | details | {"accepted": accepted, "promoted": accepted and not dry_run}
 
 
@@ -57,29 +60,42 @@ def rollback(registry: Registry, reason: str | None, dry_run: bool) -> dict[str,
     """To the champion before this one, passing over any that is barred or damaged. No model is loaded."""
     _check_reason(reason)
     seen = moves.history(registry)
-    line, passed_over = moves.champions(seen), {}
-    for number in reversed(line[:-1]):
+    *earlier, champion = moves.champions(seen) or [None]
+    versions, passed_over = {int(version.version): version for version in registry.versions()}, {}
+    for number in (own for own in reversed(earlier) if own is not None and own != champion):
         try:
-            version = registry.numbered(number)
-            if forgotten := forgotten_but_learned(registry, version, registry.bundle(version).provenance):
-                raise InputError(f"It learned from {', '.join(forgotten)}, now forgotten.")
-        except InputError as error:
+            bundle = _fit_for_return(registry, versions.get(number))
+        except CodeFilterError as error:
             passed_over[number] = str(error)
             say(f"Passing over version {number}. {error}")
             continue
-        if number != line[-1]:
-            if not dry_run:
-                moves.record(
-                    registry, seen, "rollback", number, reason=reason, evidence={"passed_over": list(passed_over)}
-                )
-            return {
-                "model": registry.model,
-                "from": line[-1],
-                "to": number,
-                "passed_over": passed_over,
-                "dry_run": dry_run,
-            }
+        if not dry_run:
+            moves.record(registry, seen, "rollback", number, reason=reason, evidence={"passed_over": list(passed_over)})
+        _warn_of_another_generator(registry, versions[number], bundle)
+        return {"model": registry.model, "from": champion, "to": number, "passed_over": passed_over, "dry_run": dry_run}
     raise BlockedError("There is no earlier champion to roll back to.")
+
+
+def _fit_for_return(registry: Registry, version: Any) -> Bundle:
+    """The registry's own copy is checked, since that is what servers will fetch."""
+    if version is None:
+        raise InputError("It has been deleted.")
+    bundle = Evidence.of(registry, version).bundle
+    if bundle.hash != version.tags.get(BUNDLE_TAG):
+        raise InputError("Its bundle is not the one that was registered.")
+    if forgotten := forgotten_but_learned(registry, version, bundle.verified().provenance):
+        raise InputError(f"It learned from {', '.join(forgotten)}, now forgotten.")
+    return bundle
+
+
+def _warn_of_another_generator(registry: Registry, version: Any, bundle: Bundle) -> None:
+    if (path := registry.workspace.resolved_generator).exists():
+        generator = ModelIdentity.read(path)
+        if not registry.holds_for(version, bundle, generator):
+            say(
+                f"Version {version.version} was not labelled for today's {generator.model}. A server in front of that "
+                "generator refuses it, unless `codefilter agree` passes or it runs with --insist."
+            )
 
 
 def _check_reason(reason: str | None) -> None:
@@ -103,7 +119,6 @@ def _compare(
     workspace: Workspace, params: Params, challenger: Bundle, champion: Bundle | None
 ) -> tuple[list[Finding], dict[str, Any]]:
     from codefilter.cache import open_cache
-    from codefilter.generators.identity import ModelIdentity
     from codefilter.generators.loading import resolve_generator
     from codefilter.registry.comparison import Contest
 

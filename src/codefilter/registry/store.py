@@ -26,6 +26,7 @@ CHALLENGER, CHAMPION = "challenger", "champion"
 BUNDLE_ARTIFACT = "bundle"
 BUNDLE_TAG = "bundle_sha256"
 HOLDS_TAG = "holds_for."
+LOGGED_TAG = "sha256."  # of each file that was logged beside the bundle
 FORGOTTEN_TAG = "forgotten."
 # MLflow stores absolute paths in these columns.
 LOCATIONS = {"experiments": "artifact_location", "runs": "artifact_uri", "model_versions": "storage_location"}
@@ -108,10 +109,16 @@ class Registry:
     def bundle(self, version: Any) -> Bundle:
         """A version's files, checked against the hash that was registered."""
         registered = version.tags.get(BUNDLE_TAG, "")
-        bundle = Bundle.open(self.bundle_folder(version))
-        if bundle.hash != registered:
-            raise InputError(f"Version {version.version}'s bundle.json, in {bundle.folder}, is not the one registered.")
-        return bundle.verified()
+        folder = self.bundle_folder(version)
+        try:
+            bundle = Bundle.open(folder)
+            if bundle.hash != registered:
+                raise InputError(f"Version {version.version}'s bundle.json, in {folder}, is not the one registered.")
+            return bundle.verified()
+        except InputError:
+            if not self.is_local:  # the fault may be in this copy alone, so the next try fetches another
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
 
     def document(self, version: Any, name: str) -> dict[str, Any]:
         """One of the JSON files that were logged with a version, such as `evaluation.json`."""
@@ -141,9 +148,16 @@ class Registry:
             generator.computes_as(own, own.probes) for own in self.agreeing(version)
         )
 
-    def record_agreement(self, version: Any, generator: ModelIdentity, probes: list[float]) -> None:
-        record = json.dumps(generator.record() | {"probes": probes})
+    def record_agreement(self, version: Any, generator: ModelIdentity, probes: list[float], **evidence: Any) -> None:
+        record = json.dumps(generator.record() | {"probes": probes, **evidence})
         self.client.set_model_version_tag(self.model, version.version, HOLDS_TAG + generator.fingerprint[:16], record)
+
+    def withdraw_agreement(self, version: Any, generator: ModelIdentity) -> None:
+        for name, record in self.numbered(version.version).tags.items():
+            if name.startswith(HOLDS_TAG) and generator.computes_as(
+                own := ModelIdentity.model_validate_json(record), own.probes
+            ):
+                self.client.delete_model_version_tag(self.model, version.version, name)
 
     def bundle_folder(self, version: Any) -> Path:
         if self.is_local:

@@ -2,15 +2,17 @@
 
 import math
 import re
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from codefilter.bundle.bundle import Bundle
-from codefilter.params.schema import Params
+from codefilter.params.file import write_params
+from codefilter.params.schema import Params, PromoteParams, RuntimeParams
 from codefilter.registry.evidence import keep_tables
-from codefilter.registry.store import BUNDLE_ARTIFACT, BUNDLE_TAG, CHALLENGER, Registry
+from codefilter.registry.store import BUNDLE_ARTIFACT, BUNDLE_TAG, CHALLENGER, LOGGED_TAG, Registry
 from codefilter.storage import digest, file_digest, read_json
 
 OUTCOME_TAG = "outcome"
@@ -30,6 +32,7 @@ def register(registry: Registry, params: Params) -> tuple[int, bool]:
     same = " and ".join(["status = 'FINISHED'", *(f"tags.{name} = '{value}'" for name, value in tags.items())])
     if is_new or not client.search_runs([registry.experiment()], same, max_results=1):
         run = _log_run(registry, params, bundle, tags)
+        logged = _log_files(registry, run, params)
         if is_new:
             client.log_artifacts(run, str(bundle.folder), BUNDLE_ARTIFACT)
             keep_tables(registry, run, bundle)
@@ -40,7 +43,7 @@ def register(registry: Registry, params: Params) -> tuple[int, bool]:
                 "generator": generator.model,
                 "generator_fingerprint": generator.fingerprint,
             }
-            version = client.create_model_version(registry.model, f"runs:/{run}/{BUNDLE_ARTIFACT}", run, about)
+            version = client.create_model_version(registry.model, f"runs:/{run}/{BUNDLE_ARTIFACT}", run, about | logged)
         client.set_terminated(run)
     assert version is not None
     client.set_registered_model_alias(registry.model, CHALLENGER, version.version)
@@ -52,7 +55,7 @@ def log_blocked(registry: Registry, params: Params, verdict: Mapping[str, Any]) 
     run = registry.client.create_run(
         registry.experiment(), tags=tags, run_name=f"blocked by {verdict['gate']}"
     ).info.run_id
-    _log_values(registry, run, params.model_dump(), _gate_metrics(verdict))
+    _log_values(registry, run, shareable(params).model_dump(exclude={"runtime"}), _gate_metrics(verdict))
     registry.client.log_dict(run, dict(verdict), f"gates/{verdict['gate']}.json")
     registry.client.set_terminated(run, "FAILED")
 
@@ -64,7 +67,7 @@ def _log_run(registry: Registry, params: Params, bundle: Bundle, tags: dict[str,
     summary = read_json(workspace.evaluation)
     name = f"{bundle.hash[:8]} on {summary['split']}"
     run = client.create_run(registry.experiment(), tags=tags, run_name=name).info.run_id
-    settings = params.model_dump() | {
+    settings = shareable(params).model_dump(exclude={"runtime"}) | {
         "judge": bundle.manifest.judge,
         "thresholds": {judge: policy.thresholds.model_dump() for judge, policy in bundle.manifest.policies.items()},
         "sha256": {name: digest(files) for name, files in provenance["data"].items()}
@@ -79,10 +82,25 @@ def _log_run(registry: Registry, params: Params, bundle: Bundle, tags: dict[str,
     for judge, record in provenance["training"].items():
         losses = [Metric(f"loss.{judge}", own["loss"], _now(), own["step"]) for own in record.get("losses", [])]
         client.log_batch(run, losses)
-    # With these two, the run can be reproduced or its data pulled without anyone having made a commit.
-    for path in filter(Path.exists, (workspace.lock, workspace.params, workspace.evaluation, drift)):
-        client.log_artifact(run, str(path))
     return run
+
+
+def _log_files(registry: Registry, run: str, params: Params) -> dict[str, str]:
+    """With the lock and the parameters, a run can be repeated without anyone having made a commit. Returns their tags."""
+    workspace = registry.workspace
+    with tempfile.TemporaryDirectory() as scratch:
+        write_params(shared := Path(scratch, workspace.params.name), shareable(params))
+        paths = list(
+            filter(Path.exists, (workspace.lock, shared, workspace.evaluation, workspace.gates / "drift.json"))
+        )
+        for path in paths:
+            registry.client.log_artifact(run, str(path))
+        return {LOGGED_TAG + path.name: file_digest(path) for path in paths}
+
+
+def shareable(params: Params) -> Params:
+    """These two sections do not shape the model, and their commands may hold anything."""
+    return params.model_copy(update={"runtime": RuntimeParams(), "promote": PromoteParams()})
 
 
 def _gate_metrics(verdict: Mapping[str, Any]) -> dict[str, Any]:
@@ -93,12 +111,7 @@ def _gate_metrics(verdict: Mapping[str, Any]) -> dict[str, Any]:
 def _log_values(registry: Registry, run: str, settings: Mapping[str, Any], metrics: Mapping[str, Any]) -> None:
     from mlflow.entities import Metric, Param
 
-    # These two sections do not shape the model, and their commands may hold anything.
-    written = [
-        Param(name, str(value)[:500])
-        for name, value in _leaves(settings)
-        if not name.startswith(("runtime.", "promote."))
-    ]
+    written = [Param(name, str(value)[:500]) for name, value in _leaves(settings)]
     numbers = [
         (name, value) for name, value in _leaves(metrics) if isinstance(value, int | float) and math.isfinite(value)
     ]

@@ -3,8 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from codefilter.corpus.files import Dropped
-from codefilter.corpus.forgotten import forgotten_as, read_forgotten
+from codefilter.corpus.forgotten import dropped_as, forgotten_as, read_forgotten
 from codefilter.corpus.ingest import take_snapshots
 from codefilter.corpus.resolve import read_resolved_sources
 from codefilter.corpus.store import Snapshots, replacing_folder
@@ -23,7 +22,7 @@ def run(workspace: Workspace, params: Params) -> None:
         for snapshot, files, dropped in track(taken, "Ingesting", sum(source.repositories for source in sources)):
             if name := forgotten_as(snapshot.project, files, forgotten, params.dedup.fork_share):
                 snapshot, files = replace(snapshot, files=0, characters=0), []
-                dropped = [Dropped("", f"forgotten: {name}, or a fork of it")]
+                dropped = [dropped_as(name)]
             snapshots.write_files(snapshot.name, files, dropped)
             index.append(snapshot)
             reasons.update(each.reason.partition(":")[0] for each in dropped)
