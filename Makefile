@@ -32,5 +32,5 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	@echo "Installing into $(VENV): a few minutes, once."
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[dev]"
-	$(BIN)/codefilter init .
+	$(BIN)/codefilter init . >/dev/null
 	@touch $@

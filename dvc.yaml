@@ -47,6 +47,7 @@ stages:
       - data/snapshots
       - data/duplicates
       - ${src}/stages/split.py
+      - ${src}/storage.py
       - ${src}/corpus
     outs:
       - data/splits.json: {cache: false, persist: true}
@@ -75,6 +76,7 @@ stages:
       - data/corpus
       - data/gates/leakage.json
       - ${src}/stages/sample.py
+      - ${src}/storage.py
       - ${src}/tasks/sampling.py
       - ${src}/tasks/targets.py
       - ${src}/tasks/task.py
@@ -85,12 +87,14 @@ stages:
 
   retrieve:
     cmd: .codefilter/stage retrieve
-    params: [controls]
+    params: [controls, prompt.chunk_tokens]
     deps:
       - data/corpus
       - data/tasks
       - data/resolved/retriever.json
       - ${src}/stages/retrieve.py
+      - ${src}/storage.py
+      - ${src}/tasks/task.py
       - ${src}/retrieval
       - ${src}/labeling/candidates.py
       - ${src}/labeling/tables.py
@@ -107,6 +111,7 @@ stages:
       - data/candidates
       - data/resolved/generator.json
       - ${src}/stages/score.py
+      - ${src}/tasks/task.py
       - ${src}/generators
       - ${src}/labeling/scoring.py
       - ${src}/labeling/tables.py
@@ -181,6 +186,7 @@ stages:
       - data/resolved/generator.json
       - data/resolved/base_model.json
       - ${src}/stages/calibrate.py
+      - ${src}/tasks/task.py
       - ${src}/bundle
       - ${src}/training
       - ${src}/filtering
@@ -193,7 +199,7 @@ stages:
 
   evaluate:
     cmd: .codefilter/stage evaluate
-    params: [evaluate]
+    params: [evaluate, sample.max_target_tokens]
     deps:
       - models/filter
       - data/corpus
@@ -202,6 +208,7 @@ stages:
       - data/labels
       - data/resolved/generator.json
       - ${src}/stages/evaluate.py
+      - ${src}/tasks/task.py
       - ${src}/evaluation
       - ${src}/bundle
       - ${src}/filtering

@@ -105,7 +105,7 @@ calibrate:
   kept_tokens: null # a mean to stay within; null keeps about as many chunks as are pos
 evaluate:
   split: test # use validation while tuning
-  max_new_tokens: 56
+  max_new_tokens: null # null is 8 more than sample.max_target_tokens
   self_generation: true # add an arm in which the control-token model is its own generator
   non_negative: false # add an arm in which the filter keeps neu too
 retrain:

@@ -1,6 +1,7 @@
 """The whole flow through the real Prefect, DVC, Great Expectations and MLflow, with a tiny model that copies."""
 
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -8,6 +9,7 @@ import sys
 from contextlib import closing
 
 import pytest
+from support.services import free_port
 from support.tiny_models import save_random_model
 from support.workspaces import codefilter, copy_of, make_workspace, run_stages
 
@@ -19,6 +21,8 @@ from codefilter.registry.store import open_registry
 from codefilter.stages import graph
 from codefilter.storage import folder_digests
 from codefilter.workspace import Workspace
+
+DEAD_PROXY = {"http_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": "", "NO_PROXY": ""}
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +81,7 @@ def test_the_tracker_holds_no_source_text(ran, toy_repositories):
 
 
 def test_a_second_run_has_nothing_to_redo_even_after_a_move(moved, toy_repositories, monkeypatch):
-    result = json.loads(codefilter("run", "--json", cwd=moved.root).stdout)
+    result = json.loads(codefilter("run", "--json", cwd=moved.root, env=os.environ | DEAD_PROXY).stdout)
     assert (result["ran"], result["version"], result["is_new"]) == ([], 1, False)
     assert len(mlflow_runs(moved)[0]) == 1
 
@@ -96,6 +100,7 @@ def test_skewed_labels_block_training_under_run_and_under_dvc(moved):
         f"{stage}: running" for stage in ("resolve", "label", "quality")
     ]
     assert results(moved) == before
+    assert not (moved.gates / "quality.json").exists()
     assert prefect_states(moved, "flow_run")[-1][1] == "Blocked"
     assert prefect_states(moved, "task_run")[-1] == ("quality", "Blocked")
     runs, aliases = mlflow_runs(moved)

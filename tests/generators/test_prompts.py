@@ -94,3 +94,7 @@ def test_an_unknown_format_is_asked_for():
         choose_format("acme/coder", "auto", "fim", "generator.format", True)
     with pytest.raises(InputError, match="cannot fill in the middle"):
         choose_format("HuggingFaceTB/SmolLM2-135M", "auto", "fim", "generator.format", False)
+
+
+def test_a_long_line_above_the_cursor_does_not_empty_the_context():
+    assert len(renderer().frame(Cursor(f"DATA = {list(range(400))}\n\n")).body) > 150

@@ -90,7 +90,7 @@ def evaluate(
     suite, overlap = _suite(file, repos, bundle, params, limit)
     metric = metric_named(profile or suite.profile)
     if file and any(own.task.kind == "function" for own in suite.examples):
-        room = max(params.evaluate.max_new_tokens, FUNCTION_TOKENS)
+        room = max(params.max_new_tokens, FUNCTION_TOKENS)
         params = _params(bundle, [f"evaluate.max_new_tokens={room}", *settings])
     if predictions:
         Path(predictions).mkdir(parents=True, exist_ok=True)
@@ -104,7 +104,7 @@ def evaluate(
         if labels:
             examples = with_labels(examples, Scorer(identity, params.prompt, params.runtime, cache), params.label)
         result = evaluation.evaluate(
-            *(examples, bundle, identity, params.evaluate, params.runtime, cache, suite.seconds, suite.jaccard),
+            *(examples, bundle, identity, params.evaluation(), params.runtime, cache, suite.seconds, suite.jaccard),
             metric=metric,
             whole_functions=bool(covered),
         )
@@ -119,7 +119,7 @@ def evaluate(
         "benchmark": Path(file).name if file else None,
         "split": None if file else params.evaluate.split,
         "kinds": sorted({own.task.kind for own in examples}),
-        "max_new_tokens": params.evaluate.max_new_tokens,
+        "max_new_tokens": params.max_new_tokens,
         "candidates": {"given": len(suite.given & suite.seconds.keys()), "retriever": params.retrieve.retriever},
         "labelled_for_generator": bundle.is_labelled_for(identity),
         "skipped": dict(suite.skipped),

@@ -23,7 +23,7 @@ MAKING_CODE = ("corpus", "tasks", "retrieval", "generators", "labeling", "filter
 
 
 def collect_provenance(workspace: Workspace, params: Params) -> dict[str, Any]:
-    """It has no date and no path, so that the same inputs give the same bundle."""
+    """It has no date, so that the same inputs give the same bundle."""
     return {
         "code": {"version": __version__, "sha256": code_digest(*MAKING_CODE)},
         "params": {name: getattr(params, name).model_dump() for name in SECTIONS},

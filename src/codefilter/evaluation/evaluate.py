@@ -18,7 +18,7 @@ from codefilter.filtering.loop import Selection
 from codefilter.filtering.writer import Writer
 from codefilter.generators.identity import ModelIdentity
 from codefilter.labeling.tables import Example
-from codefilter.params.schema import EvaluateParams, JudgeName, RuntimeParams
+from codefilter.params.schema import EvaluateParams, JudgeName, Params, RuntimeParams
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ def evaluate(
     if not examples:
         raise InputError("There is no task to evaluate on.")
     manifest, writer = bundle.manifest, Writer(generator, generator.renderer(bundle.manifest.prompt))
+    max_new_tokens = params.max_new_tokens or Params().max_new_tokens
     labelled = [example for example in examples if example.labels is not None] or examples
     by_judge = {
         judge: select_all(examples if judge == manifest.judge else labelled, bundle, runtime, cache, judge)
@@ -64,12 +65,12 @@ def evaluate(
         policy = manifest.policies[manifest.judge].model_copy(update={"keep": "non_negative"})
         arms["filter_non_negative"] = kept_by(select_all(labelled, bundle, runtime, cache, policy=policy))
     run = partial(predict, examples, runtime=runtime, cache=cache, metric=metric, whole_functions=whole_functions)
-    predictions = run(arms, writer, params.max_new_tokens)
+    predictions = run(arms, writer, max_new_tokens)
     if params.self_generation and "tokens" in by_judge:
         model = JudgeFiles.of(bundle, "tokens").token_model(runtime)
         own = {"filter_own": {example.task.id: by_judge["tokens"][example.task.id].kept for example in labelled}}
         itself = Writer(model, model.renderer(manifest.prompt), is_filter=True)
-        predictions += run(own, itself, params.max_new_tokens)
+        predictions += run(own, itself, max_new_tokens)
 
     repositories = [example.task.repository for example in examples]
     summary = {

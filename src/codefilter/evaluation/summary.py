@@ -110,6 +110,12 @@ def summarize_judge(examples: Sequence[Example], selections: Mapping[str, Select
     def agreement(rows: list[Any]) -> intervals.Estimate:
         return intervals.percentage([said == truth for said, truth, _ in rows], [repository for *_, repository in rows])
 
+    positives = [
+        (chunk in selections[example.task.id].kept, example.task.repository)
+        for example in examples
+        if example.labels and example.task.id in selections
+        for chunk in example.having("pos")
+    ]
     stop_ranks = [len(selection.decisions) for selection in own if selection.decisions]
     return {
         "n": len(own),
@@ -117,6 +123,8 @@ def summarize_judge(examples: Sequence[Example], selections: Mapping[str, Select
         "fallback_reasons": sorted({selection.reason for selection in own if selection.reason})[:5],
         "stop_rank": fmean(stop_ranks) if stop_ranks else None,
         "kept_tokens": fmean(selection.tokens for selection in own),
+        # Recall below is of the chunks that were judged. This counts those after an early stop as missed.
+        "positives_kept": intervals.percentage([kept for kept, _ in positives], [name for _, name in positives]),
         "classes": {
             name: {
                 "precision": agreement([row for row in judged if row[0] == name]),

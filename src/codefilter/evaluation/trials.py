@@ -91,7 +91,7 @@ def generate_all(
     whole_functions: bool = False,
 ) -> dict[str, dict[str, Completion]]:
     """Each arm's completion of each of its tasks. Arms that agree on a prompt share one completion."""
-    salt = digest(writer.model.fingerprint, writer.model.backend, code_digest("generators"))
+    salt = digest(writer.model.fingerprint, writer.model.backend, code_digest("generators", "evaluation"))
     keys: dict[str, dict[str, str]] = {name: {} for name in arms}
     waiting: dict[str, Request] = {}
     stops = {task: stop_for(tasks[task], metric, whole_functions) for task in set().union(*arms.values())}

@@ -78,6 +78,8 @@ class Endpoint:
                 response = await self._client.send(request, stream=stream)
             except httpx.RequestError as error:
                 problem = type(error).__name__
+                if isinstance(error, httpx.ReadTimeout):  # that wait was long enough
+                    waits = iter(())
             else:
                 if response.is_success:
                     return response

@@ -81,5 +81,8 @@ def choose_format(model: str, name: str, mode: str, setting: str, has_fim_marker
             "`none` is plain left-to-right text."
         )
     if mode == "fim" and FORMATS[name].fim is None:
-        raise InputError(f"{model} has the prompt format {name}, which cannot fill in the middle: use left_to_right.")
+        other = ", or set train.judges=[light], which needs none" * setting.startswith("base_model")
+        raise InputError(
+            f"{model} cannot fill in the middle. Change {setting.removesuffix('format')}model or prompt.mode{other}."
+        )
     return FORMATS[name]

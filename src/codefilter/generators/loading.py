@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar
 
 from codefilter.errors import InputError
@@ -61,9 +62,14 @@ def load_model(folder: Path, precision: str) -> Any:
     hardware.reuse_freed_memory()
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
     try:
-        return AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, trust_remote_code=False)
-    except (OSError, ValueError, SafetensorError) as error:
+        model, loading = AutoModelForCausalLM.from_pretrained(
+            folder, dtype=dtype, trust_remote_code=False, output_loading_info=True
+        )
+    except (OSError, ValueError, RuntimeError, SafetensorError, UnpicklingError) as error:
         raise InputError(f"Cannot load {folder} as a causal language model: {str(error).splitlines()[0]}") from error
+    if missing := loading["missing_keys"]:  # transformers would run it with random ones
+        raise InputError(f"The checkpoint in {folder} lacks {len(missing)} of its weights, such as {min(missing)}.")
+    return model
 
 
 def map_with_generator(

@@ -8,6 +8,7 @@ The model is reached through transformers' attention interface alone. Tensor nam
 B batch, H query heads, G key heads, Q queries, K keys, D head size, V vocabulary.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -240,7 +241,10 @@ AttentionInterface.register(PACKED_ATTENTION, _attention)
 
 def enable_packing(model: Any) -> bool:
     """Switch a model to packed attention, if a trial shows that it then computes the same. Otherwise leave it be."""
-    config, original = model.config, model.config._attn_implementation
+    config, original = model.config.get_text_config(), model.config._attn_implementation
+    # These rotary embeddings depend on the longest position in a pass, which packing would change.
+    if re.search("longrope|dynamic", str(getattr(config, "rope_parameters", ""))):
+        return False
     kinds = set(getattr(config, "layer_types", None) or ())
     if not model._supports_attention_backend or kinds - {"full_attention", "sliding_attention"}:
         return False
@@ -254,13 +258,13 @@ def enable_packing(model: Any) -> bool:
         model.set_attn_implementation(PACKED_ATTENTION)
         try:
             packed = pack.logits(model)[1:].float()
-        except TypeError:  # the model does not pass further arguments on to its attention
+        except Exception:  # as when the model does not pass further arguments on to its attention
             packed = None
     tolerance = 1e-3 if model.dtype == torch.float32 else 0.1
     if (
         packed is not None
         and packed.shape == expected.shape
-        and len(pack.calls) == config.num_hidden_layers
+        and len(pack.calls) == getattr(config, "num_hidden_layers", None)
         and not pack.unknown_arguments
         and windowed == any(call.window for call in pack.calls)
         and (packed - expected).norm() <= tolerance * expected.norm()

@@ -31,6 +31,10 @@ class PlainTokenizer:
 
     @classmethod
     def from_transformers(cls, tokenizer: Any) -> "PlainTokenizer":
+        if not tokenizer.encode(
+            "a", add_special_tokens=False
+        ):  # transformers makes an empty one where files are missing
+            raise ValueError("it has no tokenizer files")
         definition = json.loads(tokenizer.backend_tokenizer.to_str())
         for token in definition["added_tokens"]:
             # Some families do not flag their markers as special.
@@ -79,12 +83,13 @@ class PlainTokenizer:
         return text if start == text else start[: start.rfind("\n") + 1] or start
 
     def tail(self, text: str, budget: int) -> str:
-        """The end of `text` that fits `budget` tokens, from the start of a line if one fits."""
+        """The end of `text` that fits `budget` tokens, from the start of a line unless that halves it."""
         end = text[-budget * MAX_CHARACTERS_PER_TOKEN :]
         offsets = self._backend.encode(_encodable(end)).offsets
         if len(offsets) > budget:
             end = end[offsets[-budget - 1][1] :]
-        return text if end == text else end.partition("\n")[2] or end
+        whole_lines = end.partition("\n")[2]
+        return end if end == text or 2 * len(whole_lines) < len(end) else whole_lines
 
     def continuing(self, lead: str) -> Ids:
         """The tokens with which text that starts with `lead` can start."""

@@ -24,6 +24,7 @@ class RepositoryWork:
     tasks: list[Task]
     retrieve: RetrieveParams
     controls: ControlParams
+    chunk_tokens: int
 
 
 def candidate_rows(work: RepositoryWork) -> list[dict[str, Any]]:
@@ -32,16 +33,18 @@ def candidate_rows(work: RepositoryWork) -> list[dict[str, Any]]:
     for task in work.tasks:
         rows += [_row(task, "candidate", rank, chunk) for rank, chunk in enumerate(retriever.retrieve(task.cursor), 1)]
         if task.labelled and uniform("control", task.id) < work.controls.share:
-            rows.append(_row(task, "answer", 0, answer_chunk(task, work.retrieve.window)))
+            rows.append(_row(task, "answer", 0, answer_chunk(task, work.retrieve.window, work.chunk_tokens)))
             if placebo := placebo_chunk(task, work.files, work.retrieve):
                 rows.append(_row(task, "placebo", 0, placebo))
     return rows
 
 
-def answer_chunk(task: Task, window: int) -> Chunk:
+def answer_chunk(task: Task, window: int, chunk_tokens: int) -> Chunk:
     """The target and the lines before it. If this does not help, the scoring is broken."""
     before = task.prefix.rsplit("\n", window // 2 + 1)[-(window // 2 + 1) :]
-    text = "\n".join(before) + task.target
+    # A long chunk is cut at its end, which is where the answer is. Few tokenizers need a token for two characters.
+    while len(text := "\n".join(before) + task.target) + len(task.path) > 2 * chunk_tokens and len(before) > 1:
+        before = before[1:]
     start = task.line - len(before) + 1
     return Chunk(task.path, start, start + text.count("\n"), text)
 

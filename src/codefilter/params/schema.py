@@ -227,6 +227,12 @@ class TrainParams(Section):
     deepspeed: Literal["zero2", "zero3"] | None = None
     """shard training over processes; null is one process"""
 
+    @model_validator(mode="after")
+    def _whole_batches(self) -> Self:
+        if self.batch_size % self.micro_batch_size:
+            raise ValueError("batch_size must be a multiple of micro_batch_size")
+        return self
+
     @property
     def has_token_model(self) -> bool:
         return any(judge != "light" for judge in self.judges)
@@ -281,7 +287,8 @@ class CalibrateParams(Section):
 class EvaluateParams(Section):
     split: Literal["validation", "test"] = "test"
     """use validation while tuning"""
-    max_new_tokens: Count = 56
+    max_new_tokens: Count | None = None
+    """null is 8 more than sample.max_target_tokens"""
     self_generation: bool = True
     """add an arm in which the control-token model is its own generator"""
     non_negative: bool = False
@@ -356,3 +363,10 @@ class Params(Section):
     promote: PromoteParams = PromoteParams()
     registry: RegistryParams = RegistryParams()
     runtime: RuntimeParams = RuntimeParams()
+
+    @property
+    def max_new_tokens(self) -> int:
+        return self.evaluate.max_new_tokens or self.sample.max_target_tokens + 8
+
+    def evaluation(self) -> EvaluateParams:
+        return self.evaluate.model_copy(update={"max_new_tokens": self.max_new_tokens})

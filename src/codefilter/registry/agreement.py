@@ -103,6 +103,6 @@ def _arms(
         "filter": kept_by(select_all(examples, evidence.bundle, params.runtime, cache)),
         "oracle_positive": {own.task.id: own.having("pos") for own in examples},
     }
-    predictions = predict(examples, arms, writer, params.evaluate.max_new_tokens, params.runtime, cache)
+    predictions = predict(examples, arms, writer, params.max_new_tokens, params.runtime, cache)
     summary = summarize_arms(predictions, baselines=("none", "all", "filter"))
     return {"arms": summary, "cost_of_keeping": summary["oracle_positive"]["versus"]["filter"]}

@@ -106,7 +106,7 @@ class Contest:
 
     def _predict(self, who: Contestant, arm: Arm) -> dict[str, Prediction]:
         params, commands = self.params, self.params.promote.test_commands
-        settings = (who.writer, params.evaluate.max_new_tokens, params.runtime, self.cache)
+        settings = (who.writer, params.max_new_tokens, params.runtime, self.cache)
         predictions = predict(who.examples, {"arm": arm}, *settings, whole_functions=bool(commands))
         origins = {
             own.name: Path(own.origin) for own in Corpus(self.workspace.corpus).repositories() if own.split == "test"

@@ -97,7 +97,7 @@ def champions(moves: Sequence[Move]) -> list[int | None]:
 
 
 def _writer() -> tuple[str, str]:
-    """A tag that says someone may be about to write the alias. While one stands, a difference is not a person's doing."""
+    """A tag that says someone may be about to write the alias. While one stands, a difference is no person's doing."""
     return WRITER_TAG + uuid.uuid4().hex[:12], str(time.time())
 
 

@@ -86,7 +86,7 @@ def _log_run(registry: Registry, params: Params, bundle: Bundle, tags: dict[str,
 
 
 def _log_files(registry: Registry, run: str, params: Params) -> dict[str, str]:
-    """With the lock and the parameters, a run can be repeated without anyone having made a commit. Returns their tags."""
+    """With the lock and the parameters, a run can be repeated though nobody made a commit. Returns their tags."""
     workspace = registry.workspace
     with tempfile.TemporaryDirectory() as scratch:
         write_params(shared := Path(scratch, workspace.params.name), shareable(params))

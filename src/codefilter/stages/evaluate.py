@@ -10,9 +10,9 @@ from codefilter.evaluation.report import render_report
 from codefilter.evaluation.summary import PREDICTIONS
 from codefilter.evaluation.trials import retrieve_all
 from codefilter.generators.identity import ModelIdentity
-from codefilter.labeling.tables import read_examples
+from codefilter.labeling.tables import SKIPPED, read_examples
 from codefilter.params.schema import Params, RetrieveParams
-from codefilter.storage import write_json, write_table, write_text
+from codefilter.storage import read_json, write_json, write_table, write_text
 from codefilter.workspace import Workspace
 
 
@@ -23,8 +23,10 @@ def run(workspace: Workspace, params: Params) -> None:
     _, seconds = retrieve_all(corpus, examples, retrieve)
     jaccard = retrieve_all(corpus, examples, RetrieveParams())[0] if retrieve.retriever != "jaccard" else None
     with open_cache(workspace.results) as cache:
-        evaluation = evaluate(examples, bundle, generator, params.evaluate, params.runtime, cache, seconds, jaccard)
-    evaluation.summary["split"] = params.evaluate.split
+        evaluation = evaluate(examples, bundle, generator, params.evaluation(), params.runtime, cache, seconds, jaccard)
+    tested = {example.task.repository for example in examples}
+    skipped = [own for own in read_json(workspace.labels / SKIPPED)["skipped"] if own["repository"] in tested]
+    evaluation.summary.update(split=params.evaluate.split, skipped_tasks=len(skipped))
     write_table(workspace.predictions, PREDICTIONS, map(asdict, evaluation.predictions))
     write_json(workspace.evaluation, evaluation.summary)
     write_text(workspace.report, render_report(evaluation, examples, bundle))

@@ -43,6 +43,8 @@ def run_stage(workspace: Workspace, name: str) -> None:
                 repository.checkout([name], force=True, allow_missing=True)
             if workspace.failure.exists():
                 failure = read_json(workspace.failure)
+                if failure["status"] == BlockedError.exit_status:  # an earlier pass does not speak for these data
+                    (workspace.gates / f"{name}.json").unlink(missing_ok=True)
                 raise ERRORS[failure["status"]](failure["message"]) from None
             if not isinstance(cause := error.__cause__, StageCmdFailedError):
                 raise

@@ -1,6 +1,9 @@
 """Stage `resolve`, which always runs: what each source's and each model's name stands for today."""
 
+from importlib.util import find_spec
+
 from codefilter.corpus.resolve import resolve_corpus
+from codefilter.errors import InputError
 from codefilter.generators.identity import ModelIdentity, identify
 from codefilter.generators.loading import resolve_generator
 from codefilter.params.schema import Params
@@ -11,6 +14,8 @@ from codefilter.workspace import Workspace
 
 
 def run(workspace: Workspace, params: Params) -> None:
+    if params.train.has_token_model and params.train.deepspeed and not find_spec("deepspeed"):
+        raise InputError('train.deepspeed needs DeepSpeed: install the extra, with pip install ".[deepspeed]".')
     resolve_corpus(workspace, params)
     known = ModelIdentity.read(workspace.resolved_generator) if workspace.resolved_generator.exists() else None
     generator = resolve_generator(params.generator, params.prompt.mode, params.runtime, known=known)

@@ -16,7 +16,10 @@ def run(workspace: Workspace, params: Params) -> None:
     params = with_resolved_retriever(workspace, params)
     corpus, paths = Corpus(workspace.corpus), tables(workspace.tasks)
     work = (
-        RepositoryWork(corpus.files(path.stem), read_tasks(path), params.retrieve, params.controls) for path in paths
+        RepositoryWork(
+            corpus.files(path.stem), read_tasks(path), params.retrieve, params.controls, params.prompt.chunk_tokens
+        )
+        for path in paths
     )
     results = map_shards(candidate_rows, work, params.runtime.workers)
     candidates = 0

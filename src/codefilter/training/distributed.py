@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +31,6 @@ def local_processes(runtime: RuntimeParams, backend: str) -> int:
 
 def train_distributed(job: Job, module: Sequence[str], output: Path) -> dict[str, Any]:
     """`module` is a Python module, with its arguments, that calls `train_as_one_of_many` with this job."""
-    if not find_spec("deepspeed"):
-        raise InputError('train.deepspeed needs DeepSpeed: install the extra, with pip install ".[deepspeed]".')
     if not (job.checkpoints / RECORD).exists():
         _run_processes(job, module)
     tokenizer = control_tokenizer(job.base)

@@ -21,4 +21,3 @@ train:
   deepspeed: zero2
 filter:
   thresholds: {more: 0.3, pos: 0.3, neg: 0.3}
-evaluate: {max_new_tokens: 256}
