@@ -115,8 +115,10 @@ def _nominate_family(log: Log, found: Findings, lines: list[int]) -> None:
     for index in lines:
         log.marks[index] = PROGRESS if is_activity else REPEAT
         found.family[index] = lines
-    log.protect([lines[0], lines[-1], *templates.outliers(log.views, lines, spikes=not is_activity)], EXAMPLE)
-    if re.search(_MEASUREMENT, first):
+    measured = bool(re.search(_MEASUREMENT, first))
+    odd = templates.outliers(log.views, lines, spikes=not is_activity, measured=measured)
+    log.protect([lines[0], lines[-1], *odd], EXAMPLE)
+    if measured:
         log.protect(lines[:: len(lines) // _MEASUREMENTS_KEPT + 1], EXAMPLE)
 
 

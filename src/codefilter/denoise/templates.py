@@ -43,8 +43,11 @@ def _generalisations(shape: str) -> Iterator[str]:
         yield f"{words[0]}\n\n{len(words)}"
 
 
-def outliers(views: list[str], indices: list[int], *, spikes: bool) -> Iterator[int]:
-    """Lines with a rare value in a steady field (one 500 among 200s), or a number far above the others."""
+def outliers(views: list[str], indices: list[int], *, spikes: bool, measured: bool = False) -> Iterator[int]:
+    """Lines with a rare value in a steady field (one 500 among 200s), or a number far from the others.
+
+    A `measured` series moves smoothly, so a smaller jump counts.
+    """
     for start in range(0, len(indices), _ROWS_COMPARED):
         rows = indices[max(0, min(start, len(indices) - _ROWS_COMPARED)) : start + _ROWS_COMPARED]
         if len(rows) < 20:
@@ -55,12 +58,21 @@ def outliers(views: list[str], indices: list[int], *, spikes: bool) -> Iterator[
                 continue
             if len(counts) <= 4:
                 yield from (index for index, value in zip(rows, column, strict=True) if counts[value] * 20 <= len(rows))
-            elif spikes and re.fullmatch(r"(?:\w+=)?[\d.]+m?s?", column[0]):
-                yield from _spikes(rows, column)
+            elif (spikes or measured) and re.fullmatch(r"(?:\w+=)?[\d.]+m?s?", column[0]):
+                yield from _spikes(rows, column, measured)
+            # One empty result among full ones, unless it is where a count starts.
+            if (
+                counts["0"] == 1
+                and column[0] != "0"
+                and all(own.isdecimal() and len(own) > 2 for own in counts.keys() - {"0"})
+            ):
+                yield rows[column.index("0")]
 
 
-def _spikes(rows: list[int], column: tuple[str, ...]) -> list[int]:
+def _spikes(rows: list[int], column: tuple[str, ...], measured: bool) -> list[int]:
     number = re.compile(r"(?:\w+=)?(\d+(?:\.\d+)?)").match
     values = [float(match[1]) if (match := number(value)) else 0.0 for value in column]
     usual_top = sorted(values)[len(values) * 9 // 10]
-    return [index for index, value in zip(rows, values, strict=True) if value > 10 * usual_top > 0][:5]
+    return [
+        index for index, value in zip(rows, values, strict=True) if value > (3 if measured else 10) * usual_top > 0
+    ][:5]
