@@ -87,7 +87,7 @@ train:
   batch_size: 2 # samples a step
   micro_batch_size: 1 # samples a forward pass
   max_tokens: 4096
-  gradient_checkpointing: false
+  activation_tokens: 768 # a longer pass recomputes some layers, and takes no more memory than this many; 0 recomputes all
   control_weight: 2.0
   enough_gain: 0.8 # <EC> follows the first positive with this share of the best gain
   seed: 0

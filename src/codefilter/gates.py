@@ -55,8 +55,9 @@ def expect(table: "pd.DataFrame", expectations: Mapping[str, "Expectation"]) -> 
             observed = outcome.result.get("observed_value")
             minimum, maximum = (
                 getattr(expectation, "min_value", None),
-                getattr(expectation, "max_value", getattr(expectation, "threshold", None)),
+                getattr(expectation, "max_value", None),
             )
+        maximum = getattr(expectation, "threshold", None) if maximum is None else maximum
         # Range expectations pass on an empty or all-NaN column; a gate must not.
         measured = observed is not None and bool(observed == observed)
         passed = bool(outcome.success) and measured

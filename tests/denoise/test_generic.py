@@ -102,4 +102,4 @@ def test_a_jump_in_a_loss_and_a_lone_empty_result_stay():
     tables = [f"Checking table t{n}: {0 if n == 100 else 1000 + n} rows copied" for n in range(400)]
     for lines, odd in ((losses, 303), (tables, 100)):
         log = "\n".join(lines) + "\n"
-        assert_cut_but_kept(denoise(log, exit_code=1), log, lines[odd])
+        assert_cut_but_kept(denoise(log, exit_code=1), log, lines[odd], at_most=0.6)

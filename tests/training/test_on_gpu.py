@@ -26,7 +26,7 @@ def test_the_gpus_labels_are_nearly_the_cpus(trained, tmp_path):
 @pytest.mark.skipif(not find_spec("deepspeed"), reason="needs the deepspeed extra")
 @pytest.mark.parametrize("stage", ["zero2", "zero3"])
 def test_zero_trains_in_bf16_over_nccl(trained, tmp_path, stage):
-    settings = ["train.judges=[tokens]", f"train.deepspeed={stage}", "train.gradient_checkpointing=true"]
+    settings = ["train.judges=[tokens]", f"train.deepspeed={stage}", "train.activation_tokens=0"]
     workspace = run_stages(copy_of(trained, tmp_path / "w", *settings), "train", "calibrate")
     spread, alone = (read_json(own.trained / TRAINING_RECORD)["tokens"]["losses"] for own in (workspace, trained))
     assert sum(own["loss"] for own in spread) == pytest.approx(sum(own["loss"] for own in alone), rel=0.05)

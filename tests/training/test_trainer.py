@@ -71,7 +71,7 @@ def test_it_learns_a_planted_rule(tmp_path, prompt):
 def test_five_single_tokens_are_trained_and_the_same_after_reloading(tmp_path, monkeypatch, method, spare_rows, tied):
     base = save_random_model(tmp_path / "base", spare_rows=spare_rows, tie_word_embeddings=tied)
     job, before = (
-        job_for(base, tmp_path, method=method, gradient_checkpointing=tied),
+        job_for(base, tmp_path, method=method, activation_tokens=0 if tied else 999),
         len(AutoTokenizer.from_pretrained(base)),
     )
     ids, in_memory = torch.tensor([[20, *range(before, before + 5)]]), []

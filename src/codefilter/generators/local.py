@@ -17,7 +17,7 @@ from codefilter.generators.tokens import Ids, PlainTokenizer, shared_length
 
 PACK_TOKENS = {"cpu": 768, "cuda": 4096}  # on a CPU, a larger pack's activations fall out of the cache
 PACK_LOGITS = 512
-BATCH_TOKENS = {"cpu": 16_000, "cuda": 64_000}  # of prompts decoded together, padding included
+BATCH_TOKENS = {"cpu": 8_000, "cuda": 64_000}  # of prompts decoded together, padding included
 BATCH_ROWS = 64
 
 

@@ -219,7 +219,8 @@ class TrainParams(Section):
     micro_batch_size: Count = 1
     """samples a forward pass"""
     max_tokens: int = Field(default=4096, ge=64)
-    gradient_checkpointing: bool = False
+    activation_tokens: int = Field(default=768, ge=0)
+    """a longer pass recomputes some layers, and takes no more memory than this many; 0 recomputes all"""
     control_weight: float = Field(default=2.0, gt=0)
     enough_gain: float = Field(default=0.8, gt=0, le=1)
     """<EC> follows the first positive with this share of the best gain"""

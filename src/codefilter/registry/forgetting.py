@@ -98,8 +98,11 @@ def _family(registry: Registry, name: str, past: list[Provenance], listed: list[
         if (wider := {own[2] for own in seen if own[3] in joined}) == projects:
             break
         projects = wider
+    already = {own.project for own in listed}  # their text may have been deleted since
     sketches = {
-        own.project: sketch_of(snapshots.files(own.name)) for own in today if own.project in projects and own.files
+        own.project: sketch_of(snapshots.files(own.name))
+        for own in today
+        if own.project in projects - already and own.files
     }
     members = sorted({(own[0], own[2]) for own in seen if own[2] in projects})
     return [Forgotten(name=own, project=project, sketch=sketches.get(project, "")) for own, project in members]

@@ -36,7 +36,8 @@ def main(name: str) -> int:
             as_user_error(workspace.root, workspace.cache, workspace.checkpoints),
         ):
             params = load_params(workspace.params)
-            with on_cluster(params.runtime.ray_address if name in CLUSTER_STAGES else None), keeping_workers():
+            workers = nullcontext() if name == "train" else keeping_workers()  # training needs their memory
+            with on_cluster(params.runtime.ray_address if name in CLUSTER_STAGES else None), workers:
                 importlib.import_module(f"codefilter.stages.{name}").run(workspace, params)
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -1,11 +1,14 @@
 """A base model with the five control tokens: preparing it for training, its loss, and saving it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils.checkpoint import checkpoint
 from transformers import AutoTokenizer
+from transformers.modeling_layers import GradientCheckpointingLayer
 
 from codefilter.errors import InputError
 from codefilter.filtering.control import CONTROL_TOKENS
@@ -43,8 +46,9 @@ def prepare_model(base: ModelIdentity, tokenizer: Any, params: TrainParams, prec
         for weight in layers:
             for row, meaning in zip(rows, FIRST_MEANINGS.values(), strict=True):
                 weight[row] = weight[tokenizer.encode(meaning, add_special_tokens=False)].mean(0)
-    if params.gradient_checkpointing:
-        model.gradient_checkpointing_enable(gradient_checkpointing_kwargs={"use_reentrant": False})
+    blocks = [module for module in model.modules() if isinstance(module, GradientCheckpointingLayer)]
+    for number, block in enumerate(blocks, 1):
+        block.forward = partial(_within_memory, block.forward, params.activation_tokens * len(blocks) / number)
     if params.method == "full":
         return model
 
@@ -78,3 +82,12 @@ def save_model(model: Any, tokenizer: Any, precision: str, folder: Path) -> None
         model = model.merge_and_unload()
     model.to(torch.bfloat16 if precision == "bf16" else torch.float32).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+
+
+def _within_memory(
+    forward: Callable[..., Any], stored_tokens: float, states: torch.Tensor, *given: Any, **named: Any
+) -> Any:
+    """The longer a pass, the more layers are recomputed in the backward pass instead of being stored."""
+    if states.shape[1] <= stored_tokens or not torch.is_grad_enabled():
+        return forward(states, *given, **named)
+    return checkpoint(forward, states, *given, use_reentrant=False, **named)

@@ -17,7 +17,7 @@ train:
   warmup: 0.05
   batch_size: 512
   max_tokens: 4096
-  gradient_checkpointing: true
+  activation_tokens: 0
   deepspeed: zero2
 filter:
   thresholds: {more: 0.3, pos: 0.3, neg: 0.3}
