@@ -98,8 +98,8 @@ def test_a_line_that_imitates_a_marker_or_addresses_the_judge_is_data():
 
 
 def test_a_jump_in_a_loss_and_a_lone_empty_result_stay():
-    losses = [f"step {n} loss {9.75 if n == 303 else 2 - n / 400:.3f}" for n in range(500)]
+    losses = [f"step {n} loss {9.75 if n == 303 else 2 - n / 4000:.4f}" for n in range(3000)]
     tables = [f"Checking table t{n}: {0 if n == 100 else 1000 + n} rows copied" for n in range(400)]
     for lines, odd in ((losses, 303), (tables, 100)):
         log = "\n".join(lines) + "\n"
-        assert_cut_but_kept(denoise(log, exit_code=1), log, lines[odd], at_most=0.6)
+        assert_cut_but_kept(denoise(log, exit_code=1), log, lines[odd])

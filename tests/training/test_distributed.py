@@ -34,7 +34,13 @@ def prepared(trained, root, *settings):
 @pytest.mark.parametrize(("stage", "method"), [("zero2", "lora"), ("zero3", "full")])
 def test_two_processes_train_what_one_does_though_they_are_killed_on_the_way(trained, tmp_path, capfd, stage, method):
     alone = run_stages(prepared(trained, tmp_path / "alone", f"train.method={method}"), "train", "train")
-    spread = [f"train.method={method}", f"train.deepspeed={stage}", "runtime.workers=2", "runtime.checkpoint_minutes=0"]
+    spread = [
+        f"train.method={method}",
+        f"train.deepspeed={stage}",
+        "runtime.workers=2",
+        "runtime.checkpoint_minutes=0",
+        "train.activation_tokens=100",
+    ]
     together = prepared(trained, tmp_path / "together", *spread)
 
     process = subprocess.Popen([together.state / "stage", "train"], cwd=together.root)

@@ -11,10 +11,11 @@ from codefilter.api.inspecting import dedup, score
 from codefilter.api.releasing import models, promote, rollback
 from codefilter.api.retraining import agree, retrain, schedule
 from codefilter.api.running import RunResult, init, run, ui
+from codefilter.api.serving import serve
 
 __all__ = [
     "RunResult", "agree", "card", "complete", "dedup", "evaluate", "forget", "init", "metrics", "models", "promote",
-    "retrain", "retrieve", "rollback", "run", "schedule", "score", "select", "trace", "ui", "verify",
+    "retrain", "retrieve", "rollback", "run", "schedule", "score", "select", "serve", "trace", "ui", "verify",
 ]  # fmt: skip
 
 telemetry.switch_off()

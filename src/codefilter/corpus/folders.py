@@ -19,7 +19,7 @@ def list_folder(root: Path, params: IngestParams) -> Listing:
     sizes: dict[str, int] = {}
     dropped: list[Dropped] = []
     source_files = source_bytes = 0
-    pending = [("", _inherited_ignores(root))]
+    pending = [("", inherited_ignores(root))]
     while pending:
         folder, ignores = pending.pop()
         try:
@@ -34,7 +34,7 @@ def list_folder(root: Path, params: IngestParams) -> Listing:
             dropped.append(Dropped(printable(folder), "vendored"))
             continue
         if ".gitignore" in entries:
-            ignores += _read_ignores(root / folder, ".gitignore")
+            ignores += read_ignores(root / folder, ".gitignore")
         for name, entry in entries.items():
             path = folder + name
             if entry.is_symlink():
@@ -42,14 +42,14 @@ def list_folder(root: Path, params: IngestParams) -> Listing:
                     inside = Path(os.path.realpath(entry.path)).is_relative_to(root)
                     dropped.append(Dropped(printable(path), "link" if inside else "link out of the folder"))
             elif entry.is_dir():
-                if reason := rules.reason(path + "/") or _ignored(entry.path + "/", ignores):
+                if reason := rules.reason(path + "/") or ignored(entry.path + "/", ignores):
                     dropped.append(Dropped(printable(path + "/"), reason))
                 else:
                     pending.append((path + "/", ignores))
             elif not name.endswith(rules.extensions):
                 if not folder and entry.is_file():  # the licence and .gitattributes
                     sizes[path] = _size(entry)
-            elif reason := _ignored(entry.path, ignores) or _unreadable(entry):
+            elif reason := ignored(entry.path, ignores) or _unreadable(entry):
                 dropped.append(Dropped(printable(path), reason))
             else:
                 sizes[path] = _size(entry)
@@ -80,14 +80,14 @@ def _unreadable(entry: os.DirEntry[str]) -> str | None:
     return None if entry.is_file() and os.access(entry.path, os.R_OK) else "unreadable"
 
 
-def _ignored(path: str, ignores: Ignores) -> str | None:
+def ignored(path: str, ignores: Ignores) -> str | None:
     for folder, spec in reversed(ignores):
         if (verdict := spec.check_file(path.removeprefix(folder)).include) is not None:
             return "ignored" if verdict else None
     return None
 
 
-def _read_ignores(folder: Path, name: str) -> Ignores:
+def read_ignores(folder: Path, name: str) -> Ignores:
     if not (folder / name).is_file():
         return ()
     try:
@@ -97,15 +97,15 @@ def _read_ignores(folder: Path, name: str) -> Ignores:
     return ((str(folder).rstrip("/") + "/", git_patterns(lines)),)
 
 
-def _inherited_ignores(root: Path) -> Ignores:
+def inherited_ignores(root: Path) -> Ignores:
     """The rules of the working copy that `root` is part of. A folder that it ignores whole is no part of it."""
     above: list[Path] = []
     for folder in (root, *root.parents):
         if os.path.lexists(folder / ".git"):
-            ignores = _read_ignores(folder, ".git/info/exclude")
+            ignores = read_ignores(folder, ".git/info/exclude")
             for inner in reversed(above):
-                ignores += _read_ignores(inner.parent, ".gitignore")
-                if _ignored(f"{inner}/", ignores):
+                ignores += read_ignores(inner.parent, ".gitignore")
+                if ignored(f"{inner}/", ignores):
                     return ()
             return ignores
         above.append(folder)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 from codefilter.corpus.files import SourceFile, screen
-from codefilter.corpus.folders import Ignores, _ignored, _inherited_ignores, _read_ignores, list_folder
+from codefilter.corpus.folders import Ignores, ignored, inherited_ignores, list_folder, read_ignores
 from codefilter.corpus.selection import Dropped, PathRules, choose, git_patterns
 from codefilter.errors import InputError
 from codefilter.params.schema import IngestParams
@@ -30,7 +30,7 @@ class Folder:
         self._stamps: dict[str, Stamp] = {}
         self._screened: dict[str, SourceFile | Dropped] = {}
         self._listed = 0.0
-        self._ignores = lru_cache(maxsize=256)(self._read_ignores)
+        self._ignores = lru_cache(maxsize=256)(self.read_ignores)
 
     def read_if_changed(self) -> "Contents | None":
         stamps = {path: self._stamp(path) for path in self._stamps}  # before reading, so that no save is missed
@@ -65,14 +65,14 @@ class Folder:
         file = self.root / path
         folders = [folder for folder in reversed(file.parents) if self.root in folder.parents]
         try:
-            is_closed = any(_ignored(f"{folder}/", self._ignores(folder.parent)) for folder in folders)
-            return is_closed or bool(_ignored(str(file), self._ignores(file.parent)))
+            is_closed = any(ignored(f"{folder}/", self._ignores(folder.parent)) for folder in folders)
+            return is_closed or bool(ignored(str(file), self._ignores(file.parent)))
         except (OSError, InputError):
             return True
 
-    def _read_ignores(self, folder: Path) -> Ignores:
-        outer = _inherited_ignores(folder) if folder == self.root else self._ignores(folder.parent)
-        return outer + _read_ignores(folder, ".gitignore")
+    def read_ignores(self, folder: Path) -> Ignores:
+        outer = inherited_ignores(folder) if folder == self.root else self._ignores(folder.parent)
+        return outer + read_ignores(folder, ".gitignore")
 
     def _stamp(self, path: str) -> Stamp:
         try:
