@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from codefilter.api.settings import PathName, current_params, generator_for
 from codefilter.errors import InputError
-from codefilter.params.schema import FilterParams, IngestParams, Params, RetrieveParams
+from codefilter.params.schema import IngestParams, Params, RetrieveParams
 from codefilter.progress import say
 from codefilter.tasks.task import Cursor, cursor_in_file
 
@@ -91,25 +91,11 @@ def complete(
 
 
 def _bundle_and_params(model: str | None, settings: Sequence[str]) -> tuple["Bundle", Params]:
-    from codefilter.params.file import with_settings
     from codefilter.registry.store import find_bundle
 
     current = current_params(settings)
     bundle = find_bundle(model)
-    manifest = bundle.manifest
-    own = {
-        "ingest": current.ingest.model_copy(update={"languages": manifest.languages}),
-        "retrieve": manifest.retrieve,
-        "prompt": manifest.prompt,
-        "filter": FilterParams.of(manifest.policies[manifest.judge]),
-    }
-    params = with_settings(current.model_copy(update=own), settings)
-    bundle.require_mode(params.prompt.mode)
-    if (params.retrieve, params.prompt) != (manifest.retrieve, manifest.prompt):
-        raise InputError(
-            "A filter knows only the retriever and prompt that it was labelled with: label and train anew."
-        )
-    return bundle, params
+    return bundle, bundle.adapt(current, settings)
 
 
 def _select(place: _Place, bundle: "Bundle", params: Params) -> "Selection":

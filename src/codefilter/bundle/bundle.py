@@ -9,6 +9,7 @@ light/            the light judge: LightGBM's text files, and its heads
 tokens/           the control-token model, in the Hugging Face layout
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -22,7 +23,8 @@ from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.prompts import Renderer
 from codefilter.generators.tokens import PlainTokenizer
 from codefilter.languages import language_of
-from codefilter.params.schema import JudgeName, Policy, PromptParams, RetrieveParams
+from codefilter.params.file import with_settings
+from codefilter.params.schema import FilterParams, JudgeName, Params, Policy, PromptParams, RetrieveParams
 from codefilter.params.yaml_file import validate
 from codefilter.storage import file_digest, folder_digests, read_json, write_json
 
@@ -92,6 +94,21 @@ class Bundle:
 
     def is_labelled_for(self, generator: ModelIdentity) -> bool:
         return generator.computes_as(self.manifest.generator, self.manifest.generator_probes)
+
+    def adapt(self, params: Params, settings: Iterable[str]) -> Params:
+        """`params` with this bundle's own sections, then the `KEY=VALUE` settings, which may change only its policy."""
+        manifest = self.manifest
+        own = {
+            "ingest": params.ingest.model_copy(update={"languages": manifest.languages}),
+            "retrieve": manifest.retrieve,
+            "prompt": manifest.prompt,
+            "filter": FilterParams.of(manifest.policies[manifest.judge]),
+        }
+        params = with_settings(params.model_copy(update=own), settings)
+        self.require_mode(params.prompt.mode)
+        if (params.retrieve, params.prompt) != (manifest.retrieve, manifest.prompt):
+            raise InputError("A filter knows only the retriever and prompt that it was labelled with: train anew.")
+        return params
 
     def require_mode(self, mode: str) -> None:
         if mode != self.manifest.prompt.mode:

@@ -46,7 +46,6 @@ class Retraining:
         wait_for_records(state, self._steps)
         if self.error:
             raise self.error
-        state.result()
         return self.report
 
     def run(self) -> State:
@@ -87,7 +86,8 @@ class Retraining:
         self._steps = job.steps
         if job.error:
             raise job.error
-        state.result()
+        if not state.is_completed():
+            state.result()  # raises what went wrong
         self.report["version"] = job.version
         return "retrained", f"Version {job.version} of {job.model}, labelled by {generator.model}, is the challenger."
 
