@@ -23,14 +23,15 @@ settings.load_profile("seeded")
 def private_state(tmp_path_factory):
     home = tmp_path_factory.mktemp("state")
     os.chdir(home)  # the checkout is itself a workspace, with a user's parameters and cache
+    (home / "empty").touch()
     os.environ.update(
         CODEFILTER_HOME=str(home / "codefilter"),
         DVC_GLOBAL_CONFIG_DIR=str(home / "dvc-global"),
         DVC_SYSTEM_CONFIG_DIR=str(home / "dvc-system"),
         DVC_SITE_CACHE_DIR=str(home / "dvc-site"),
         GIT_CONFIG_GLOBAL=os.devnull,
-        AWS_CONFIG_FILE=os.devnull,
-        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        AWS_CONFIG_FILE=str(home / "empty"),
+        AWS_SHARED_CREDENTIALS_FILE=str(home / "empty"),
         AWS_EC2_METADATA_DISABLED="true",
     )
 

@@ -26,7 +26,7 @@ pytestmark = pytest.mark.slow
 # Margins that 150 tasks can meet, whatever the machine's load.
 SETTINGS = ["train.judges=[light]", "sample.tasks.test=150", "sample.labelled_test_tasks=60", "retrain.tasks=40"]
 SETTINGS += ["promote={exact_match: 10, positive_precision: 30, negative_recall: 100, tokens: 3, latency: 1000}"]
-SETTINGS += ["retrain.min_kappa=0.85", "retrain.max_drift=1"]
+SETTINGS += ["retrain.min_kappa=0.9", "retrain.max_drift=1"]
 
 
 def say(*arguments, refusal=None):
@@ -136,7 +136,7 @@ def test_the_life_of_a_model(setting, tmp_path, monkeypatch):
     # The generator changes: slightly, and then for real.
     disturb(generator, 1e-5)
     assert [scheduled(), scheduled()] == ["holds", "unchanged"]
-    disturb(generator, 0.06)
+    disturb(generator, 0.08)
     assert "was not shown to hold" in say("agree", "--check", refusal=BlockedError)
     outcome = on_demand(workspace, posted)
     assert (outcome["outcome"], outcome["version"], len(posted)) == ("retrained", 2, 2)

@@ -95,14 +95,14 @@ class Bundle:
     def is_labelled_for(self, generator: ModelIdentity) -> bool:
         return generator.computes_as(self.manifest.generator, self.manifest.generator_probes)
 
-    def adapt(self, params: Params, settings: Iterable[str]) -> Params:
+    def adapt(self, params: Params, settings: Iterable[str], judge: JudgeName | None = None) -> Params:
         """`params` with this bundle's own sections, then the `KEY=VALUE` settings, which may change only its policy."""
         manifest = self.manifest
         own = {
             "ingest": params.ingest.model_copy(update={"languages": manifest.languages}),
             "retrieve": manifest.retrieve,
             "prompt": manifest.prompt,
-            "filter": FilterParams.of(manifest.policies[manifest.judge]),
+            "filter": FilterParams.of(manifest.policies[judge or manifest.judge]),
         }
         params = with_settings(params.model_copy(update=own), settings)
         self.require_mode(params.prompt.mode)

@@ -18,8 +18,7 @@ from codefilter.filtering.writer import Writer
 from codefilter.generators.formats import FORMATS
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.prompts import Renderer
-from codefilter.params.file import with_settings
-from codefilter.params.schema import FilterParams, Params, Policy
+from codefilter.params.schema import Params, Policy
 from codefilter.progress import say
 from codefilter.registry.store import CHALLENGER, CHAMPION, Registry, is_folder_reference, open_registry
 from codefilter.retrieval.chunks import Chunk
@@ -73,7 +72,7 @@ class Loader:
     ) -> Release:
         options, files = self._options, JudgeFiles.of(bundle, self._options.judge)
         tuned, is_own = bundle.manifest.policies[files.name], self._find_generator is None
-        params = self._params_for(bundle, FilterParams.of(tuned))
+        params = bundle.adapt(self.params, self._settings, files.name)
         policy = params.filter.policy(tuned.thresholds)
         if self._find_generator is None:
             generator = files.token_model(params.runtime)
@@ -105,16 +104,6 @@ class Loader:
             evaluated=evaluation.get("judges", {}).get(files.name) if policy == tuned else None,
             holds=holds,
         )
-
-    def _params_for(self, bundle: Bundle, policy: FilterParams) -> Params:
-        manifest = bundle.manifest
-        ingest = self.params.ingest.model_copy(update={"languages": manifest.languages})
-        own = {"ingest": ingest, "retrieve": manifest.retrieve, "prompt": manifest.prompt, "filter": policy}
-        params = with_settings(self.params.model_copy(update=own), self._settings)
-        bundle.require_mode(params.prompt.mode)
-        if (params.retrieve, params.prompt) != (manifest.retrieve, manifest.prompt):
-            raise InputError("A filter knows only the retriever and prompt that it was labelled with.")
-        return params
 
     def _index(self, name: str, params: Params) -> Index:
         """Releases that retrieve alike share an index."""
