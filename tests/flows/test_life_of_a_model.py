@@ -91,6 +91,10 @@ def on_demand(workspace, posted):
             arguments, stdout=log, stderr=log, env=os.environ | {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
         )
 
+        def ask(method, path):
+            reply = client.request(method, path, json={})
+            return None if reply.status_code == 503 else reply.raise_for_status().json()  # 503 is a busy database
+
         def wait_for(answer):
             deadline = time.monotonic() + 600
             while not (found := answer()):
@@ -102,16 +106,12 @@ def on_demand(workspace, posted):
 
         try:
             wait_for(lambda: "Serving" in (workspace.state / "schedule.log").read_text())
-            [deployment] = wait_for(lambda: client.post("/deployments/filter", json={}).json())
+            [deployment] = wait_for(lambda: ask("POST", "/deployments/filter"))
             assert deployment["global_concurrency_limit"]["limit"] == 1
             assert deployment["schedules"][0]["schedule"]["cron"] == "0 3 1 1 *"
-            run_id = client.post(f"/deployments/{deployment['id']}/create_flow_run", json={}).json()["id"]
-            wait_for(
-                lambda: client.get(f"/flow_runs/{run_id}").json()["state_type"] in ("COMPLETED", "FAILED", "CRASHED")
-            )
-            assert client.get(f"/flow_runs/{run_id}").json()["state_name"] == "Retrained", (
-                workspace.state / "schedule.log"
-            ).read_text()
+            run_id = wait_for(lambda: ask("POST", f"/deployments/{deployment['id']}/create_flow_run"))["id"]
+            ended = wait_for(lambda: (own := ask("GET", f"/flow_runs/{run_id}")) and own["end_time"] and own)
+            assert ended["state_name"] == "Retrained", (workspace.state / "schedule.log").read_text()
         finally:
             process.terminate()
             process.wait(60)
@@ -148,7 +148,7 @@ def test_the_life_of_a_model(setting, tmp_path, monkeypatch):
     assert say("promote", 2, "--json")["promoted"]
     dvc("gc", "--workspace", "--force", cwd=root)
     assert "Version 1 replaces 2" in say("rollback")
-    assert re.search(r"1 +champion.*\n2 .*\n3 +challenger", say("models"))
+    assert re.search(r"(?s)1 +champion.*\n3 +challenger.*rollback +2 +1", say("models"))
 
     # The first version still traces and verifies: here, and from a fresh clone with only the remote.
     chain = say("trace", 1, "--json")
