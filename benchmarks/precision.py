@@ -5,11 +5,15 @@ python benchmarks/precision.py WORKSPACE [TASKS]
 
 import sys
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
+
+import torch
 
 from codefilter.cache import open_cache
 from codefilter.evaluation import intervals
 from codefilter.evaluation.suites import with_labels
+from codefilter.generators import hardware
 from codefilter.generators.identity import ModelIdentity
 from codefilter.labeling.scoring import Scorer
 from codefilter.labeling.tables import read_examples
@@ -18,13 +22,24 @@ from codefilter.storage import digest
 from codefilter.workspace import Workspace
 
 
+class WideProducts(torch.overrides.TorchFunctionMode):
+    """bf16 hardware sums a product in fp32 and rounds the result. Without it, this does the same at fp32's speed."""
+
+    def __torch_function__(self, function, types, given=(), named=None):
+        if function in (torch.nn.functional.linear, torch.bmm) and given[0].dtype == torch.bfloat16:
+            return function(*(own if own is None else own.float() for own in given), **(named or {})).bfloat16()
+        return function(*given, **(named or {}))
+
+
 def main(root: str, count: str = "50") -> None:
     workspace = Workspace(Path(root))
     params, generator = load_params(workspace.params), ModelIdentity.read(workspace.resolved_generator)
     examples = sorted(read_examples(workspace, "train"), key=lambda own: digest(own.task.id))[: int(count)]
     other = generator.model_copy(update={"precision": "bf16" if generator.precision == "fp32" else "fp32"})
-    with open_cache(workspace.results) as cache:
-        again = with_labels(examples, Scorer(other, params.prompt, params.runtime, cache), params.label)
+    alone = params.runtime.model_copy(update={"workers": 1})
+    is_native = hardware.fastest_precision(alone.device) == "bf16"
+    with open_cache(None) as cache, nullcontext() if is_native else WideProducts():
+        again = with_labels(examples, Scorer(other, params.prompt, alone, cache), params.label)
     pairs = [
         (one.polarity, two.polarity, first.task.repository)
         for first, second in zip(examples, again, strict=True)
