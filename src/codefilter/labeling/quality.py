@@ -51,7 +51,9 @@ def check_drift(labels: pd.DataFrame, earlier: Mapping[str, float], max_drift: f
         np.array([earlier[name] for name in POLARITIES]) + 1e-3
     )  # a share of 0 would make any label infinitely far
     partition = {"values": list(POLARITIES), "weights": (weights / weights.sum()).tolist()}
-    near = gx.ExpectColumnKLDivergenceToBeLessThan(column="polarity", partition_object=partition, threshold=max_drift)
+    near: gx.Expectation = gx.ExpectColumnKLDivergenceToBeLessThan(
+        column="polarity", partition_object=partition, threshold=max_drift
+    )
     return expect(labels[labels["role"] == "candidate"], {"drift from the champion's label shares": near})
 
 

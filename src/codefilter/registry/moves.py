@@ -130,7 +130,8 @@ def _append(registry: Registry, move: Move, *writers: tuple[str, str]) -> Move:
 def _read(registry: Registry) -> tuple[list[Move], dict[tuple[int, str], float]]:
     """The moves that count; and by entry and tag, since when each writer has been at work."""
     moves: list[Move] = []
-    entries, writers = {int(entry.version): entry.tags for entry in registry.versions(registry.log_model)}, {}
+    writers: dict[tuple[int, str], float] = {}
+    entries = {int(entry.version): entry.tags for entry in registry.versions(registry.log_model)}
     for number, tags in entries.items():
         document = json.loads(tags.get(MOVE_TAG, "{}"))
         check_version(f"Entry {number} of {registry.log_model}", document.pop("format_version", None))
