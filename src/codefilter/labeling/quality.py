@@ -60,7 +60,8 @@ def check_drift(labels: pd.DataFrame, earlier: Mapping[str, float], max_drift: f
 def describe_labels(labels: pd.DataFrame) -> dict[str, Any]:
     """The shares that reports show. The placebo's are the noise floor: what an unrelated chunk gets."""
     candidates = labels[labels["role"] == "candidate"]
-    groups = {"all": candidates, **{split: candidates[candidates["split"] == split] for split in SPLITS}}
+    groups: dict[str, pd.DataFrame] = {"all": candidates}
+    groups.update((split, candidates[candidates["split"] == split]) for split in SPLITS)
     groups |= {"answer": _answers(labels), "placebo": labels[labels["role"] == "placebo"]}
     return {
         name: {"n": len(rows), "tasks": rows["task"].nunique()}
