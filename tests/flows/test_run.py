@@ -8,10 +8,12 @@ import subprocess
 import sys
 from contextlib import closing
 
+import httpx
+import psutil
 import pytest
 from support.services import free_port
 from support.tiny_models import save_random_model
-from support.workspaces import codefilter, copy_of, make_workspace, run_stages
+from support.workspaces import codefilter, command, copy_of, make_workspace, run_stages
 
 from codefilter import api
 from codefilter.errors import InputError
@@ -161,3 +163,18 @@ def test_init_says_what_a_corpus_needs_and_overwrites_nothing(tmp_path, toy_repo
         api.init(tmp_path)
     with pytest.raises(InputError, match="at least 3"):
         run_stages(Workspace(api.init(tmp_path / "small", sources=[str(toy_repositories[0])])), last="resolve")
+
+
+@pytest.mark.slow
+def test_ui_serves_both_pages_on_loopback_and_stops_them(moved):
+    arguments = command("ui", "--mlflow-port", 0, "--prefect-port", 0)
+    process = subprocess.Popen(arguments, cwd=moved.root, stderr=subprocess.PIPE, text=True)
+    try:
+        urls = [process.stderr.readline().split()[-1] for _ in range(2)]
+        assert all("<html" in httpx.get(url, follow_redirects=True, trust_env=False, timeout=60).text for url in urls)
+        servers = psutil.Process(process.pid).children(recursive=True)
+        assert {own.laddr.ip for server in servers for own in server.net_connections()} == {"127.0.0.1"}
+    finally:
+        process.terminate()
+    assert process.wait(60) == 0
+    assert all(own.status() == "zombie" for own in psutil.wait_procs(servers, timeout=30)[1])

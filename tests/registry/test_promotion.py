@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from support.services import registry_of
 from support.workspaces import run_stages
@@ -5,6 +7,7 @@ from support.workspaces import run_stages
 from codefilter import api
 from codefilter.corpus.splits import read_splits, write_splits
 from codefilter.errors import InputError
+from codefilter.params.file import update_params
 from codefilter.registry.margins import within_margin
 
 # Thirty tasks can show only gross differences, and a test must not depend on the machine's load.
@@ -75,3 +78,15 @@ def test_a_test_repository_that_was_trained_on_is_refused(workspace):
     run_stages(workspace, "leakage", "label")
     [leak] = [check for check in api.promote("2", settings=WIDE)["checks"] if check["verdict"] == "fail"]
     assert (leak["name"], leak["detail"]) == ("no test repository in training data", name)
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_unit_tests_are_a_check_where_there_are_any(workspace):
+    functions = ["sample.kinds={line: 0, api: 0, chunk: 0, function: 1}", "sample.max_target_tokens=120"]
+    update_params(workspace.params, [*functions, "sample.tasks={train: 1, validation: 1, test: 4}"])
+    run_stages(workspace, "sample", "label")
+    name = min(name for name, split in read_splits(workspace.splits).assignments.items() if split == "test")
+    command = f"promote.test_commands={{{name}: sh -c '! grep -rq NotImplementedError .'}}"
+    checks = {check["name"]: check for check in api.promote("2", dry_run=True, settings=[command])["checks"]}
+    passed = checks["unit tests passed against no retrieval"]
+    assert (passed["verdict"], passed["difference"]["n"]) == ("unsure", 2)
