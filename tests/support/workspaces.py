@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import sys
 
+import torch
+
 from codefilter import api
 from codefilter.params.file import load_params, update_params
 from codefilter.params.yaml_file import read_yaml
@@ -15,6 +17,8 @@ TOY_SETTINGS = [
     *("sample.inside_line=0.8", "sample.kinds={line: 0.6, api: 0.3, chunk: 0.1, function: 0}"),
     *("train.learning_rate=0.003", "train.proxy_tasks=200", "evaluate.max_new_tokens=16", "runtime.workers=1"),
 ]
+# The same results on every CPU, with bf16 or without. A GPU keeps its own precision.
+TOY_SETTINGS += [f"{model}.precision=fp32" for model in ("generator", "base_model") if not torch.cuda.is_available()]
 
 
 def make_workspace(root, repositories, model, *settings):

@@ -45,7 +45,8 @@ def verify(model: str | None = None, rescore: int = 0, settings: Sequence[str] =
             if rescore and result["ok"]:
                 from codefilter.registry import rescoring
 
-                generator = generator_for(evidence.bundle, None, settings, must_score=True)
+                exact = ["generator.precision=fp32"] * (evidence.bundle.manifest.generator.precision == "fp32")
+                generator = generator_for(evidence.bundle, None, [*exact, *settings], must_score=True)
                 result["rescored"] = rescoring.rescore(evidence, generator, rescore, current_params(settings).runtime)
                 result["problems"] = result["rescored"].pop("problems")
     except UnreadableBundleError as error:
