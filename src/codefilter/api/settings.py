@@ -35,8 +35,12 @@ def generator_for(
     from codefilter.generators.loading import resolve_generator
 
     params, labelled_by = current_params(), bundle.manifest.generator
-    if not model and not (params.generator.server and params.generator.model == labelled_by.model):
-        params = params.model_copy(update={"generator": labelled_by.settings()})
+    is_named_here = params.generator.model == labelled_by.model
+    if not model and not (is_named_here and params.generator.server):
+        precision = params.generator.precision if is_named_here else "auto"
+        params = params.model_copy(
+            update={"generator": labelled_by.settings().model_copy(update={"precision": precision})}
+        )
     params = with_generator(params, model, settings)
     mode = bundle.manifest.prompt.mode
     return resolve_generator(params.generator, mode, params.runtime, "--set generator.format", labelled_by, must_score)
