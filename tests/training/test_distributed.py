@@ -44,7 +44,10 @@ def test_two_processes_train_what_one_does_though_they_are_killed_on_the_way(tra
     together = prepared(trained, tmp_path / "together", *spread)
 
     process = subprocess.Popen([together.state / "stage", "train"], cwd=together.root)
+    deadline = time.monotonic() + 300  # processes that wait for each other would hang the whole suite
     while not any(together.checkpoints.glob("*/checkpoint-[5-9]/whole")):
+        if time.monotonic() > deadline:
+            process.kill()
         assert process.poll() is None
         time.sleep(0.01)
     workers = psutil.Process(process.pid).children()

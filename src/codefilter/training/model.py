@@ -1,5 +1,6 @@
 """A base model with the five control tokens: preparing it for training, its loss, and saving it."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -47,8 +48,12 @@ def prepare_model(base: ModelIdentity, tokenizer: Any, params: TrainParams, prec
             for row, meaning in zip(rows, FIRST_MEANINGS.values(), strict=True):
                 weight[row] = weight[tokenizer.encode(meaning, add_special_tokens=False)].mean(0)
     blocks = [module for module in model.modules() if isinstance(module, GradientCheckpointingLayer)]
+    # Under ZeRO-3, running a layer gathers it from all processes. They hang unless all recompute the same layers.
+    stored: float = params.activation_tokens
+    if params.deepspeed == "zero3":
+        stored = 0 if stored < params.max_tokens else math.inf
     for number, block in enumerate(blocks, 1):
-        block.forward = partial(_within_memory, block.forward, params.activation_tokens * len(blocks) / number)
+        block.forward = partial(_within_memory, block.forward, stored * len(blocks) / number)
     if params.method == "full":
         return model
 
