@@ -32,8 +32,8 @@ retrieve:
   window: 10 # lines in a chunk of jaccard or dense
   stride: 5
   query_lines: 10
-  lines_before: 2 # that aligned shows of a match
-  lines_after: 4 # that aligned shows after a match, and symbols of a definition
+  lines_before: 10 # that aligned shows of a match
+  lines_after: 5 # that aligned shows after a match, and symbols of a definition
   hybrid: [aligned, symbols, jaccard] # the retrievers that it merges
   encoder: sentence-transformers/all-MiniLM-L6-v2 # for dense: a Hugging Face id or a folder
   revision: null # the encoder's

@@ -78,6 +78,54 @@ def test_aligned_shows_what_followed_the_same_lines_in_the_same_order():
     assert (best.path, best.text.split("\n")[-1]) == ("right.py", "save(rows)")
 
 
+def first_aligned(files, prefix, **params):
+    return retriever(files, "aligned", **params).retrieve(Cursor(prefix, path="new.py"))[0]
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("save(rows)", "save(theirs)"),  # a name that the cursor's file lacks
+        ("save(rows)", "# save(rows)"),
+        ("save(rows)", "lock.take()"),  # it was written a moment ago
+    ],
+)
+def test_after_equal_matches_aligned_prefers_the_line_that_could_stand_at_the_cursor(right, wrong):
+    above = "lock.take()\nrows = load(path)\n"
+    files = {"a.py": f"theirs = 1\n{above}{wrong}\n", "b.py": f"theirs = 1\n{above}{right}\n"}
+    assert first_aligned(files, f"from store import save\n{above}", lines_after=1).text.endswith(f"\n{right}")
+
+
+def test_aligned_prefers_the_method_of_the_same_name_however_far_up_it_starts():
+    steps = "".join(f"        self.step({number})\n" for number in range(20))
+    files = {
+        f"{name}.py": f"{TOY[toy]}    def {name}(self):\n{steps}        self.{name}_done()\n"
+        for name, toy in (("close", "m0.py"), ("open", "m1.py"))
+    }
+    for name in ("close", "open"):
+        assert first_aligned(files, f"{TOY['m2.py']}    def {name}(self):\n{steps}").path == f"{name}.py"
+
+
+def test_aligned_shows_once_and_first_the_line_that_most_places_agree_on():
+    endings = ["stop(rows)", "save(rows)", "save(rows)", "save(rows)"]
+    files = {f"{at}.py": f"first{at} = {at}\nrows = load(path)\n{line}\n" for at, line in enumerate(endings)}
+    found = retriever(files, "aligned", lines_after=1).retrieve(Cursor("rows = load(path)\n", path="new.py"))
+    assert [chunk.text.split("\n")[-1] for chunk in found[:2]] == ["save(rows)", "stop(rows)"]
+    assert found[0].score == pytest.approx(3 * found[1].score, rel=0.2)
+    assert sum(chunk.score for chunk in found) < 1
+
+
+def test_aligned_is_not_led_by_the_answer_in_the_indexed_file():
+    above, answers = "def run(path):\n    rows = load(path)\n", ["    keep(rows)\n", "    drop(rows)\n"]
+    files = {f"{at}.py": TOY[f"m{at}.py"] + above + answer for at, answer in enumerate(answers)}
+    prefix, leads = TOY["m2.py"] + above, []
+    for answer in answers:
+        found = retriever({**files, "new.py": prefix + answer}, "aligned").retrieve(Cursor(prefix, path="new.py"))
+        keep, drop = (next(own.score for own in found if own.text.endswith(line.rstrip())) for line in answers)
+        leads.append(keep / drop)
+    assert leads[0] == pytest.approx(leads[1], rel=0.1)  # the file still counts toward how rare a word is
+
+
 @pytest.mark.parametrize(
     ("extension", "library", "prefix"),
     [

@@ -111,9 +111,9 @@ class RetrieveParams(Section):
     """lines in a chunk of jaccard or dense"""
     stride: Count = 5
     query_lines: Count = 10
-    lines_before: Count = 2
+    lines_before: Count = 10
     """that aligned shows of a match"""
-    lines_after: Count = 4
+    lines_after: Count = 5
     """that aligned shows after a match, and symbols of a definition"""
     hybrid: list[RetrieverName] = Field(default=["aligned", "symbols", "jaccard"], min_length=1)
     """the retrievers that it merges"""
@@ -368,6 +368,3 @@ class Params(Section):
     @property
     def max_new_tokens(self) -> int:
         return self.evaluate.max_new_tokens or self.sample.max_target_tokens + 8
-
-    def evaluation(self) -> EvaluateParams:
-        return self.evaluate.model_copy(update={"max_new_tokens": self.max_new_tokens})

@@ -1,88 +1,95 @@
 """Match the lines before the cursor one by one, and show what followed them elsewhere.
 
 A window's bag of names says that two places are about the same thing. Lines that match in order say which line comes
-next, so the chunk can be short.
+next. The best matches are then ranked by whether their next line would fit at the cursor.
 """
 
-import math
-from itertools import pairwise
+from collections import defaultdict
 
 import numpy as np
+from scipy.special import softmax
 
-from codefilter.languages import WORD, name_parts
 from codefilter.params.schema import RetrieveParams
+from codefilter.retrieval.aligned_weights import WEIGHTS
 from codefilter.retrieval.chunks import Chunk, distinct
-from codefilter.retrieval.files import MAX_LINE_CHARACTERS, Files, best_places, invert
+from codefilter.retrieval.files import Files, best_places
+from codefilter.retrieval.lines import Lines, terms, words
+from codefilter.retrieval.next_line import ENCLOSING_LINES, Expectation
 from codefilter.tasks.task import Cursor
 
-LINE_WEIGHTS = (1.0, 0.55, 0.35, 0.25)  # the last line first
+# The first pass, over every line.
+LINE_WEIGHTS = (1.0, 0.55, 0.35, 0.25, 0.15, 0.1)  # the last line first
 TYPED_WEIGHT = 1.2  # of the cursor's own line, once enough of it is typed
 TYPED_ENOUGH = 60.0  # in squared IDF: about one rare name
-NEARBY_WEIGHT = 0.3  # of the names around the cursor, wherever they stand in the next line
-CANDIDATES_A_CHUNK = 6  # neighbouring lines match too, and are dropped as overlaps
+NEARBY_WEIGHT = 0.6  # of the names around the cursor, wherever they stand in the next line
+SHORTLIST = 100
+# The second.
+SLIPPED_LINES = 7  # how far above a place a line may match, when lines were added or left out
 
 
 class AlignedRetriever:
     def __init__(self, files: Files, params: RetrieveParams) -> None:
-        self._files, self._params = files, params
-        filled = [[row for row, line in enumerate(lines) if line.strip()] for lines in files.lines]
-        self._rows = np.array([row for rows in filled for row in rows], int)
-        self._firsts = np.cumsum([0, *map(len, filled)])
-        self._place_in_file = np.arange(len(self._rows)) - np.repeat(self._firsts[:-1], np.diff(self._firsts))
-        self._holders, _ = invert(
-            _terms(lines[row]) for lines, rows in zip(files.lines, filled, strict=True) for row in rows
-        )
-        squares = np.zeros(len(self._rows), np.float32)
-        for term, holders in self._holders.items():
-            squares[holders] += self._squared_idf(term)
-        self._lengths = np.sqrt(squares)
+        self._files, self._params, self.lines = files, params, Lines(files)
 
     def retrieve(self, cursor: Cursor) -> list[Chunk]:
-        *above, typed = cursor.prefix.rsplit("\n", 4 * len(LINE_WEIGHTS))
-        above = [line for line in above if line.strip()][::-1][: len(LINE_WEIGHTS)]
-        # A line's score is for being the one that the cursor is on.
-        scores, total = np.zeros(len(self._rows), np.float32), NEARBY_WEIGHT
-        for distance, (line, weight) in enumerate(zip(above, LINE_WEIGHTS, strict=False), 1):
-            shared, own = self._shared(_terms(line))
-            cosine = shared / (self._lengths * math.sqrt(own))
-            scores[distance:] += weight * cosine[:-distance] * (self._place_in_file[distance:] >= distance)
-            total += weight
-        if typed.strip():
-            shared, own = self._shared(_terms(typed))
-            weight = TYPED_WEIGHT * min(own / TYPED_ENOUGH, 1)
-            scores += weight * shared / own  # the line need only hold what is typed
-            total += weight
-        if nearby := {word for line in (typed, *above) for word in WORD.findall(line[:MAX_LINE_CHARACTERS])}:
-            shared, own = self._shared(nearby)
-            scores += NEARBY_WEIGHT * shared / (self._lengths * math.sqrt(own))
-        self._files.hide_own(cursor, scores, self._firsts)
-        best = best_places(scores, CANDIDATES_A_CHUNK * self._params.top_k)
-        return distinct(
-            (self._shown(place, round(float(scores[place]) / total, 5)) for place in best), self._params.top_k
-        )
+        """The scores are shares of 1: the belief that each chunk shows the next line. The rest is that none does."""
+        places, evidence = self.shortlist(cursor)
+        logits = [sum(WEIGHTS[name] * value for name, value in own.items()) for own in evidence]
+        shares = softmax([*logits, 0])[:-1]
+        # A line that several places agree on is shown once, at the likeliest of them, with all their shares.
+        totals: dict[str, float] = defaultdict(float)
+        shown_at: dict[str, int] = {}
+        for at in np.argsort(-shares, kind="stable"):
+            text = self.lines.texts[places[at]].strip()
+            totals[text] += shares[at]
+            shown_at.setdefault(text, places[at])
+        best_first = sorted(totals, key=totals.__getitem__, reverse=True)
+        ranked = (self._shown(shown_at[text], round(float(totals[text]), 6)) for text in best_first)
+        return distinct(ranked, self._params.top_k)
 
-    def _shared(self, terms: set[str]) -> tuple[np.ndarray, float]:
-        """The weight that each line shares with `terms`, and their own."""
-        shared, own = np.zeros(len(self._rows), np.float32), 0.0
-        for term in sorted(terms):  # sums of floats depend on their order
-            weight = self._squared_idf(term)
-            own += weight
-            if term in self._holders:
-                shared[self._holders[term]] += weight
-        return shared, own or 1.0
+    def shortlist(self, cursor: Cursor) -> tuple[list[int], list[dict[str, float]]]:
+        """The places whose lines may be the cursor's, and the evidence for each."""
+        lines, expected = self.lines, Expectation(cursor)
+        above = expected.above[::-1][: len(LINE_WEIGHTS)]
+        cosines = np.zeros((len(LINE_WEIGHTS), len(lines.texts)), np.float32)
+        for back, line in enumerate(above):
+            cosines[back] = lines.cosines(terms(line))
+        held, weight = lines.shared(terms(expected.typed))
+        typed = held / max(weight, TYPED_ENOUGH)  # the line need only hold what is typed
+        nearby = lines.cosines({word for line in (expected.typed, *above[:4]) for word in words(line)})
+        scores = TYPED_WEIGHT * typed + NEARBY_WEIGHT * nearby
+        for back, (own, share) in enumerate(zip(cosines, LINE_WEIGHTS, strict=True), 1):
+            scores[back:] += share * own[:-back] * (lines.depths[back:] >= back)
+        self._files.hide_own(cursor, scores, lines.firsts)
+        places = best_places(scores, max(SHORTLIST, 6 * self._params.top_k))
 
-    def _squared_idf(self, term: str) -> float:
-        return math.log((len(self._rows) + 2) / (len(self._holders.get(term, ())) + 1)) ** 2
+        evidence = []
+        for place in places:
+            text, before = lines.texts[place], lines.above(place, ENCLOSING_LINES)
+            follows_blank = bool(before) and lines.rows[place] - lines.rows[place - 1] > 1
+            evidence.append(
+                _matches(cosines[:, place - min(len(before), SLIPPED_LINES) : place])
+                | {"typed": typed[place], "nearby": nearby[place], "same_as_last": cosines[0, place], "constant": 1}
+                | expected.evidence(text, before, follows_blank)
+            )
+        return places, evidence
 
     def _shown(self, place: int, score: float) -> Chunk:
-        number = int(self._firsts.searchsorted(place, side="right")) - 1
-        first = max(place - self._params.lines_before, self._firsts[number])
-        last = min(place + self._params.lines_after, self._firsts[number + 1]) - 1
-        return self._files.chunk(number, int(self._rows[first]), int(self._rows[last]) + 1, score, "aligned")
+        lines, number = self.lines, self.lines.file_of(place)
+        first = max(place - self._params.lines_before, lines.firsts[number])
+        last = min(place + self._params.lines_after, lines.firsts[number + 1]) - 1
+        return self._files.chunk(number, int(lines.rows[first]), int(lines.rows[last]) + 1, score, "aligned")
 
 
-def _terms(line: str) -> set[str]:
-    """Words, the parts of names, and pairs of words, which tell `a.b` from `b.a`."""
-    line = line.strip()[:MAX_LINE_CHARACTERS]
-    words = WORD.findall(line)
-    return {*words, *name_parts(line), *map(" ".join, pairwise(["", *words]))}
+def _matches(cosines: np.ndarray) -> dict[str, float]:
+    """From the cosines of the cursor's last lines, as rows, with the lines above a place, in their order."""
+    nearest_first = [[*reversed(row), *[0.0] * SLIPPED_LINES] for row in cosines.tolist()]
+    last, second, third, *_ = nearest_first
+    return {
+        "last_line": last[0],
+        "second_line": second[1],
+        "earlier_lines": sum(row[back] for back, row in enumerate(nearest_first[2:], 2)),
+        "lines_added": max(last[1:3]),
+        "lines_left_out": max(second[0], third[0]),
+        "lines_in_any_order": sum(0.8**back * max(row) for back, row in enumerate(nearest_first)),
+    }

@@ -15,7 +15,7 @@ from codefilter.retrieval.symbols import SymbolRetriever
 from codefilter.tasks.task import Cursor
 
 # What a retriever's score is worth beside the others'.
-HYBRID_WEIGHTS = {"aligned": 1.0, "symbols": 0.3, "jaccard": 0.5, "dense": 0.3}
+HYBRID_WEIGHTS = {"aligned": 1.0, "symbols": 0.05, "jaccard": 0.1, "dense": 0.05}
 
 
 class HybridRetriever:

@@ -22,7 +22,8 @@ from codefilter.tasks.task import Cursor
 
 EDITOR_SHARE = 0.2  # of tasks that are made to look as an editor's requests do
 EDITOR_LINES = 64
-COMMON_WEIGHT = 4.0  # what any target costs, in the units of `_Rarity`; it keeps a trivial one from scoring 1
+WINDOWS_SHARE = 0.25  # of tasks whose candidates are the paper's windows, as those in a benchmark's records are
+COMMON_WEIGHT = 4.0  # what any target costs, in the units of `Rarity`; it keeps a trivial one from scoring 1
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class ProxyTable:
 def proxy_tables(work: ProxyWork) -> tuple[ProxyTable, ProxyTable]:
     """One repository's rows: of cursors, and of chunks."""
     retriever, texts = build_retriever(work.files, work.retrieve), {file.path: file.text for file in work.files}
-    rarity, draws = _Rarity(work.files), random.Random(work.name)
+    windows = None if work.retrieve.retriever == "jaccard" else build_retriever(work.files, RetrieveParams())
+    rarity, draws = Rarity(work.files), random.Random(work.name)
     cursors, chunks = [], []
     # Another seed than the labelled tasks', or the heads would be fitted on the very tasks that the trees have seen.
     for span in islice(
@@ -61,13 +63,12 @@ def proxy_tables(work: ProxyWork) -> tuple[ProxyTable, ProxyTable]:
         if is_editors:
             start += draws.randrange(len(text[start : span.end].partition("\n")[0]) // 2 + 1)
         cursor = Cursor(text[:start], text[span.end :], span.path)
-        candidates = retriever.retrieve(cursor)
+        candidates = (windows if windows and draws.random() < WINDOWS_SHARE else retriever).retrieve(cursor)
         if is_editors:
             candidates = _as_from_an_editor(candidates, texts, span.path, draws)
             cursor = replace(cursor, path="" if draws.random() < 0.7 else cursor.path)
         scene = Scene(cursor, work.prompt)
-        lead = "".join(WORD.findall(scene.typed.text)[-1:]) + " " * cursor.prefix.endswith(" ")
-        wanted = {gram: rarity(gram) for gram in sorted(grams(lead + text[start : span.end]) - scene.seen)}
+        wanted = rarity.unseen(text[start : span.end], cursor, scene)
         readings = [Reading(chunk, scene) for chunk in candidates]
         shares = [_held(wanted, reading, []) for reading in readings]
         cursors.append((scene.features, max(shares, default=0)))
@@ -102,13 +103,18 @@ def _as_from_an_editor(found: list[Chunk], texts: dict[str, str], own: str, draw
     return found[: draws.choice((0, len(found), len(found)))] + snippets
 
 
-class _Rarity:
+class Rarity:
     """A rare name is what a generator cannot guess; `self .` it writes unaided."""
 
     def __init__(self, files: list[SourceFile]) -> None:
         self._counts = Counter(gram for file in files for line in file.text.split("\n") for gram in grams(line[:300]))
         self._lines = sum(file.text.count("\n") for file in files) + 1
 
-    def __call__(self, gram: str) -> float:
+    def unseen(self, target: str, cursor: Cursor, scene: Scene) -> dict[str, float]:
+        """The weight of each of a target's grams that the generator does not see already."""
+        lead = "".join(WORD.findall(scene.typed.text)[-1:]) + " " * cursor.prefix.endswith(" ")
+        return {gram: self._weight(gram) for gram in sorted(grams(lead + target) - scene.seen)}
+
+    def _weight(self, gram: str) -> float:
         rarity = max(log(self._lines / (self._counts[gram] + 1)) - 2, 0.1) / 4
         return rarity * (0.5 if " " in gram else 1) * (1 if any(map(str.isalpha, gram)) else 0.3)
