@@ -104,7 +104,7 @@ def evaluate(
         if labels:
             examples = with_labels(examples, Scorer(identity, params.prompt, params.runtime, cache), params.label)
         result = evaluation.evaluate(
-            *(examples, bundle, identity, params.evaluation(), params.runtime, cache, suite.seconds, suite.jaccard),
+            *(examples, bundle, identity, params, cache, suite.seconds, suite.jaccard),
             metric=metric,
             whole_functions=bool(covered),
         )

@@ -13,12 +13,13 @@ from codefilter.evaluation.arms import Arm, kept_by, standard_arms
 from codefilter.evaluation.metrics import Metric, Setting, repoeval
 from codefilter.evaluation.summary import Prediction, summarize_arms, summarize_judge, summarize_ranking
 from codefilter.evaluation.trials import generate_all, select_all
+from codefilter.filtering.judge import Judge
 from codefilter.filtering.judges import JudgeFiles
 from codefilter.filtering.loop import Selection
 from codefilter.filtering.writer import Writer
 from codefilter.generators.identity import ModelIdentity
 from codefilter.labeling.tables import Example
-from codefilter.params.schema import EvaluateParams, JudgeName, Params, RuntimeParams
+from codefilter.params.schema import JudgeName, Params, RuntimeParams
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,7 @@ def evaluate(
     examples: Sequence[Example],
     bundle: Bundle,
     generator: ModelIdentity,
-    params: EvaluateParams,
-    runtime: RuntimeParams,
+    params: Params,
     cache: ResultCache,
     retrieval_seconds: Mapping[str, float] | None = None,
     jaccard: Arm | None = None,
@@ -47,7 +47,7 @@ def evaluate(
     if not examples:
         raise InputError("There is no task to evaluate on.")
     manifest, writer = bundle.manifest, Writer(generator, generator.renderer(bundle.manifest.prompt))
-    max_new_tokens = params.max_new_tokens or Params().max_new_tokens
+    max_new_tokens, runtime = params.max_new_tokens, params.runtime
     labelled = [example for example in examples if example.labels is not None] or examples
     by_judge = {
         judge: select_all(examples if judge == manifest.judge else labelled, bundle, runtime, cache, judge)
@@ -61,12 +61,12 @@ def evaluate(
     served = by_judge[manifest.judge]
     arms = standard_arms(examples, served, writer.renderer, jaccard)
     arms |= {f"filter_{judge}": kept_by(own) for judge, own in by_judge.items() if judge != manifest.judge}
-    if params.non_negative:
+    if params.evaluate.non_negative:
         policy = manifest.policies[manifest.judge].model_copy(update={"keep": "non_negative"})
         arms["filter_non_negative"] = kept_by(select_all(labelled, bundle, runtime, cache, policy=policy))
     run = partial(predict, examples, runtime=runtime, cache=cache, metric=metric, whole_functions=whole_functions)
     predictions = run(arms, writer, max_new_tokens)
-    if params.self_generation and "tokens" in by_judge:
+    if params.evaluate.self_generation and "tokens" in by_judge:
         model = JudgeFiles.of(bundle, "tokens").token_model(runtime)
         own = {"filter_own": {example.task.id: by_judge["tokens"][example.task.id].kept for example in labelled}}
         itself = Writer(model, model.renderer(manifest.prompt), is_filter=True)
@@ -106,7 +106,11 @@ def _chances(
     """P(pos) of every candidate, alone. A language model costs too much for that: it gives those that it judged."""
     if name != "light":
         return {task: [one.probabilities["pos"] for one in own.decisions] for task, own in selections.items()}
-    judge = JudgeFiles.of(bundle, name).load(runtime)
+    return chances_alone(examples, JudgeFiles.of(bundle, name).load(runtime))
+
+
+def chances_alone(examples: Sequence[Example], judge: Judge) -> dict[str, list[float]]:
+    """P(pos) of each labelled task's candidates, with nothing kept."""
     hearings = ((example, judge.hear(example.task.cursor)) for example in examples if example.labels)
     return {
         example.task.id: [hearing.polarity([], example.candidates, at)["pos"] for at in range(len(example.candidates))]

@@ -7,6 +7,8 @@ from typing import TypedDict
 import numpy as np
 from scipy.stats import binomtest
 
+from codefilter.tasks.task import Task
+
 RESAMPLES = 2000
 MIN_REPOSITORIES = 5  # with fewer, a bootstrap over them says nothing, and tasks are resampled
 Z_95 = 1.96
@@ -23,6 +25,12 @@ class Estimate(TypedDict):
 
 def resampled_by(repositories: Sequence[str]) -> str:
     return "repository" if len(set(repositories)) >= MIN_REPOSITORIES else "task"
+
+
+def resampling_groups(tasks: Sequence[Task]) -> np.ndarray:
+    """For rows that belong to these tasks, which are resampled together."""
+    by_repository = resampled_by([task.repository for task in tasks]) == "repository"
+    return np.array([task.repository if by_repository else task.id for task in tasks])
 
 
 def mean(values: Sequence[float], repositories: Sequence[str]) -> Estimate:

@@ -140,14 +140,14 @@ def summarize_judge(examples: Sequence[Example], selections: Mapping[str, Select
 def summarize_ranking(examples: Sequence[Example], chances: Mapping[str, Sequence[float]]) -> dict[str, Any]:
     """Average precision for pos: of a judge's `chances` for each task's first candidates, and of their own scores."""
     rows = [
-        (label.polarity == "pos", chance, score, example.task.repository, example.task.id)
+        (label.polarity == "pos", chance, score, example.task)
         for example in examples
         for chance, score, label in zip(
             chances.get(example.task.id, ()), _scores(example), example.labels or (), strict=False
         )
     ]
-    truths, judged, scores, repositories, tasks = (np.array([row[at] for row in rows]) for at in range(5))
-    groups = repositories if intervals.resampled_by(repositories.tolist()) == "repository" else tasks
+    truths, judged, scores = (np.array([row[at] for row in rows]) for at in range(3))
+    groups = intervals.resampling_groups([task for *_, task in rows])
 
     def precision(values: np.ndarray, weights: np.ndarray) -> float:
         return float(average_precision_score(truths, values, sample_weight=weights)) if weights @ truths else math.nan

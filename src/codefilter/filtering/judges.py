@@ -31,7 +31,7 @@ class JudgeFiles:
     folder: Path
     base_model: ModelIdentity | None
     prompt: PromptParams
-    min_legal_probability: float
+    min_legal_probability: float = 0
     probes: list[float] = field(default_factory=list)
 
     @classmethod

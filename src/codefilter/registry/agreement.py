@@ -85,13 +85,8 @@ def compare_labels(pairs: Sequence[tuple[Example, Example]]) -> dict[str, Any]:
         "labels": len(rows),
         "confusion": {old: {new: counts[old, new] for new in POLARITIES} for old in POLARITIES},
         "agreement": sum(counts[name, name] for name in POLARITIES) / len(rows),
-        "kappa": intervals.statistic(kappa, resampling_groups([task for *_, task in rows])),
+        "kappa": intervals.statistic(kappa, intervals.resampling_groups([task for *_, task in rows])),
     }
-
-
-def resampling_groups(tasks: Sequence[Any]) -> np.ndarray:
-    by_repository = intervals.resampled_by([task.repository for task in tasks]) == "repository"
-    return np.array([task.repository if by_repository else task.id for task in tasks])
 
 
 def _arms(

@@ -31,7 +31,6 @@ from codefilter.labeling.scoring import Scorer
 from codefilter.labeling.tables import Example
 from codefilter.params.schema import Params
 from codefilter.progress import track
-from codefilter.registry.agreement import resampling_groups
 from codefilter.registry.margins import Finding, within_margin
 from codefilter.storage import digest
 from codefilter.workspace import Workspace
@@ -170,7 +169,8 @@ def _class_finding(name: str, new: Contestant, old: Contestant, polarity: Polari
         return Finding(name, "fail", "the champion has one, and this version has nothing to measure it on")
     if rows and is_new.all():
         return Finding(name, "pass", "the champion has nothing to measure it on")
-    gap = intervals.statistic(partial(_gap, is_new, is_right), resampling_groups([task for *_, task in rows]))
+    groups = intervals.resampling_groups([task for *_, task in rows])
+    gap = intervals.statistic(partial(_gap, is_new, is_right), groups)
     if gap["value"] is not None:
         # Few chunks that all come out alike resample to no spread at all. Wilson's bound for them is the least.
         least = 100 * intervals.Z_95**2 / (min(is_new.sum(), (~is_new).sum()) + intervals.Z_95**2)

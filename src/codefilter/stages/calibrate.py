@@ -18,14 +18,7 @@ from codefilter.params.schema import Params, Policy
 from codefilter.progress import say, track
 from codefilter.stages.resolved import read_base_model, with_resolved_retriever
 from codefilter.storage import read_json, write_json, write_text
-from codefilter.training.calibration import (
-    Answers,
-    calibrate,
-    choose_judge,
-    question,
-    retriever_precision,
-    threshold_within,
-)
+from codefilter.training.calibration import Answers, calibrate, choose_judge, question, threshold_within
 from codefilter.workspace import Workspace
 
 
@@ -34,9 +27,10 @@ def run(workspace: Workspace, params: Params) -> None:
     generator, base = ModelIdentity.read(workspace.resolved_generator), read_base_model(workspace)
     renderer = generator.renderer(params.prompt)
     examples = [example for example in read_examples(workspace, "validation") if example.labels]
+    trained = partial(JudgeFiles, folder=workspace.trained, base_model=base, prompt=params.prompt)
     answers, policies, curves = {}, {}, {}
     for judge in dict.fromkeys(params.train.judges):
-        files = JudgeFiles(judge, workspace.trained, base, params.prompt, min_legal_probability=0)
+        files = trained(judge)
         ask = partial(question, params.train.enough_gain, judge == "tokens")
         asked = map_with_judge(ask, examples, files, params.runtime)
         answers[judge] = list(track(asked, f"Calibrating {judge}", len(examples)))
@@ -50,7 +44,7 @@ def run(workspace: Workspace, params: Params) -> None:
 
     shutil.copytree(workspace.trained, workspace.bundle, ignore=shutil.ignore_patterns(TRAINING_RECORD))
     renderer.tokenizer.save(workspace.bundle / GENERATOR_TOKENIZER)
-    write_json(workspace.bundle / CALIBRATION, {"judges": curves, "retriever_precision": retriever_precision(examples)})
+    write_json(workspace.bundle / CALIBRATION, {"judges": curves})
     provenance = collect_provenance(workspace, params)
     write_json(workspace.bundle / PROVENANCE, provenance)
     manifest = Manifest(
@@ -62,7 +56,9 @@ def run(workspace: Workspace, params: Params) -> None:
         generator=generator,
         base_model=base,
         generator_probes=read_json(workspace.scores / PROBES)["probes"],
-        token_model_probes=probe_in_a_worker(files.token_model(params.runtime), params.runtime) if base else [],
+        token_model_probes=probe_in_a_worker(trained("tokens").token_model(params.runtime), params.runtime)
+        if base
+        else [],
     )
     write_text(workspace.bundle / CARD, model_card("CodeFilter", manifest, provenance))
     Bundle.seal(workspace.bundle, manifest)

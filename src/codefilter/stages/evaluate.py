@@ -23,7 +23,7 @@ def run(workspace: Workspace, params: Params) -> None:
     _, seconds = retrieve_all(corpus, examples, retrieve)
     jaccard = retrieve_all(corpus, examples, RetrieveParams())[0] if retrieve.retriever != "jaccard" else None
     with open_cache(workspace.results) as cache:
-        evaluation = evaluate(examples, bundle, generator, params.evaluation(), params.runtime, cache, seconds, jaccard)
+        evaluation = evaluate(examples, bundle, generator, params, cache, seconds, jaccard)
     tested = {example.task.repository for example in examples}
     skipped = [own for own in read_json(workspace.labels / SKIPPED)["skipped"] if own["repository"] in tested]
     evaluation.summary.update(split=params.evaluate.split, skipped_tasks=len(skipped))

@@ -98,13 +98,6 @@ def choose_judge(answers: Mapping[JudgeName, Sequence[Answers]]) -> JudgeName:
     return chosen
 
 
-def retriever_precision(examples: Sequence[Example]) -> float | None:
-    """The average precision for pos of the retriever's own score: what a judge has to beat."""
-    truths = [label.polarity == "pos" for example in examples for label in example.labels or []]
-    scores = [chunk.score for example in examples for chunk in example.candidates]
-    return float(average_precision_score(truths, scores)) if any(truths) else None
-
-
 def _decisions(answers: Sequence[Answers], name: str) -> tuple[np.ndarray, np.ndarray]:
     if name == "more":
         pairs = [answer for own in answers for answer in own.more]
