@@ -1,0 +1,83 @@
+"""Time to the first token on a workspace's test tasks: each judge of its filter, beside Jaccard's top 10.
+
+python benchmarks/first_token.py WORKSPACE [--limit 30]
+
+Retrieving, judging, rendering and reading the prompt all count; building an index does not, since a server keeps it.
+The arms take turns on each task, and none finds a prefix already read.
+"""
+
+import argparse
+import time
+from collections import defaultdict
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from codefilter.bundle.bundle import Bundle
+from codefilter.corpus.store import Corpus
+from codefilter.evaluation import intervals
+from codefilter.evaluation.suites import workspace_suite
+from codefilter.filtering.judges import JudgeFiles
+from codefilter.filtering.loop import admit
+from codefilter.filtering.writer import Writer
+from codefilter.generators.loading import load_generator
+from codefilter.params.file import load_params
+from codefilter.params.schema import RetrieveParams
+from codefilter.retrieval.retrievers import build_retriever
+from codefilter.tasks.task import Task
+from codefilter.workspace import Workspace
+
+FULL = "Jaccard's top 10"
+
+
+def measure(workspace: Workspace, bundle: Bundle, tasks: list[Task]) -> dict[str, np.ndarray]:
+    """For each arm, a row a task: the seconds of choosing context, and those of reading the prompt."""
+    manifest, runtime, corpus = bundle.manifest, load_params(workspace.params).runtime, Corpus(workspace.corpus)
+    generator, writer = load_generator(manifest.generator, runtime), Writer(manifest.generator, bundle.renderer)
+    judges = {name: JudgeFiles.of(bundle, name).load(runtime) for name in manifest.policies}
+    generator.complete([writer.request(tasks[0].cursor, [], 1)])  # warms up
+    seconds = defaultdict(list)
+    for repository, own_tasks in groupby(tasks, lambda task: task.repository):
+        files = corpus.files(repository)
+        ours, jaccard = build_retriever(files, manifest.retrieve), build_retriever(files, RetrieveParams())
+        for task in own_tasks:
+            for arm in (FULL, *judges):
+                generator.forget()
+                started = time.perf_counter()
+                if arm == FULL:
+                    chunks = jaccard.retrieve(task.cursor)
+                else:
+                    selection = admit(task.cursor, ours.retrieve, judges[arm], manifest.policies[arm], writer.renderer)
+                    assert selection.outcome != "fallback", "a fault would make the filter look fast"
+                    chunks = selection.kept
+                chosen = time.perf_counter()
+                generator.complete([writer.request(task.cursor, chunks, 1)])
+                seconds[arm].append([chosen - started, time.perf_counter() - chosen])
+    return {arm: np.array(rows) for arm, rows in seconds.items()}
+
+
+def ratio(ours: np.ndarray, theirs: np.ndarray, weights: np.ndarray) -> float:
+    return weights @ ours / (weights @ theirs)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("workspace", type=Path)
+    parser.add_argument("--limit", type=int, default=30, help="tasks")
+    options = parser.parse_args()
+    workspace = Workspace(options.workspace)
+    bundle = Bundle.open(workspace.bundle)
+    tasks = [own.task for own in workspace_suite(workspace, "test", bundle, options.limit).examples]
+    seconds, groups = measure(workspace, bundle, tasks), intervals.resampling_groups(tasks)
+    print(f"| {len(tasks)} tasks | Choosing, ms | Reading, ms | Choosing / reading all 10 | First token / all 10's |")
+    print("|---|--:|--:|--:|--:|")
+    for arm, own in seconds.items():
+        pairs = (own[:, 0], seconds[FULL][:, 1]), (own.sum(1), seconds[FULL].sum(1))
+        ratios = (intervals.show(intervals.statistic(partial(ratio, *pair), groups), digits=3) for pair in pairs)
+        print("|", " | ".join([arm, *(f"{1000 * mean:,.0f}" for mean in own.mean(0)), *ratios]), "|")
+
+
+if __name__ == "__main__":
+    main()
