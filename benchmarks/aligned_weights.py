@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 from codefilter.corpus.store import Corpus, SourceFile
 from codefilter.filtering.features import Scene, grams
 from codefilter.params.file import load_params
-from codefilter.params.schema import Params
+from codefilter.params.schema import Params, RetrieveParams
 from codefilter.retrieval.aligned import SHORTLIST, AlignedRetriever
 from codefilter.retrieval.files import Files
 from codefilter.tasks.sampling import draw_spans
@@ -35,7 +35,7 @@ HEADER = (
 
 def shortlists(name: str, files: list[SourceFile], params: Params, tasks: int) -> Iterator[tuple[list[dict], list]]:
     """For each task, its places' evidence and their worth from 0 to 1."""
-    retriever, rarity, grams_of = AlignedRetriever(Files(files), params.retrieve), Rarity(files), cache(grams)
+    retriever, rarity, grams_of = AlignedRetriever(Files(files), RetrieveParams()), Rarity(files), cache(grams)
     texts, lines = {file.path: file.text for file in files}, retriever.lines
     for span in islice(draw_spans(name, files, params.sample), tasks):
         text = texts[span.path]
@@ -44,7 +44,7 @@ def shortlists(name: str, files: list[SourceFile], params: Params, tasks: int) -
         places, evidence = retriever.shortlist(cursor)
         worth = []
         for place in places:
-            line, around = lines.texts[place], lines.texts[max(place - 2, 0) : place + 2]
+            line, around = lines.texts[place], lines.texts[max(place - 2, 0) : place + 2]  # nearly always one file
             alone, together = (
                 sum(wanted[gram] for gram in wanted.keys() & frozenset().union(*map(grams_of, shown)))
                 / (sum(wanted.values()) + 2)

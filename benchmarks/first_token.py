@@ -3,7 +3,7 @@
 python benchmarks/first_token.py WORKSPACE [--limit 30]
 
 Retrieving, judging, rendering and reading the prompt all count; building an index does not, since a server keeps it.
-The arms take turns on each task, and none finds a prefix already read.
+The arms take turns on each task, and none finds a prefix already read. A judge's first call counts too.
 """
 
 import argparse
@@ -18,11 +18,11 @@ import numpy as np
 from codefilter.bundle.bundle import Bundle
 from codefilter.corpus.store import Corpus
 from codefilter.evaluation import intervals
-from codefilter.evaluation.suites import workspace_suite
 from codefilter.filtering.judges import JudgeFiles
 from codefilter.filtering.loop import admit
 from codefilter.filtering.writer import Writer
 from codefilter.generators.loading import load_generator
+from codefilter.labeling.tables import read_examples
 from codefilter.params.file import load_params
 from codefilter.params.schema import RetrieveParams
 from codefilter.retrieval.retrievers import build_retriever
@@ -69,7 +69,8 @@ def main() -> None:
     options = parser.parse_args()
     workspace = Workspace(options.workspace)
     bundle = Bundle.open(workspace.bundle)
-    tasks = [own.task for own in workspace_suite(workspace, "test", bundle, options.limit).examples]
+    drawn = sorted((own.task for own in read_examples(workspace, "test")), key=lambda task: task.id)[: options.limit]
+    tasks = sorted(drawn, key=lambda task: task.repository)
     seconds, groups = measure(workspace, bundle, tasks), intervals.resampling_groups(tasks)
     print(f"| {len(tasks)} tasks | Choosing, ms | Reading, ms | Choosing / reading all 10 | First token / all 10's |")
     print("|---|--:|--:|--:|--:|")

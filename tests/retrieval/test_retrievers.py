@@ -111,8 +111,25 @@ def test_aligned_shows_once_and_first_the_line_that_most_places_agree_on():
     files = {f"{at}.py": f"first{at} = {at}\nrows = load(path)\n{line}\n" for at, line in enumerate(endings)}
     found = retriever(files, "aligned", lines_after=1).retrieve(Cursor("rows = load(path)\n", path="new.py"))
     assert [chunk.text.split("\n")[-1] for chunk in found[:2]] == ["save(rows)", "stop(rows)"]
-    assert found[0].score == pytest.approx(3 * found[1].score, rel=0.2)
-    assert sum(chunk.score for chunk in found) < 1
+    agreed, lone = (chunk.score / (1 - chunk.score) for chunk in found[:2])
+    assert agreed == pytest.approx(3 * lone, rel=0.2)
+
+
+def test_an_aligned_score_does_not_rise_when_better_rivals_are_in_another_index():
+    above = "lock.take()\nrows = load(path)\n"
+    weak = {"a.py": TOY["m0.py"] + above + "stop(rows)\n"}
+    rivals = {f"{at}.py": f"first{at} = {at}\n{above}save(rows)\n" for at in range(12)}
+    alone, among = (
+        retriever(files, "aligned", lines_after=1).retrieve(Cursor(f"def run():\n{above}", path="new.py"))
+        for files in (weak, weak | rivals)
+    )
+    first, second = (next(own.score for own in found if own.text.endswith("stop(rows)")) for found in (alone, among))
+    assert among[0].score > 0.5 and first == pytest.approx(second, rel=0.25)
+
+
+def test_a_line_that_is_indented_past_the_limit_spoils_no_score():
+    files = {"a.py": "x = 1\n" + " " * 400 + "y\nz = 2\nrows = load(path)\nkeep(rows)\n"}
+    assert 0 < first_aligned(files, "rows = load(path)\n").score < 1
 
 
 def test_aligned_is_not_led_by_the_answer_in_the_indexed_file():

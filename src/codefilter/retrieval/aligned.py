@@ -4,10 +4,10 @@ A window's bag of names says that two places are about the same thing. Lines tha
 next. The best matches are then ranked by whether their next line would fit at the cursor.
 """
 
+import math
 from collections import defaultdict
 
 import numpy as np
-from scipy.special import softmax
 
 from codefilter.params.schema import RetrieveParams
 from codefilter.retrieval.aligned_weights import WEIGHTS
@@ -23,6 +23,7 @@ TYPED_WEIGHT = 1.2  # of the cursor's own line, once enough of it is typed
 TYPED_ENOUGH = 60.0  # in squared IDF: about one rare name
 NEARBY_WEIGHT = 0.6  # of the names around the cursor, wherever they stand in the next line
 SHORTLIST = 100
+PLACES_A_CHUNK = 6  # at least: neighbouring lines match too, and are dropped as overlaps
 # The second.
 SLIPPED_LINES = 7  # how far above a place a line may match, when lines were added or left out
 
@@ -32,19 +33,18 @@ class AlignedRetriever:
         self._files, self._params, self.lines = files, params, Lines(files)
 
     def retrieve(self, cursor: Cursor) -> list[Chunk]:
-        """The scores are shares of 1: the belief that each chunk shows the next line. The rest is that none does."""
+        """A score is from 0 to 1, and owes nothing to rival lines: a server merges those of two indexes."""
         places, evidence = self.shortlist(cursor)
         logits = [sum(WEIGHTS[name] * value for name, value in own.items()) for own in evidence]
-        shares = softmax([*logits, 0])[:-1]
-        # A line that several places agree on is shown once, at the likeliest of them, with all their shares.
-        totals: dict[str, float] = defaultdict(float)
+        # A line that several places agree on is shown once, at the likeliest of them, with the sum of their odds.
+        odds: dict[str, float] = defaultdict(float)
         shown_at: dict[str, int] = {}
-        for at in np.argsort(-shares, kind="stable"):
+        for at in np.argsort(-np.array(logits), kind="stable"):
             text = self.lines.texts[places[at]].strip()
-            totals[text] += shares[at]
+            odds[text] += math.exp(logits[at])
             shown_at.setdefault(text, places[at])
-        best_first = sorted(totals, key=totals.__getitem__, reverse=True)
-        ranked = (self._shown(shown_at[text], round(float(totals[text]), 6)) for text in best_first)
+        best_first = sorted(odds, key=odds.__getitem__, reverse=True)
+        ranked = (self._shown(shown_at[text], round(odds[text] / (1 + odds[text]), 6)) for text in best_first)
         return distinct(ranked, self._params.top_k)
 
     def shortlist(self, cursor: Cursor) -> tuple[list[int], list[dict[str, float]]]:
@@ -61,7 +61,7 @@ class AlignedRetriever:
         for back, (own, share) in enumerate(zip(cosines, LINE_WEIGHTS, strict=True), 1):
             scores[back:] += share * own[:-back] * (lines.depths[back:] >= back)
         self._files.hide_own(cursor, scores, lines.firsts)
-        places = best_places(scores, max(SHORTLIST, 6 * self._params.top_k))
+        places = best_places(scores, max(SHORTLIST, PLACES_A_CHUNK * self._params.top_k))
 
         evidence = []
         for place in places:

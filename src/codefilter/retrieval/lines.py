@@ -25,7 +25,7 @@ class Lines:
         squares = np.zeros(len(self.rows), np.float32)
         for term, holders in self._holders.items():
             squares[holders] += self._squared_idf(term)
-        self._lengths = np.sqrt(squares)
+        self._lengths = np.sqrt(np.where(squares > 0, squares, 1))  # a line may be cut before its first word
 
     def file_of(self, place: int) -> int:
         return int(self.firsts.searchsorted(place, side="right")) - 1

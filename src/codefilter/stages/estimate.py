@@ -9,7 +9,7 @@ from codefilter.params.schema import Params
 TOKENS_A_LINE = 12
 TARGET_TOKENS = 20
 SHARE_OF_PEAK = {"cpu": 0.75, "cuda": 0.25}
-SECONDS_A_PROXY_TASK = 0.012
+SECONDS_A_PROXY_TASK = 0.02
 # In passes over one prompt's tokens: the arms share some prompts, and decoding adds to each.
 SHORT_PROMPTS_EVALUATED = 7
 LONG_PROMPTS_EVALUATED = 2
@@ -19,9 +19,11 @@ def estimate_seconds(params: Params, generator: ModelIdentity, base_model: Model
     """With nothing cached. A stage that waits for a server has no estimate."""
     tasks, in_file = params.sample.tasks, params.prompt.in_file_tokens + TARGET_TOKENS
     test = min(tasks.test, params.sample.labelled_test_tasks or tasks.test)
-    chunk = TOKENS_A_LINE * params.retrieve.window
-    everything = in_file + params.retrieve.top_k * chunk
-    prompts = params.retrieve.top_k + 2 * params.controls.share
+    retrieve = params.retrieve
+    is_aligned = retrieve.retriever in ("aligned", "hybrid")
+    chunk = TOKENS_A_LINE * (retrieve.lines_before + retrieve.lines_after if is_aligned else retrieve.window)
+    everything = in_file + retrieve.top_k * chunk
+    prompts = retrieve.top_k + 2 * params.controls.share
     labelling = in_file + prompts * (chunk + (in_file if params.prompt.placement == "before_prefix" else TARGET_TOKENS))
     evaluated, judged = (tasks.validation,) * 2 if params.evaluate.split == "validation" else (tasks.test, test)
     device = params.runtime.device
@@ -42,5 +44,7 @@ def estimate_seconds(params: Params, generator: ModelIdentity, base_model: Model
     if not generator.server:
         generating = SHORT_PROMPTS_EVALUATED * (in_file + chunk) + LONG_PROMPTS_EVALUATED * everything
         estimate = {"score": seconds(generator, (tasks.train + tasks.validation + test) * labelling), **estimate}
-        estimate["evaluate"] = seconds(generator, evaluated * generating) + seconds(base_model, judged * everything)
+        # The other tasks get the filter and the two baselines alone.
+        read = judged * generating + (evaluated - judged) * (everything + 2 * (in_file + chunk))
+        estimate["evaluate"] = seconds(generator, read) + seconds(base_model, judged * everything)
     return estimate
