@@ -47,6 +47,7 @@ def run(workspace: Workspace, params: Params) -> None:
     write_json(workspace.bundle / CALIBRATION, {"judges": curves})
     provenance = collect_provenance(workspace, params)
     write_json(workspace.bundle / PROVENANCE, provenance)
+    token_model = trained("tokens").token_model(params.runtime) if base else None
     manifest = Manifest(
         judge=choose_judge(answers),
         policies=policies,
@@ -56,9 +57,7 @@ def run(workspace: Workspace, params: Params) -> None:
         generator=generator,
         base_model=base,
         generator_probes=read_json(workspace.scores / PROBES)["probes"],
-        token_model_probes=probe_in_a_worker(trained("tokens").token_model(params.runtime), params.runtime)
-        if base
-        else [],
+        token_model_probes=probe_in_a_worker(token_model, params.runtime) if token_model else [],
     )
     write_text(workspace.bundle / CARD, model_card("CodeFilter", manifest, provenance))
     Bundle.seal(workspace.bundle, manifest)
