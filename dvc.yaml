@@ -210,6 +210,7 @@ stages:
       - ${src}/stages/evaluate.py
       - ${src}/tasks/task.py
       - ${src}/evaluation
+      - ${src}/training/calibration.py
       - ${src}/bundle
       - ${src}/filtering
       - ${src}/generators

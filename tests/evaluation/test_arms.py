@@ -6,7 +6,7 @@ import pytest
 
 from codefilter.evaluation import intervals
 from codefilter.evaluation.arms import standard_arms, truncated
-from codefilter.evaluation.summary import Prediction, summarize_arms, summarize_ranking, verdict
+from codefilter.evaluation.summary import Prediction, summarize_arms, summarize_predictions, summarize_ranking, verdict
 from codefilter.filtering.loop import Decision, Selection
 from codefilter.labeling.tables import Example, Label
 from codefilter.retrieval.chunks import Chunk
@@ -68,6 +68,32 @@ def test_differences_are_paired_on_the_tasks_that_both_arms_have():
     assert summarize_arms(predictions, {"0"})["filter"]["exact_match"]["value"] == 100
 
 
+def test_another_arm_is_compared_with_the_filter():
+    predictions = [
+        prediction(arm, task, task < hits) for arm, hits in (("filter", 1), ("other", 3)) for task in range(4)
+    ]
+    arms = summarize_arms(predictions)
+    assert arms["other"]["versus"]["filter"]["exact_match"]["value"] == 50
+    assert arms["filter"]["versus"] == {}
+
+
+def test_each_subset_holds_its_own_tasks():
+    examples = [example("0"), example("1", [], []), example("2", None), example("3", None)]
+    examples[3] = replace(examples[3], task=replace(examples[3].task, kind="api"))
+    predictions = [prediction("filter", task, task == 0) for task in range(4)]
+    summary = summarize_predictions(examples, predictions)
+    tables = {name: summary[name] for name in ("arms", "labelled_tasks", "tasks_with_a_negative")} | summary["by_kind"]
+    assert {name: round(arms["filter"]["exact_match"]["value"]) for name, arms in tables.items()} == {
+        "arms": 25,
+        "labelled_tasks": 50,
+        "tasks_with_a_negative": 100,
+        "line": 33,
+        "api": 0,
+    }
+    alike = summarize_predictions(examples[:2], predictions[:2])
+    assert (alike["labelled_tasks"], alike["by_kind"]) == ({}, {})
+
+
 def test_only_the_tasks_that_were_tested_count_as_passed_or_failed():
     predictions = [replace(prediction("filter", at, False), passed=own) for at, own in enumerate([True, False, None])]
     figure = summarize_arms(predictions)["filter"]["passed"]
@@ -78,6 +104,12 @@ def test_chunks_without_a_score_are_ranked_as_they_were_given(monkeypatch):
     monkeypatch.setattr(intervals, "RESAMPLES", 20)
     ranking = summarize_ranking([example("a")], {"a": [0.1, 0.2, 0.9, 0.3]})
     assert (ranking["judge"]["value"], ranking["retriever"]["value"]) == (1, pytest.approx(1 / 3))
+
+
+def test_errors_of_calibration_cancel_only_between_like_chances(monkeypatch):
+    monkeypatch.setattr(intervals, "RESAMPLES", 20)
+    figure = summarize_ranking([example("a")], {"a": [0.25, 0.55, 0.55, 0.0]})["calibration_error"]
+    assert (figure["n"], figure["value"]) == (4, pytest.approx((0.25 + 0.1) / 4))
 
 
 @pytest.mark.parametrize(("low", "high", "start"), [(0.1, 3, "Better"), (-3, -0.1, "Worse"), (0, 3, "Too few")])

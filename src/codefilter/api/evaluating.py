@@ -78,6 +78,7 @@ def evaluate(
     from codefilter.evaluation.metrics import metric_named
     from codefilter.evaluation.sandbox import Limits
     from codefilter.evaluation.suites import with_labels
+    from codefilter.evaluation.summary import summarize_predictions
     from codefilter.labeling.scoring import Scorer
     from codefilter.registry.store import find_bundle
 
@@ -111,7 +112,7 @@ def evaluate(
     summary, written = result.summary, result.predictions
     if unit_tests:
         written = unit_tests.judged(covered, written)
-        summary |= evaluation.summarize_predictions(examples, written)
+        summary |= summarize_predictions(examples, written)
     if predictions:
         _write_predictions(Path(predictions), [own.task for own in examples], written)
     served = summary["arms"]["filter"]

@@ -11,7 +11,7 @@ from codefilter.errors import InputError
 from codefilter.evaluation import intervals
 from codefilter.evaluation.arms import Arm, kept_by, standard_arms
 from codefilter.evaluation.metrics import Metric, Setting, repoeval
-from codefilter.evaluation.summary import Prediction, summarize_arms, summarize_judge, summarize_ranking
+from codefilter.evaluation.summary import Prediction, summarize_judge, summarize_predictions, summarize_ranking
 from codefilter.evaluation.trials import generate_all, select_all
 from codefilter.filtering.judge import Judge
 from codefilter.filtering.judges import JudgeFiles
@@ -89,11 +89,6 @@ def evaluate(
         },
     }
     return Evaluation(summary, predictions, served)
-
-
-def summarize_predictions(examples: Sequence[Example], predictions: Sequence[Prediction]) -> dict[str, Any]:
-    with_negative = {example.task.id for example in examples if example.labels and example.having("neg")}
-    return {"arms": summarize_arms(predictions), "tasks_with_a_negative": summarize_arms(predictions, with_negative)}
 
 
 def _chances(

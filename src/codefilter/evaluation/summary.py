@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from statistics import fmean
@@ -16,6 +16,7 @@ from codefilter.evaluation import intervals
 from codefilter.filtering.loop import OUTCOMES, Selection
 from codefilter.labeling.impact import POLARITIES
 from codefilter.labeling.tables import Example
+from codefilter.training.calibration import calibration_error
 
 BASELINES = {
     "none": "no retrieval",
@@ -56,17 +57,32 @@ PREDICTIONS = pa.schema(
 )
 
 
-def summarize_arms(
-    predictions: Sequence[Prediction], tasks: Collection[str] | None = None, baselines: Collection[str] = BASELINES
-) -> dict[str, Any]:
-    """Each arm's figures and its paired differences from the baselines, on all tasks or on the given ones."""
+def summarize_predictions(examples: Sequence[Example], predictions: Sequence[Prediction]) -> dict[str, Any]:
+    """The arms on all their tasks, and on subsets. A subset that would repeat the whole is left empty."""
+
+    def among(some: Iterable[Example]) -> dict[str, Any]:
+        return summarize_arms(predictions, {example.task.id for example in some})
+
+    labelled = [example for example in examples if example.labels is not None]
+    kinds = sorted({example.task.kind for example in examples})
+    return {
+        "arms": among(examples),
+        "labelled_tasks": among(labelled) if len(labelled) < len(examples) else {},
+        "tasks_with_a_negative": among(example for example in labelled if example.having("neg")),
+        "by_kind": {kind: among(own for own in examples if own.task.kind == kind) for kind in kinds if len(kinds) > 1},
+    }
+
+
+def summarize_arms(predictions: Sequence[Prediction], tasks: Collection[str] | None = None) -> dict[str, Any]:
+    """Each arm's figures, and its paired differences from the baselines and the filter, on all tasks or on `tasks`."""
     arms: dict[str, dict[str, Prediction]] = {}
     for prediction in predictions:
         if tasks is None or prediction.task in tasks:
             arms.setdefault(prediction.arm, {})[prediction.task] = prediction
+    rivals = [name for name in (*BASELINES, "filter") if name in arms]
     return {
         name: _arm(list(own.values()))
-        | {"versus": {other: difference(own, arms[other]) for other in baselines if other != name and other in arms}}
+        | {"versus": {other: difference(own, arms[other]) for other in rivals if other != name}}
         for name, own in arms.items()
     }
 
@@ -138,7 +154,10 @@ def summarize_judge(examples: Sequence[Example], selections: Mapping[str, Select
 
 
 def summarize_ranking(examples: Sequence[Example], chances: Mapping[str, Sequence[float]]) -> dict[str, Any]:
-    """Average precision for pos: of a judge's `chances` for each task's first candidates, and of their own scores."""
+    """Average precision for pos: of a judge's `chances` for each task's first candidates, and of their own scores.
+
+    The calibration error is that of the same chances.
+    """
     rows = [
         (label.polarity == "pos", chance, score, example.task)
         for example in examples
@@ -157,6 +176,7 @@ def summarize_ranking(examples: Sequence[Example], chances: Mapping[str, Sequenc
         "judge": intervals.statistic(partial(precision, judged), groups),
         "retriever": intervals.statistic(partial(precision, scores), groups),
         "gain": intervals.statistic(lambda weights: precision(judged, weights) - precision(scores, weights), groups),
+        "calibration_error": intervals.statistic(partial(calibration_error, judged, truths), groups),
     }
 
 

@@ -99,5 +99,5 @@ def _arms(
         "oracle_positive": {own.task.id: own.having("pos") for own in examples},
     }
     predictions = predict(examples, arms, writer, params.max_new_tokens, params.runtime, cache)
-    summary = summarize_arms(predictions, baselines=("none", "all", "filter"))
+    summary = summarize_arms(predictions)
     return {"arms": summary, "cost_of_keeping": summary["oracle_positive"]["versus"]["filter"]}

@@ -98,6 +98,16 @@ def choose_judge(answers: Mapping[JudgeName, Sequence[Answers]]) -> JudgeName:
     return chosen
 
 
+def calibration_error(scores: np.ndarray, truths: np.ndarray, weights: np.ndarray) -> float:
+    """The mean gap between predicted and observed, within tenths of probability."""
+    gaps = np.bincount(_bins(scores), weights * (scores - truths))
+    return float(np.abs(gaps).sum() / max(weights.sum(), 1))
+
+
+def _bins(scores: np.ndarray) -> np.ndarray:
+    return np.minimum((scores * BINS).astype(int), BINS - 1)
+
+
 def _decisions(answers: Sequence[Answers], name: str) -> tuple[np.ndarray, np.ndarray]:
     if name == "more":
         pairs = [answer for own in answers for answer in own.more]
@@ -113,7 +123,7 @@ def _admitting(scores: np.ndarray, count: int, everything: np.ndarray) -> float:
 
 
 def _describe(scores: np.ndarray, truths: np.ndarray) -> dict[str, Any]:
-    bins = np.minimum((scores * BINS).astype(int), BINS - 1)
+    bins = _bins(scores)
     reliability = [
         {"n": int((bins == own).sum()), "predicted": scores[bins == own].mean(), "observed": truths[bins == own].mean()}
         for own in np.unique(bins)
@@ -122,8 +132,7 @@ def _describe(scores: np.ndarray, truths: np.ndarray) -> dict[str, Any]:
         "n": len(scores),
         "yes": int(truths.sum()),
         "average_precision": float(average_precision_score(truths, scores)) if truths.any() else None,
-        "calibration_error": sum(own["n"] * abs(own["predicted"] - own["observed"]) for own in reliability)
-        / max(len(scores), 1),
+        "calibration_error": calibration_error(scores, truths, np.ones(len(scores))),
         "reliability": reliability,
         "sweep": [_at(threshold, scores > threshold, truths) for threshold in SWEEP],
     }
