@@ -36,6 +36,19 @@ def tokens(draws, count):
     return [draws.randrange(10, TOKENIZER.size) for _ in range(count)]
 
 
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_rounding_to_bf16_does_not_switch_packing_off(architecture, device):
+    model = random_model(architecture, TOKENIZER.size).to(device, torch.bfloat16)
+    assert LocalGenerator(model, TOKENIZER).packed == (architecture != "bloom")
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_model_that_ignores_the_given_positions_is_not_packed(dtype):
+    model = random_model("llama", TOKENIZER.size).to(dtype)
+    model.register_forward_pre_hook(lambda _, given, named: (given, named | {"position_ids": None}), with_kwargs=True)
+    assert not LocalGenerator(model, TOKENIZER).packed
+
+
 def test_packed_scores_match_a_plain_pass_for_each_pair(both):
     fast, plain = both
     draws = random.Random(0)

@@ -41,4 +41,5 @@ def test_packing_is_exact_and_probes_survive_bf16():
     assert generator.packed
     assert generator.score(pairs) == pytest.approx(expected, abs=0.001 * len(pairs[0].target))
     rounded = load_generator(identity.model_copy(update={"precision": "bf16"}), RuntimeParams(device="cpu"))
+    assert rounded.packed
     assert answers_alike(probe(rounded), probe(generator))

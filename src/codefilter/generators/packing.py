@@ -249,12 +249,14 @@ def enable_packing(model: Any) -> bool:
     if not model._supports_attention_backend or kinds - {"full_attention", "sliding_attention"}:
         return False
     windowed = "sliding_attention" in kinds if kinds else bool(getattr(config, "sliding_window", None))
-    first, second = [5, 6, 7, 8, 9, 10], [5, 6, 11, 12, 13]
+    # A vocabulary's ends hold special and untrained tokens, on which bf16's rounding alone can exceed the tolerance.
+    ordinary = [config.vocab_size // 4 + step for step in range(11)]
+    first, second = ordinary[:6], ordinary[:2] + ordinary[6:]
     pack = Pack(model.device)
     pack.add(first, 1)
-    pack.add(second, 2)
+    pack.add(second, 5)
     with torch.no_grad():
-        expected = model(torch.tensor([second], device=model.device)).logits[0, -2:].float()
+        expected = model(torch.tensor([second], device=model.device)).logits[0, -5:].float()
         model.set_attn_implementation(PACKED_ATTENTION)
         try:
             packed = pack.logits(model)[1:].float()
@@ -267,7 +269,7 @@ def enable_packing(model: Any) -> bool:
         and len(pack.calls) == getattr(config, "num_hidden_layers", None)
         and not pack.unknown_arguments
         and windowed == any(call.window for call in pack.calls)
-        and (packed - expected).norm() <= tolerance * expected.norm()
+        and ((packed - expected).norm(dim=1) / expected.norm(dim=1)).median() <= tolerance
     ):
         return True
     model.set_attn_implementation(original)
