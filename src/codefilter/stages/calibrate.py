@@ -2,19 +2,19 @@
 
 import shutil
 from collections.abc import Sequence
-from functools import partial
-from statistics import fmean
+from functools import lru_cache, partial
 
 from codefilter.bundle.bundle import CALIBRATION, GENERATOR_TOKENIZER, PROVENANCE, Bundle, Manifest
 from codefilter.bundle.card import CARD, model_card
 from codefilter.bundle.provenance import TRAINING_RECORD, collect_provenance
+from codefilter.filtering.judge import Judge
 from codefilter.filtering.judges import JudgeFiles, map_with_judge
 from codefilter.filtering.loop import admit
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.loading import probe_in_a_worker
 from codefilter.generators.prompts import Renderer
 from codefilter.labeling.tables import PROBES, Example, read_examples
-from codefilter.params.schema import Params, Policy
+from codefilter.params.schema import Params, Policy, PromptParams
 from codefilter.progress import say, track
 from codefilter.stages.resolved import read_base_model, with_resolved_retriever
 from codefilter.storage import read_json, write_json, write_text
@@ -25,25 +25,24 @@ from codefilter.workspace import Workspace
 def run(workspace: Workspace, params: Params) -> None:
     params = with_resolved_retriever(workspace, params)
     generator, base = ModelIdentity.read(workspace.resolved_generator), read_base_model(workspace)
-    renderer = generator.renderer(params.prompt)
     examples = [example for example in read_examples(workspace, "validation") if example.labels]
     trained = partial(JudgeFiles, folder=workspace.trained, base_model=base, prompt=params.prompt)
     answers, policies, curves = {}, {}, {}
     for judge in dict.fromkeys(params.train.judges):
         files = trained(judge)
-        ask = partial(question, params.train.enough_gain, judge == "tokens")
+        ask = partial(question, params.train.enough_gain)
         asked = map_with_judge(ask, examples, files, params.runtime)
         answers[judge] = list(track(asked, f"Calibrating {judge}", len(examples)))
         thresholds, curves[judge] = calibrate(answers[judge], params.filter.thresholds, params.calibrate)
         policy = params.filter.policy(thresholds)
         if params.filter.thresholds.pos is None and params.calibrate.kept_tokens:
-            policy = _within_budget(policy, files, examples, answers[judge], renderer, params)
+            policy = _within_budget(policy, files, examples, answers[judge], generator, params)
             curves[judge]["pos"].update(threshold=policy.thresholds.pos, tuned=True)
         policies[judge] = policy
         say(f"Thresholds of {judge}: {', '.join(f'{name} {value:.2f}' for name, value in policy.thresholds)}.")
 
     shutil.copytree(workspace.trained, workspace.bundle, ignore=shutil.ignore_patterns(TRAINING_RECORD))
-    renderer.tokenizer.save(workspace.bundle / GENERATOR_TOKENIZER)
+    generator.renderer(params.prompt).tokenizer.save(workspace.bundle / GENERATOR_TOKENIZER)
     write_json(workspace.bundle / CALIBRATION, {"judges": curves})
     provenance = collect_provenance(workspace, params)
     write_json(workspace.bundle / PROVENANCE, provenance)
@@ -69,22 +68,30 @@ def _within_budget(
     files: JudgeFiles,
     examples: Sequence[Example],
     answers: Sequence[Answers],
-    renderer: Renderer,
+    generator: ModelIdentity,
     params: Params,
 ) -> Policy:
-    """The light judge replays the real loop. A language model would take too long, so its stops are not counted on."""
-    judge = files.load(params.runtime) if files.name == "light" else None
+    """The real loop is replayed at each threshold, on the tasks in which it can keep anything."""
+    likeliest = [max(given["pos"] for given, _ in own.polarity) for own in answers]
 
     def at(threshold: float) -> Policy:
         return policy.model_copy(update={"thresholds": policy.thresholds.model_copy(update={"pos": threshold})})
 
-    def kept(example: Example, own: Answers, threshold: float) -> int:
-        if judge:
-            return admit(example.task.cursor, lambda _: example.candidates, judge, at(threshold), renderer).tokens
-        judged = zip(example.candidates, own.polarity, strict=True)
-        return renderer.tokens(chunk for chunk, (given, _) in judged if given["pos"] > threshold)
-
     def mean_kept(threshold: float) -> float:
-        return fmean(kept(example, own, threshold) for example, own in zip(examples, answers, strict=True))
+        able = [
+            own for own, best in zip(examples, likeliest, strict=True) if best > threshold or policy.keep != "positive"
+        ]
+        replay = partial(_kept_tokens, at(threshold), generator.model_dump_json(), params.prompt.model_dump_json())
+        return sum(map_with_judge(replay, able, files, params.runtime)) / max(len(examples), 1)
 
+    say(f"Fitting {files.name} to calibrate.kept_tokens.")
     return at(threshold_within(params.calibrate.kept_tokens or 0, mean_kept))
+
+
+def _kept_tokens(policy: Policy, generator: str, prompt: str, judge: Judge, example: Example) -> int:
+    return admit(example.task.cursor, lambda _: example.candidates, judge, policy, _renderer(generator, prompt)).tokens
+
+
+@lru_cache(maxsize=1)
+def _renderer(generator: str, prompt: str) -> Renderer:
+    return ModelIdentity.model_validate_json(generator).renderer(PromptParams.model_validate_json(prompt))

@@ -28,18 +28,18 @@ class Answers:
     polarity: list[tuple[dict[Polarity, float], Polarity]] = field(default_factory=list)
 
 
-def question(enough_gain: float, in_turn: bool, judge: Judge, example: Example) -> Answers:
+def question(enough_gain: float, judge: Judge, example: Example) -> Answers:
     """Walk the candidates as a perfect filter would, so that the answers do not depend on any threshold.
 
-    A label is of a chunk alone. So polarity is asked beside the accepted chunks only `in_turn`, for a judge that was
-    trained that way.
+    Polarity is asked of each chunk alone. A task's labels rise and fall together, so beside its true positives a judge
+    would be told the answer, and its threshold would be one that the real loop, starting with none, never reaches.
     """
     labels, hearing, answers = example.labels or [], judge.hear(example.task.cursor), Answers()
     accepted: list[Chunk] = []
     needed = any(label.polarity == "pos" for label in labels)
     answers.more.append((hearing.needs_more(accepted), needed))
     for index, label in enumerate(labels):
-        probabilities = hearing.polarity(accepted if in_turn else [], example.candidates, index)
+        probabilities = hearing.polarity([], example.candidates, index)
         answers.polarity.append((probabilities, label.polarity))
         if label.polarity == "pos":
             accepted.append(example.candidates[index])
