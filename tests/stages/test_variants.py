@@ -34,7 +34,7 @@ def test_fim_runs_through_in_bf16_and_its_bundle_refuses_the_other_mode(tmp_path
         "train.judges=[tokens-batched, tokens]",
         "train.method=lora",
     ]
-    settings += ["generator.precision=bf16", "base_model.precision=bf16"]
+    settings += ["generator.precision=bf16", "base_model.precision=bf16", "calibrate.kept_tokens=60"]
     workspace = run_stages(make_workspace(tmp_path, toy_repositories, fim_model, *FEW, *ANY_LABELS, *settings))
     assert {"filter_own", "filter"} < set(read_json(workspace.evaluation)["arms"])
     with pytest.raises(InputError, match="labelled for fim"):

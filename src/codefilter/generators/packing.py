@@ -262,14 +262,15 @@ def enable_packing(model: Any) -> bool:
             packed = pack.logits(model)[1:].float()
         except Exception:  # as when the model does not pass further arguments on to its attention
             packed = None
-    tolerance = 1e-3 if model.dtype == torch.float32 else 0.1
+    # Rounding to bf16 can throw a single position far off.
+    overall, tolerance = (torch.max, 1e-3) if model.dtype == torch.float32 else (torch.median, 0.1)
     if (
         packed is not None
         and packed.shape == expected.shape
         and len(pack.calls) == getattr(config, "num_hidden_layers", None)
         and not pack.unknown_arguments
         and windowed == any(call.window for call in pack.calls)
-        and ((packed - expected).norm(dim=1) / expected.norm(dim=1)).median() <= tolerance
+        and overall((packed - expected).norm(dim=1) / expected.norm(dim=1)) <= tolerance
     ):
         return True
     model.set_attn_implementation(original)

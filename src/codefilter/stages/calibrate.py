@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from codefilter.bundle.bundle import CALIBRATION, GENERATOR_TOKENIZER, PROVENANCE, Bundle, Manifest
 from codefilter.bundle.card import CARD, model_card
 from codefilter.bundle.provenance import TRAINING_RECORD, collect_provenance
+from codefilter.errors import CodeFilterError
 from codefilter.filtering.judge import Judge
 from codefilter.filtering.judges import JudgeFiles, map_with_judge
 from codefilter.filtering.loop import admit
@@ -89,7 +90,10 @@ def _within_budget(
 
 
 def _kept_tokens(policy: Policy, generator: str, prompt: str, judge: Judge, example: Example) -> int:
-    return admit(example.task.cursor, lambda _: example.candidates, judge, policy, _renderer(generator, prompt)).tokens
+    selection = admit(example.task.cursor, lambda _: example.candidates, judge, policy, _renderer(generator, prompt))
+    if selection.outcome == "fallback":  # counted as no tokens, it would lower the threshold
+        raise CodeFilterError(f"The judge failed on validation task {example.task.id}: {selection.reason}")
+    return selection.tokens
 
 
 @lru_cache(maxsize=1)
