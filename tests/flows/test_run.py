@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 
 import httpx
 import psutil
@@ -88,10 +89,13 @@ def test_a_second_run_has_nothing_to_redo_even_after_a_move(moved, toy_repositor
     assert len(mlflow_runs(moved)[0]) == 1
 
     monkeypatch.chdir(moved.root)
-    for generator in (None, "self"):
-        written = api.complete(toy_repositories[0], "m0.py", 4, 8, model="challenger", generator=generator)
-        assert written["completion"].startswith(".")
-        assert written["outcome"] != "fallback"
+    complete = partial(api.complete, toy_repositories[0], "m0.py", 4, 8, model="challenger")
+    frozen, own = complete(), complete(generator="self")
+    assert frozen["completion"].startswith(".")
+    assert "fallback" not in (frozen["outcome"], own["outcome"])
+    # What a few steps of fine-tuning make of a tiny model differs between CPUs, so it is compared with itself.
+    trained = complete(generator=str(moved.bundle / "tokens"), settings=["generator.precision=fp32"])
+    assert own["completion"] == trained["completion"]
 
 
 def test_skewed_labels_block_training_under_run_and_under_dvc(moved):
