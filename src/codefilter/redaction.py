@@ -3,6 +3,7 @@
 import re
 
 MASK = "[secret]"
+SOURCE_MASK = "<REDACTED_SECRET>"  # unlike MASK, it is valid in no language, so a completion can be ended at it
 
 _URL_USER = r"(?<=://)[^\s/'\"]{1,2048}@"
 _URL_QUERY = r"(://[^\s?'\"]{1,2048})\?[^\s'\"#]*"
@@ -48,6 +49,23 @@ def find_secret(source: str) -> str | None:
     if any(_looks_generated(value) for name in _NAMES for value in re.findall(name + _ASSIGNED, lowered)):
         return "password or key"
     return "password in a URL" if any(map(_looks_generated, re.findall(_URL_PASSWORD, source))) else None
+
+
+def secret_spans(source: str) -> list[tuple[int, int]]:
+    """Where the credentials in source code start and end. The spans are in order, and each lies within one line."""
+    tokens = re.finditer("|".join(_TOKENS.values()), source)
+    return [
+        (token.start() + line.start(), token.start() + line.end())
+        for token in tokens
+        for line in re.finditer(r"[^\r\n]+", token[0])
+    ]
+
+
+def mask_source(source: str) -> str:
+    """Source code with each credential replaced by SOURCE_MASK. Its lines keep their numbers."""
+    for start, end in reversed(secret_spans(source)):
+        source = source[:start] + SOURCE_MASK + source[end:]
+    return source
 
 
 def strip_url_credentials(text: str) -> str:
