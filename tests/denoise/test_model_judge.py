@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from denoise.logs import FAILING, PASSING, expand, pytest_log
+from support.proxies import VARIABLES, recording_proxy
 
 from codefilter.denoise import Settings, denoise
 
@@ -113,6 +114,18 @@ def test_a_failing_judge_keeps_the_blocks(judge, protocol, reply):
     result = denoise(PASSING, settings=judge.settings(protocol))
     assert (result.text, len(judge.seen)) == (PASSING, 1)
     assert "blocks stay" in result.problem
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+def test_only_an_outside_judge_is_asked_through_the_proxy(judge, monkeypatch, scheme):
+    for name in VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    with recording_proxy() as (proxy, asked):
+        monkeypatch.setenv("ALL_PROXY", f"{scheme}://{proxy}")
+        monkeypatch.setenv("NO_PROXY", "fd00::/8")
+        assert denoise(PASSING, settings=judge.settings()).problem is None
+        denoise(PASSING, settings=Settings("jev", "http://judge.test/v1", "small", judge_timeout=20))
+    assert asked == ["judge.test"]
 
 
 def test_a_silent_judge_keeps_the_blocks(judge):

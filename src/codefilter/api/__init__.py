@@ -3,7 +3,7 @@
 Heavy libraries are imported inside the functions that need them, so that every command starts quickly.
 """
 
-from codefilter import telemetry
+from codefilter import proxies, telemetry
 from codefilter.api.auditing import card, forget, trace, verify
 from codefilter.api.completing import complete, retrieve, select
 from codefilter.api.evaluating import evaluate, metrics
@@ -19,3 +19,4 @@ __all__ = [
 ]  # fmt: skip
 
 telemetry.switch_off()
+proxies.normalize_environment()

@@ -6,9 +6,7 @@ import json
 import os
 import threading
 import time
-import urllib.error
 import urllib.parse
-import urllib.request
 from typing import NamedTuple
 
 from codefilter.denoise.log import Log
@@ -17,6 +15,7 @@ from codefilter.denoise.protocols import PROTOCOLS, Json
 from codefilter.denoise.render import span
 from codefilter.denoise.settings import Settings
 from codefilter.errors import CodeFilterError
+from codefilter.proxies import proxy_for
 from codefilter.redaction import MASK, mask_secrets
 
 _LONGEST_REPLY = 2**23
@@ -110,13 +109,6 @@ def _private_key_lines(log: Log) -> set[int]:
     return lines
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """The log and the key go to the address that the user named, and to no other."""
-
-    def redirect_request(self, *arguments: object, **options: object) -> None:
-        return None
-
-
 def _post_within_deadline(body: str, settings: Settings) -> Json:
     # A socket's timeout applies to each read, so only a thread can bound a slow name look-up or a trickling reply.
     outcome: list[Json | str] = []
@@ -131,6 +123,8 @@ def _post_within_deadline(body: str, settings: Settings) -> Json:
 
 def _post(body: str, settings: Settings) -> Json | str:
     """The reply, or what went wrong. An exception's text is left out, since it may quote the key or the address."""
+    import httpx  # urllib knows no SOCKS proxy
+
     try:
         address = urllib.parse.urlsplit(settings.judge_url)
         if path := PROTOCOLS[settings.judge].path:
@@ -138,13 +132,16 @@ def _post(body: str, settings: Settings) -> Json | str:
         headers = {"Content-Type": "application/json"}
         if key := os.environ.get("CODEFILTER_JUDGE_KEY", "").strip():
             headers["Authorization"] = f"Bearer {key}"
-        is_local = address.hostname in ("localhost", "127.0.0.1", "::1")
-        opener = urllib.request.build_opener(_NoRedirects, urllib.request.ProxyHandler({} if is_local else None))
-        request = urllib.request.Request(address.geturl(), body.encode(errors="replace"), headers)
-        with opener.open(request, timeout=settings.judge_timeout + 1) as response:
-            return dict(json.loads(response.read(_LONGEST_REPLY)))
-    except urllib.error.HTTPError as error:
-        error.close()
-        return f"answered with HTTP status {error.code}"
+        transport = httpx.HTTPTransport(proxy=proxy_for(address.geturl()))
+        # No redirect is followed: the log and the key go to the address that the user named, and to no other.
+        with (
+            httpx.Client(transport=transport, headers=headers, timeout=settings.judge_timeout + 1) as client,
+            client.stream("POST", address.geturl(), content=body.encode(errors="replace")) as response,
+        ):
+            if not response.is_success:
+                return f"answered with HTTP status {response.status_code}"
+            return dict(json.loads(next(response.iter_bytes(_LONGEST_REPLY), b"")))
+    except CodeFilterError as error:
+        return f"was not asked ({error})"
     except Exception as error:
-        return f"could not be reached or read ({type(getattr(error, 'reason', error)).__name__})"
+        return f"could not be reached or read ({type(error).__name__})"

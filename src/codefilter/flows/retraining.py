@@ -20,6 +20,7 @@ from codefilter.generators.loading import resolve_generator
 from codefilter.params.file import anchored, update_params
 from codefilter.params.schema import Params
 from codefilter.progress import say
+from codefilter.proxies import proxy_for
 from codefilter.redaction import mask_secrets
 from codefilter.registry.evidence import Evidence
 from codefilter.registry.store import BUNDLE_ARTIFACT, CHALLENGER, CHAMPION, Registry, forgotten_in, open_registry
@@ -145,9 +146,10 @@ def _post(report: dict[str, Any]) -> None:
     if url := os.environ.get(WEBHOOK_VARIABLE):
         text = "CodeFilter's retraining failed: see Prefect." if report["outcome"] == "failed" else report["text"]
         try:
-            status = httpx.post(url, json=report | {"text": text}, timeout=WEBHOOK_SECONDS).status_code
+            with httpx.Client(transport=httpx.HTTPTransport(proxy=proxy_for(url)), timeout=WEBHOOK_SECONDS) as client:
+                status = client.post(url, json=report | {"text": text}).status_code
             problem = None if status < 300 else f"status {status}"
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, InputError, ValueError) as error:
             problem = type(error).__name__
         if problem:
             say(f"The webhook was not delivered ({problem}).")

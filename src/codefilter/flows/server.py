@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from codefilter.errors import CodeFilterError, InputError
+from codefilter.proxies import check_proxies, normalize_environment
 from codefilter.redaction import mask_secrets
 from codefilter.workspace import Workspace
 
@@ -22,9 +23,8 @@ STOP_SECONDS = 20
 def prefect_api(workspace: Workspace, *, port: int = 0, full: bool = False) -> Iterator[str]:
     """Point Prefect's client at a running server, and yield its URL. `full` adds the UI and the scheduler."""
     theirs = os.environ.get("PREFECT_API_URL")
-    direct = (os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "").split(",")
-    if not {"127.0.0.1", "*"} & set(direct):  # or a company's proxy would be asked for our own server
-        os.environ.update(dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(filter(None, [*direct, "127.0.0.1"]))))
+    check_proxies()
+    normalize_environment()
     with nullcontext((theirs, None)) if theirs else _own_server(workspace, port, full) as (url, process):
         if not theirs:
             os.environ.setdefault("PREFECT_HOME", str(workspace.prefect))  # read on import

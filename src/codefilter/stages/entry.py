@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from codefilter import telemetry
+from codefilter import proxies, telemetry
 from codefilter.errors import CodeFilterError
 from codefilter.parallel import keeping_workers, on_cluster
 from codefilter.params.file import load_params
@@ -26,6 +26,7 @@ CLUSTER_STAGES = ("dedup", "retrieve", "score")  # their shards carry all that t
 
 def main(name: str) -> int:
     telemetry.switch_off()
+    proxies.normalize_environment()
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not get into `run --json`
     workspace, flow = Workspace(Path.cwd()), os.environ.get(FLOW_PROCESS)
     if flow:
