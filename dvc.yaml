@@ -2,9 +2,6 @@
 #
 # .codefilter/stage and .codefilter/src lead to the installed package, so a stage reruns when its code changes.
 # Outputs that quote source code have `push: false`: remove it to send them to your DVC remote.
-vars:
-  - src: .codefilter/src
-
 stages:
   resolve:
     desc: Pin what each source and model stands for today.
@@ -37,6 +34,7 @@ stages:
       - ${src}/stages/dedup.py
       - ${src}/corpus
       - ${src}/languages.py
+      - ${src}/redaction.py
     outs:
       - data/duplicates
 
@@ -49,6 +47,8 @@ stages:
       - ${src}/stages/split.py
       - ${src}/storage.py
       - ${src}/corpus
+      - ${src}/languages.py
+      - ${src}/redaction.py
     outs:
       - data/splits.json: {cache: false, persist: true}
 
@@ -65,6 +65,7 @@ stages:
       - ${src}/corpus
       - ${src}/gates.py
       - ${src}/languages.py
+      - ${src}/redaction.py
     outs:
       - data/corpus: {push: false}
       - data/gates/leakage.json
@@ -82,6 +83,11 @@ stages:
       - ${src}/tasks/task.py
       - ${src}/languages.py
       - ${src}/syntax.py
+      - ${src}/corpus/store.py
+      - ${src}/corpus/files.py
+      - ${src}/corpus/folders.py
+      - ${src}/corpus/selection.py
+      - ${src}/redaction.py
     outs:
       - data/tasks: {push: false}
 
@@ -93,13 +99,21 @@ stages:
       - data/tasks
       - data/resolved/retriever.json
       - ${src}/stages/retrieve.py
+      - ${src}/stages/resolved.py
       - ${src}/storage.py
-      - ${src}/tasks/task.py
       - ${src}/retrieval
       - ${src}/labeling/candidates.py
-      - ${src}/labeling/tables.py
-      - ${src}/languages.py
+      - ${src}/generators
       - ${src}/syntax.py
+      - ${src}/corpus/store.py
+      - ${src}/corpus/files.py
+      - ${src}/corpus/folders.py
+      - ${src}/corpus/selection.py
+      - ${src}/redaction.py
+      - ${src}/labeling/tables.py
+      - ${src}/labeling/impact.py
+      - ${src}/tasks/task.py
+      - ${src}/languages.py
     outs:
       - data/candidates: {push: false}
 
@@ -111,10 +125,14 @@ stages:
       - data/candidates
       - data/resolved/generator.json
       - ${src}/stages/score.py
-      - ${src}/tasks/task.py
-      - ${src}/generators
       - ${src}/labeling/scoring.py
+      - ${src}/labeling/legacy_scores.py
+      - ${src}/generators
+      - ${src}/retrieval/chunks.py
+      - ${src}/redaction.py
       - ${src}/labeling/tables.py
+      - ${src}/labeling/impact.py
+      - ${src}/tasks/task.py
       - ${src}/languages.py
     outs:
       - data/scores
@@ -125,8 +143,11 @@ stages:
     deps:
       - data/scores
       - ${src}/stages/label.py
-      - ${src}/labeling/impact.py
+      - ${src}/retrieval/chunks.py
       - ${src}/labeling/tables.py
+      - ${src}/labeling/impact.py
+      - ${src}/tasks/task.py
+      - ${src}/languages.py
     outs:
       - data/labels
 
@@ -137,8 +158,13 @@ stages:
     deps:
       - data/labels
       - ${src}/stages/quality.py
-      - ${src}/labeling
+      - ${src}/labeling/quality.py
       - ${src}/gates.py
+      - ${src}/retrieval/chunks.py
+      - ${src}/labeling/tables.py
+      - ${src}/labeling/impact.py
+      - ${src}/tasks/task.py
+      - ${src}/languages.py
     outs:
       - data/gates/quality.json
 
@@ -155,23 +181,32 @@ stages:
       - data/resolved/base_model.json
       - ${src}/stages/train.py
       - ${src}/stages/train_tokens.py
+      - ${src}/stages/resolved.py
       - ${src}/training
       - ${src}/filtering
       - ${src}/generators
       - ${src}/retrieval
+      - ${src}/bundle
       - ${src}/tasks/sampling.py
       - ${src}/tasks/targets.py
-      - ${src}/tasks/task.py
-      - ${src}/labeling/tables.py
-      - ${src}/languages.py
+      - ${src}/gates.py
       - ${src}/syntax.py
+      - ${src}/corpus/store.py
+      - ${src}/corpus/files.py
+      - ${src}/corpus/folders.py
+      - ${src}/corpus/selection.py
+      - ${src}/redaction.py
+      - ${src}/labeling/tables.py
+      - ${src}/labeling/impact.py
+      - ${src}/tasks/task.py
+      - ${src}/languages.py
     outs:
       - models/trained: {push: false}
 
   calibrate:
-    desc: Choose thresholds, and seal the bundle. Its provenance records every section that shaped the model.
+    desc: Choose thresholds, and seal the bundle. Its provenance records every section that shaped it.
     cmd: .codefilter/stage calibrate
-    params: [calibrate, filter, train, quality, label, prompt, controls, retrieve, sample, leakage, split, dedup, ingest]
+    params: [ingest, dedup, split, leakage, sample, retrieve, controls, prompt, label, quality, train, filter, calibrate]
     deps:
       - models/trained
       - data/snapshots
@@ -186,14 +221,23 @@ stages:
       - data/resolved/generator.json
       - data/resolved/base_model.json
       - ${src}/stages/calibrate.py
-      - ${src}/tasks/task.py
+      - ${src}/stages/resolved.py
       - ${src}/bundle
       - ${src}/training
       - ${src}/filtering
       - ${src}/generators
-      - ${src}/labeling/tables.py
-      - ${src}/languages.py
+      - ${src}/retrieval/chunks.py
+      - ${src}/gates.py
       - ${src}/templates/card.md
+      - ${src}/corpus/store.py
+      - ${src}/corpus/files.py
+      - ${src}/corpus/folders.py
+      - ${src}/corpus/selection.py
+      - ${src}/redaction.py
+      - ${src}/labeling/tables.py
+      - ${src}/labeling/impact.py
+      - ${src}/tasks/task.py
+      - ${src}/languages.py
     outs:
       - models/filter
 
@@ -208,19 +252,46 @@ stages:
       - data/labels
       - data/resolved/generator.json
       - ${src}/stages/evaluate.py
-      - ${src}/tasks/task.py
       - ${src}/evaluation
       - ${src}/training/calibration.py
+      - ${src}/training/samples.py
       - ${src}/bundle
       - ${src}/filtering
       - ${src}/generators
-      - ${src}/labeling/tables.py
       - ${src}/retrieval
-      - ${src}/languages.py
       - ${src}/syntax.py
       - ${src}/templates/report.html
+      - ${src}/corpus/store.py
+      - ${src}/corpus/files.py
+      - ${src}/corpus/folders.py
+      - ${src}/corpus/selection.py
+      - ${src}/redaction.py
+      - ${src}/labeling/tables.py
+      - ${src}/labeling/impact.py
+      - ${src}/tasks/task.py
+      - ${src}/languages.py
     outs:
       - reports/predictions.parquet: {push: false}
       - reports/report.html: {push: false}
     metrics:
       - reports/evaluation.json
+
+vars:
+  - src: .codefilter/src
+  # A hash of each entry that codefilter wrote above, by which an upgrade tells your edits from its own.
+  - codefilter:
+      release: 0.1.0
+      entries:
+        resolve: 5782cd 48aaae fa40ce bd8406 24345a 6b4236 141fe8 17042b
+        ingest: 65a700 6514a9 ac07da cc83c7 c1a1d2 6cc463 b4f8c9 05c572 8bae63
+        dedup: 56dcb8 0ab400 dacaac def29f 6cc463 b4f8c9 05c572 523255
+        split: 152082 f4be21 dacaac 95ef82 eba185 5f7174 6cc463 b4f8c9 05c572 cb6c34
+        leakage: 4b7d21 0e6578 cdf9d4 0ab400 dacaac 95ef82 de695f 41087b 5be58e 6cc463 80aa2e b4f8c9 05c572 2329cd 246fea
+        sample: 3f420c f02182 6089cf 852662 2b192a 5f7174 0d174e 07fea4 0844bb b4f8c9 70ffbf 81f0fe f2d919 538bf1 911812 05c572 cb9a88
+        retrieve: bc311d 3dd5be a89a0c 6089cf e13804 c72c95 02e762 ac5df9 5f7174 aeeb2b a458e3 5a75a0 70ffbf 81f0fe f2d919 538bf1 911812 05c572 32261c 705677 0844bb b4f8c9 66486b
+        score: fdf3c6 a5bb38 fc2584 e13804 e687de a1a1f8 813290 fbca76 9c79ee 5a75a0 b10e96 05c572 32261c 705677 0844bb b4f8c9 0d2686
+        label: cbe91e a59486 7ea817 250f20 b10e96 32261c 705677 0844bb b4f8c9 21daa5
+        quality: ad1516 86982a 433dee 979f00 ef0b83 d34bf9 80aa2e b10e96 32261c 705677 0844bb b4f8c9 1dd350
+        train: d36830 a5bb38 f41c32 f02182 6089cf e13804 e687de 979f00 0a2004 c72c95 ca5b60 e5f6ec 581c64 ac5df9 f9d4ec 3ea6d5 5a75a0 aeeb2b ee66d7 0d174e 07fea4 80aa2e 70ffbf 81f0fe f2d919 538bf1 911812 05c572 32261c 705677 0844bb b4f8c9 6e207c
+        calibrate: 81bfa1 84a46f 6514a9 0ab400 f4be21 cdf9d4 f02182 ad0e0e 3dd5be a5bb38 a59486 433dee f41c32 13a104 6ff604 59b56e dacaac 6089cf e13804 e687de 7ea817 979f00 852662 0a2004 c72c95 a1a1f8 ca5b60 bb594c ac5df9 ee66d7 f9d4ec 3ea6d5 5a75a0 b10e96 80aa2e 9fb55a 81f0fe f2d919 538bf1 911812 05c572 32261c 705677 0844bb b4f8c9 d46b81
+        evaluate: fa4cb4 7fc593 fc2584 2d2221 6089cf e13804 e687de 979f00 a1a1f8 57c687 808882 4d32d3 76f61a ee66d7 3ea6d5 5a75a0 aeeb2b 70ffbf 81666f 81f0fe f2d919 538bf1 911812 05c572 32261c 705677 0844bb b4f8c9 777f2b 64a560 aea078

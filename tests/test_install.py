@@ -25,7 +25,7 @@ def run(*arguments, **options):
 def test_init_and_run(tmp_path, toy_repositories, copier, origin):
     source = tmp_path / "source"
     shutil.copytree(CHECKOUT / "src/codefilter", source / "src/codefilter", symlinks=True)
-    for name in ("pyproject.toml", "MANIFEST.in", "README.md", "LICENSE", "dvc.yaml", "flows"):
+    for name in ("pyproject.toml", "MANIFEST.in", "README.md", "LICENSE", "flows"):
         shutil.copy(CHECKOUT / name, source, follow_symlinks=False)
     if origin == "wheel":
         run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source)

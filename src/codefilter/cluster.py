@@ -5,11 +5,10 @@ import socket
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
+from codefilter.dependencies import CLUSTER_STAGES, code_digest
 from codefilter.errors import CodeFilterError, InputError
-from codefilter.storage import code_digest
 
 CONNECT_SECONDS = 10
 TRIES_A_SHARD = 4  # Ray reruns a shard whose worker or node died
@@ -45,7 +44,7 @@ class Cluster:
         options = {"num_gpus": int(needs_gpu), "max_calls": 0, "max_retries": TRIES_A_SHARD - 1}
         remote = ray.remote(**options)(_run_shard)
         try:
-            yield (lambda shard: remote.remote(_own_code(), function, shard).future()), slots
+            yield (lambda shard: remote.remote(code_digest(*CLUSTER_STAGES), function, shard).future()), slots
         except ray.exceptions.RayError as error:
             if isinstance(cause := getattr(error, "cause", None), CodeFilterError):
                 raise cause from None
@@ -53,14 +52,9 @@ class Cluster:
 
 
 def _run_shard(code: str, function: Callable[[Any], Any], shard: Any) -> Any:
-    if code != _own_code():
+    if code != code_digest(*CLUSTER_STAGES):
         raise InputError(f"The Ray node {socket.gethostname()} has another version of codefilter than this machine.")
     return function(shard)
-
-
-@cache
-def _own_code() -> str:
-    return code_digest("corpus", "retrieval", "generators", "labeling")
 
 
 def _first_line(error: BaseException) -> str:

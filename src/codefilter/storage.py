@@ -139,11 +139,6 @@ def folder_digests(folder: Path, pattern: str = "*", algorithm: str = "sha256") 
     return {path.relative_to(folder).as_posix(): file_digest(path, algorithm) for path in files}
 
 
-def code_digest(*parts: str) -> str:
-    """A hash of the named packages' source, for the keys of cached results: a fix must not leave them looking fresh."""
-    return digest([folder_digests(Path(__file__).parent / part, "*.py") for part in parts])
-
-
 def check_version(path: Path | str, version: object) -> None:
     if str(version) != str(FORMAT_VERSION):
         raise InputError(f"{path} has format version {version or 'none'}; this release reads {FORMAT_VERSION}.")

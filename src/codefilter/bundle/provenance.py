@@ -5,28 +5,23 @@ from typing import Any
 
 from codefilter import __version__
 from codefilter.corpus.store import Corpus, Snapshots
+from codefilter.dependencies import STAGES, code_digest, stages_through
 from codefilter.gates import pass_report
 from codefilter.generators.identity import ModelIdentity
 from codefilter.params.schema import Params
-from codefilter.storage import code_digest, folder_digests, read_json
+from codefilter.storage import folder_digests, read_json
 from codefilter.workspace import Workspace
 
 TRAINING_RECORD = "training.json"
 TEXT_TABLES = ("tasks", "candidates")  # they quote source code, so they never leave the workspace
 SHARED_TABLES = ("scores", "labels")
-# The other sections do not shape the model, and the two models are recorded as they were resolved.
-SECTIONS = (
-    *("ingest", "dedup", "split", "leakage", "sample", "retrieve", "controls"),
-    *("prompt", "label", "quality", "train", "filter", "calibrate"),
-)
-MAKING_CODE = ("corpus", "tasks", "retrieval", "generators", "labeling", "filtering", "training")
 
 
 def collect_provenance(workspace: Workspace, params: Params) -> dict[str, Any]:
     """It has no date, so that the same inputs give the same bundle."""
     return {
-        "code": {"version": __version__, "sha256": code_digest(*MAKING_CODE)},
-        "params": {name: getattr(params, name).model_dump() for name in SECTIONS},
+        "code": {"version": __version__, "sha256": code_digest(*stages_through("calibrate"))},
+        "params": {name: getattr(params, name).model_dump() for name in STAGES["calibrate"].params},
         "generator": ModelIdentity.read(workspace.resolved_generator).record(),
         "repositories": [asdict(own) for own in Corpus(workspace.corpus).repositories()],
         "projects": {own.name: own.project for own in Snapshots(workspace.snapshots).repositories() if own.files},

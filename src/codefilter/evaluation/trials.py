@@ -11,6 +11,7 @@ from typing import Any
 from codefilter.bundle.bundle import Bundle
 from codefilter.cache import ResultCache
 from codefilter.corpus.store import Corpus, SourceFile
+from codefilter.dependencies import code_digest
 from codefilter.errors import CodeFilterError
 from codefilter.evaluation.arms import Arm
 from codefilter.evaluation.metrics import Metric, repoeval, stop_for
@@ -26,7 +27,7 @@ from codefilter.labeling.tables import Example
 from codefilter.params.schema import JudgeName, Policy, RetrieveParams, RuntimeParams
 from codefilter.progress import track
 from codefilter.retrieval.retrievers import build_retriever
-from codefilter.storage import code_digest, digest
+from codefilter.storage import digest
 from codefilter.tasks.task import Task
 
 PROMPTS_A_SHARD = 32
@@ -62,7 +63,7 @@ def select_all(
     """Run the admission loop on each task's candidates, by default with the bundle's own judge and policy."""
     judge = judge or bundle.manifest.judge
     policy = policy or bundle.manifest.policies[judge]
-    salt = digest(bundle.hash, judge, policy.model_dump(), runtime.device, code_digest("filtering", "generators"))
+    salt = digest(bundle.hash, judge, policy.model_dump(), runtime.device, code_digest("evaluate"))
     keys = [digest(salt, asdict(own.task.cursor), list(map(asdict, own.candidates))) for own in examples]
     by_key = dict(zip(keys, examples, strict=True))
     faults = {}
@@ -91,7 +92,7 @@ def generate_all(
     whole_functions: bool = False,
 ) -> dict[str, dict[str, Completion]]:
     """Each arm's completion of each of its tasks. Arms that agree on a prompt share one completion."""
-    salt = digest(writer.model.fingerprint, writer.model.backend, code_digest("generators", "evaluation"))
+    salt = digest(writer.model.fingerprint, writer.model.backend, code_digest("evaluate"))
     keys: dict[str, dict[str, str]] = {name: {} for name in arms}
     waiting: dict[str, Request] = {}
     stops = {task: stop_for(tasks[task], metric, whole_functions) for task in set().union(*arms.values())}

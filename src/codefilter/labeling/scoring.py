@@ -1,4 +1,4 @@
-"""Buying log-likelihoods: each is computed once, and kept under the hash of all that it depends on."""
+"""Cached log-likelihood scoring. A score is keyed by the model, its precision and back end, and the token ids."""
 
 import hashlib
 from array import array
@@ -9,12 +9,17 @@ from codefilter.cache import ResultCache
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.interface import Generator, Pair
 from codefilter.generators.loading import map_with_generator, probe_in_a_worker
+from codefilter.generators.probes import TEXT as PROBE_TEXT
 from codefilter.generators.prompts import Renderer
+from codefilter.labeling.legacy_scores import legacy_salts
 from codefilter.params.schema import PromptParams, RuntimeParams
 from codefilter.progress import track
 from codefilter.retrieval.chunks import Chunk
-from codefilter.storage import code_digest, digest
+from codefilter.storage import digest
 from codefilter.tasks.task import Cursor
+
+# Raise it when the same model and token ids come to give another score: every user's labels are then scored again.
+SCORING_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,10 @@ class Scorer:
     ) -> None:
         self.renderer: Renderer = generator.renderer(prompt)
         self._generator, self._runtime, self._cache = generator, runtime, cache
-        self._salt = digest(generator.fingerprint, generator.backend, code_digest("generators")).encode()
+        self._salt = digest(
+            SCORING_VERSION, generator.revision, generator.probes, generator.precision, generator.backend
+        )
+        self._legacy_salts = legacy_salts(cache, generator, SCORING_VERSION)
 
     def ticket(self, question: Question, max_target_tokens: int | None = None) -> Ticket:
         if not question.target:
@@ -55,7 +63,9 @@ class Scorer:
             return Ticket([], [], length, f"the target has {length} tokens, over sample.max_target_tokens")
         if max(len(pair.context) for pair in pairs) + length > self.renderer.context:
             return Ticket([], [], length, f"the prompt and target exceed the model's {self.renderer.context} tokens")
-        return Ticket(list(map(self._key, pairs)), [self.renderer.tokens([chunk]) for chunk in question.chunks], length)
+        keys = [_key(self._salt, pair) for pair in pairs]
+        self._carry_over(dict(zip(keys, pairs, strict=True)))
+        return Ticket(keys, [self.renderer.tokens([chunk]) for chunk in question.chunks], length)
 
     def is_answered(self, ticket: Ticket) -> bool:
         return not self._cache.missing(ticket.keys)
@@ -79,22 +89,34 @@ class Scorer:
 
     def probes(self) -> list[float]:
         """The generator's answers to fixed questions, by which it can be recognised on a server."""
-        key = digest(self._salt.decode(), "probes")
-        if not self._generator.probes and self._cache.get(key) is None:
-            self._cache.put({key: probe_in_a_worker(self._generator, self._runtime)})
-        return self._generator.probes or self._cache.get(key)
+        if self._generator.probes:
+            return self._generator.probes
+        key = digest(self._salt, "probes", self.renderer.tokenizer.encode(PROBE_TEXT))
+        if self._cache.get(key) is None:
+            # A legacy key of probes holds no token ids, so only that of today's tokenizer will do.
+            carried = self._legacy_salts and self._cache.get(digest(self._legacy_salts[0], "probes"))
+            self._cache.put({key: carried or probe_in_a_worker(self._generator, self._runtime)})
+        return self._cache.get(key)
 
     def _pairs(self, question: Question) -> list[Pair]:
         frame = self.renderer.frame(question.cursor)
         return self.renderer.pairs(frame, [[], *([chunk] for chunk in question.chunks)], question.target)
 
     def _unanswered(self, question: Question) -> dict[str, Pair]:
-        pairs = {self._key(pair): pair for pair in self._pairs(question)}
+        pairs = {_key(self._salt, pair): pair for pair in self._pairs(question)}
         return {key: pairs[key] for key in self._cache.missing(pairs)}
 
-    def _key(self, pair: Pair) -> str:
-        ids = array("i", [len(pair.target), *pair.context, *pair.target])
-        return hashlib.sha256(self._salt + ids.tobytes()).hexdigest()[:32]
+    def _carry_over(self, pairs: dict[str, Pair]) -> None:
+        """Keys are hashes, so a legacy entry can be found only once its token ids are at hand."""
+        missing = self._cache.missing(pairs)
+        found = ((key, self._cache.get(_key(salt, pairs[key]))) for key in missing for salt in self._legacy_salts)
+        if scores := {key: score for key, score in found if score is not None}:
+            self._cache.put(scores)
+
+
+def _key(salt: str, pair: Pair) -> str:
+    ids = array("i", [len(pair.target), *pair.context, *pair.target])
+    return hashlib.sha256(salt.encode() + ids.tobytes()).hexdigest()[:32]
 
 
 def _score(generator: Generator, pairs: dict[str, Pair]) -> dict[str, float]:

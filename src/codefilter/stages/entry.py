@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from codefilter import proxies, telemetry
+from codefilter.dependencies import CLUSTER_STAGES
 from codefilter.errors import CodeFilterError
 from codefilter.parallel import keeping_workers, on_cluster
 from codefilter.params.file import load_params
@@ -21,7 +22,6 @@ from codefilter.workspace import Workspace
 
 FLOW_PROCESS = "CODEFILTER_FLOW_PID"  # set by the flow, which holds the workspace's lock and reports errors itself
 INTERRUPTED = 130
-CLUSTER_STAGES = ("dedup", "retrieve", "score")  # their shards carry all that they need
 
 
 def main(name: str) -> int:

@@ -7,15 +7,15 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import codefilter
 from codefilter.corpus.sources import expand_specs, pin_splits, write_sources
+from codefilter.dependencies import PACKAGE
 from codefilter.errors import CodeFilterError, InputError
 from codefilter.params.file import profile_params, write_params
 from codefilter.params.schema import RegistryParams
+from codefilter.pipeline import dvc_yaml
 from codefilter.storage import read_user_text, write_text
 from codefilter.workspace import Workspace
 
-PACKAGE = Path(codefilter.__file__).parent
 TEMPLATES = PACKAGE / "templates"
 
 # DVC deletes a stage's outputs before it runs, so a new workspace must not find a user's files in these places.
@@ -60,7 +60,7 @@ def create_workspace(root: Path, profile: str, specs: Sequence[str]) -> Workspac
     write_params(
         workspace.params, params.model_copy(update={"registry": RegistryParams(model=workspace.new_model_name())})
     )
-    write_text(workspace.pipeline, (TEMPLATES / "pipeline.yaml").read_text(encoding="utf-8"))
+    write_text(workspace.pipeline, dvc_yaml.render())
     return workspace
 
 

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from codefilter import telemetry
+from codefilter.dependencies import code_digest
 from codefilter.errors import CodeFilterError
 from codefilter.generators.identity import ModelIdentity
 from codefilter.labeling.tables import read_examples
 from codefilter.params.file import load_params
 from codefilter.params.schema import Params
-from codefilter.storage import as_user_error, code_digest, digest, folder_digests
+from codefilter.storage import as_user_error, digest, folder_digests
 from codefilter.training.distributed import local_processes, train_as_one_of_many, train_distributed
 from codefilter.training.trainer import Job, require_whole_batches, train_token_model
 from codefilter.workspace import Workspace
@@ -23,7 +24,7 @@ def train_tokens(workspace: Workspace, params: Params, output: Path) -> dict[str
     require_whole_batches(params.train, spread if isinstance(spread, int) else 1)
     data = [folder_digests(folder) for folder in (workspace.tasks, workspace.candidates, workspace.labels)]
     settings = [base.fingerprint, base.backend, params.prompt.model_dump(), params.train.model_dump(), spread]
-    key = digest(data, settings, code_digest("training", "filtering", "generators"))
+    key = digest(data, settings, code_digest("train"))
     job = _job(workspace, params, key)
     if params.train.deepspeed:
         return train_distributed(job, [__name__, str(workspace.root), key], output)
