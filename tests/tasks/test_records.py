@@ -116,3 +116,31 @@ def test_predictions_as_each_benchmark_writes_them(read, document):
 def test_a_bad_record_is_named_by_line_and_field(read, document, message):
     with pytest.raises(InputError, match=f"line 1: .*{message}"):
         read(document)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "field"),
+    [
+        *((key, [{"text": "c"}], "chunks") for key in ("candidates", "Chunks", "chunk", "chunks ", "neighbours")),
+        *((key, ["c"], "chunks") for key in ("retrieved_chunks", "contexts")),
+        *((key, "a.py", "path") for key in ("file", "file_path", "fileName")),
+        ("sufix", "c", "suffix"),
+        ("repo", "r", "repository"),
+    ],
+)
+def test_a_misnamed_field_is_named_with_the_right_name(read, key, value, field):
+    with pytest.raises(InputError, match=f"line 1: '{key}' is not read.*rename it to '{field}'"):
+        read({"prefix": "a", "target": "b", key: value})
+
+
+def test_a_misnamed_field_of_a_chunk_or_a_prediction_is_named(read):
+    with pytest.raises(InputError, match=r"chunks\.0: 'content' .* 'text'"):
+        read({"prefix": "a", "target": "b", "chunks": [{"content": "c"}]})
+    with pytest.raises(InputError, match=r"'ground_truth' .* 'target'"):
+        read({"prediction": "a", "ground_truth": "b"}, reader=read_answers)
+
+
+def test_other_keys_are_allowed(read):
+    extra = {"id": 1, "score": 0.5, "language": "python", "line_no": 3, "tags": ["x"], "file": "unused"}
+    record = read({"prefix": "a", "target": "b", "path": "a.py", "crossfile_context": [{"text": "c"}], **extra})
+    assert (record.path, chunks(record)) == ("a.py", [("", "c")])

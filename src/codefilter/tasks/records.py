@@ -1,11 +1,13 @@
 """Tasks from a user's JSON Lines file: plain ones, or a benchmark's records as published."""
 
+import difflib
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, AliasChoices, AliasPath, BaseModel, Field
+from pydantic import AfterValidator, AliasChoices, AliasPath, BaseModel, Field, model_validator
+from pydantic_core import PydanticUndefined
 
 from codefilter.languages import normalize_newlines
 from codefilter.params.schema import Kind
@@ -18,6 +20,18 @@ ProfileName = Literal["repoeval", "repoformer", "crosscodeeval"]
 # CrossCodeEval and Repoformer put this comment, and then the path, above each chunk of their ready-made context.
 _FRAGMENT = re.compile(r"^(#|//) the below code fragment can be found in:\n\1 (.*)\n((?:\1.*\n?)*)", re.MULTILINE)
 _KIND_IN_NAME = re.compile(r"(line|api|chunk|function)_(?:level|completion)")
+# What people call each field instead, in small letters without separators.
+_MISNOMERS = {
+    "chunks": "candidates candidatechunks context contexts docs documents passages retrieved retrievedchunks snippets",
+    "path": "file filename filepath fpath",
+    "prefix": "before leftcontext",
+    "suffix": "after",
+    "target": "answer completion expected label middle reference truth",
+    "prediction": "completion generated generation output",
+    "repository": "repo reponame",
+    "text": "chunk code content snippet",
+    "kind": "tasktype",
+}
 
 
 def _code(text: str) -> str:
@@ -33,16 +47,56 @@ def _named(*names: str) -> AliasChoices:
     return AliasChoices(*(AliasPath(*name.split(".")) if "." in name else name for name in names))
 
 
-class RecordChunk(BaseModel):
+class _Fields(BaseModel):
+    """Other keys are allowed, as benchmarks have many, but not one that seems meant for a field that is absent."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misnamed(cls, document: Any) -> Any:
+        if not isinstance(document, dict):
+            return document
+        paths = {
+            name: field.validation_alias.convert_to_aliases() if field.validation_alias else [[name]]  # type: ignore[union-attr]
+            for name, field in cls.model_fields.items()
+        }
+        known = {path[0] for choices in paths.values() for path in choices}
+        others = {
+            key: value
+            for key, value in document.items()
+            if key not in known and value and not isinstance(value, int | float)
+        }
+        for name, choices in paths.items():
+            if name in _MISNOMERS and all(_is_absent(path, document) for path in choices):
+                spellings = [str(path[0]) for path in choices if len(path) == 1] + _MISNOMERS[name].split()
+                for key, value in others.items():
+                    if _resembles(key, spellings) or (name == "chunks" and _holds_chunks(value)):
+                        raise ValueError(f"{key!r} is not read: if it holds the {name}, rename it to {name!r}")
+        return document
+
+
+def _is_absent(path: list[Any], document: dict[str, Any]) -> bool:
+    return AliasPath(*path).search_dict_for_path(document) is PydanticUndefined
+
+
+def _resembles(key: str, spellings: list[str]) -> bool:
+    return bool(difflib.get_close_matches(re.sub(r"[\W_]", "", key.lower()), spellings, cutoff=0.82))
+
+
+def _holds_chunks(value: Any) -> bool:
+    return isinstance(value, list) and isinstance(value[0], dict) and bool({"text", "content"} & value[0].keys())
+
+
+class RecordChunk(_Fields):
     path: Code | None = Field("", validation_alias=_named("path", "filename"))
     text: Code = Field(validation_alias=_named("text", "retrieved_chunk"))
 
 
-class _Entry(BaseModel):
+class _Entry(_Fields):
     """Each field's further names are the benchmarks'."""
 
     path: Code | None = Field("", validation_alias=_named("path", "metadata.file"))
     kind: Kind | None = None
+    task_id: Code | int | None = Field(None, validation_alias=_named("task_id", "metadata.task_id"))
 
 
 class Record(_Entry):
@@ -51,7 +105,6 @@ class Record(_Entry):
     suffix: Code | None = Field("", validation_alias=_named("suffix", "full_right_context", "right_context"))
     repository: Code | None = Field("", validation_alias=_named("repository", "metadata.repository"))
     chunks: list[RecordChunk] = Field([], validation_alias=_named("chunks", "crossfile_context.list"))
-    task_id: Code | int | None = Field(None, validation_alias=_named("task_id", "metadata.task_id"))
     # RepoEval's, from 0. Its prompts are cut on the left, so the context is taken from a snapshot.
     line: int | None = Field(None, ge=0, validation_alias=_named("metadata.line_no", "metadata.lineno"))
     profile: ProfileName = "repoeval"  # the metrics that its benchmark uses
@@ -72,6 +125,7 @@ class Answer(_Entry):
     prediction: Code = Field(validation_alias=AliasChoices("prediction", "pred", AliasPath("choices", 0, "text")))
     target: Code = Field(validation_alias=_named("groundtruth", "target", "metadata.ground_truth"))
     prefix: Code | None = Field(None, validation_alias=_named("prefix", "prompt"))
+    language: str | None = Field(None, validation_alias=_named("language", "lang"))
 
 
 def read_records(path: Path) -> Iterator[Record]:
@@ -110,6 +164,8 @@ def _benchmark_fields(document: dict[str, Any], named: dict[str, str]) -> dict[s
     match document.get("crossfile_context"):
         case {"list": _}:
             pass
+        case list(chunks):
+            fields["chunks"] = chunks
         case str(text) | {"text": str(text)}:
             fields["chunks"] = list(_fragments(normalize_newlines(text), fields.get("repository", "")))
     return fields
