@@ -25,6 +25,7 @@ class Language:
     # @callee tell the repository's own APIs from others; nothing inside @prose or @import is a target.
     query: str
     import_line: str  # a pattern for one import, for a judge that has no time to parse
+    failing_statement: str  # it fails when it is run, and compiles at the start of any function
 
 
 def _words(*lines: str) -> frozenset[str]:
@@ -49,6 +50,7 @@ PYTHON = Language(
         [(import_statement) (import_from_statement) (future_import_statement)] @import
     """,
     import_line=r"^[ \t]{0,16}(?:from [\w.]+ )?import (?:\([^()]{0,4000}\)|.*)",
+    failing_statement="raise NotImplementedError",
 )
 
 _C_FAMILY = "break case catch class const continue default do else enum false for if new return static switch this"
@@ -78,6 +80,7 @@ JAVA = Language(
         [(import_declaration) (package_declaration)] @import
     """,
     import_line=r"^import .*",
+    failing_statement="if (true) throw new Error();",  # without the condition, what follows is refused as unreachable
 )
 
 CPP = Language(
@@ -105,6 +108,7 @@ CPP = Language(
         [(preproc_include) (using_declaration)] @import
     """,
     import_line=r"^(?:#include|using) .*",
+    failing_statement="__builtin_trap();",  # it needs no header, and is allowed where exceptions are not
 )
 
 TYPESCRIPT = Language(
@@ -134,6 +138,7 @@ TYPESCRIPT = Language(
         (import_statement) @import
     """,
     import_line=r"^import (?:[^{}\n]{0,200}\{[^{}]{0,4000}\})?.*",
+    failing_statement="if (Date.now()) throw new Error();",  # the type checker would see through `true`
 )
 
 LANGUAGES = {language.name: language for language in (PYTHON, JAVA, CPP, TYPESCRIPT)}

@@ -101,3 +101,76 @@ def test_bad_input_names_its_cause(tmp_path, text, profile, message):
     (tmp_path / "p.jsonl").write_text(text)
     with pytest.raises(InputError, match=message):
         metrics(tmp_path / "p.jsonl", profile)
+
+
+def scored(tmp_path, profile, *rows, language=None):
+    (tmp_path / "p.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return metrics(tmp_path / "p.jsonl", profile, language)
+
+
+RUNS_ON = {"prompt": "var n = items.", "prediction": "Count(x); return n;\n}", "groundtruth": "Count(x);"}
+
+
+@pytest.mark.parametrize(
+    "stated",
+    [
+        *({"path": f"src/A.{extension}"} for extension in ("java", "cs", "CS", "tsx", "js", "jsx", "mjs", "hpp")),
+        {"metadata": {"file": "A.cs"}},
+        {"task_id": "project_cc_csharp/12"},
+        {"language": "C#"},
+    ],
+)
+def test_a_statement_ends_at_its_semicolon_in_each_language_with_braces(tmp_path, stated):
+    assert scored(tmp_path, "crosscodeeval", RUNS_ON | stated)["em"] == 100
+
+
+def test_each_language_has_its_own_keywords(tmp_path):
+    row = {"prediction": "foreach (string a in b) {", "groundtruth": "using (a.b) {"}
+    assert [scored(tmp_path, "crosscodeeval", row, language=name)["id_em"] for name in ("csharp", "java")] == [100, 0]
+
+
+@pytest.mark.parametrize("path", ["a.go", "a.rs", "a.rb"])
+def test_another_language_is_compared_by_lines_or_refused_by_name(tmp_path, path):
+    row = {"prompt": "f {\n", "prediction": "a := 1\nb := 2", "groundtruth": "a := 1", "path": path}
+    assert [scored(tmp_path, profile, row)["em"] for profile in ("repoeval", "repoformer")] == [100, 100]
+    for profile in ("crosscodeeval", "repoformer"):
+        with pytest.raises(InputError, match=f"not known for {path[1:]}"):
+            scored(tmp_path, profile, row | {"kind": "function"})
+
+
+def test_lines_that_are_plainly_not_python_need_their_language(tmp_path):
+    with pytest.raises(InputError, match="--language"):
+        scored(tmp_path, "crosscodeeval", RUNS_ON)
+
+
+@pytest.mark.parametrize("path", ["A.java", "A.cs", "a.tsx"])
+def test_a_function_with_braces_ends_at_its_own(tmp_path, path):
+    body = '    if (a) { log("}"); } // }\n    return 1;'
+    row = {"prompt": "int f() {\n", "groundtruth": body, "kind": "function", "path": path}
+    rows = [row | {"prediction": body + rest} for rest in ("\n}\nint g() {", "\n    more();\n}")]
+    assert [scored(tmp_path, "repoformer", one)["em"] for one in rows] == [100, 0]
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("truth", ["", " \t", "\n\n", "\u00a0"])
+def test_an_empty_truth_matches_nothing_and_is_counted(tmp_path, profile, truth):
+    assert {PROFILES[profile](given, truth, Setting()) for given in ("", "x = 1", truth)} <= {
+        Match(0, 0),
+        Match(0, 0, 0, 0),
+    }
+    empty = {"prediction": "x = 1", "groundtruth": truth}
+    result = scored(tmp_path, profile, empty, {"prediction": "a", "groundtruth": "b"})
+    assert (result["n"], result["em"], result["without_truth"]) == (1, 0, 1)
+    with pytest.raises(InputError, match="blank or a comment"):
+        scored(tmp_path, profile, empty)
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("truth", ["        # note", "        // note", "        /* note */"])
+@pytest.mark.parametrize(
+    "setting", [Setting(), Setting(HEAD + '        """Doc."""\n', is_function=True), Setting("f() {\n", JAVA, True)]
+)
+def test_a_comment_for_a_truth_is_matched_by_no_other_text(profile, truth, setting):
+    assert {PROFILES[profile](given, truth, setting).exact for given in ("", "        # other", "// other", ")(")} == {
+        0
+    }

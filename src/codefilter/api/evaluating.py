@@ -1,6 +1,7 @@
 """Evaluating a filter on a benchmark or on the workspace's split, and scoring predictions made elsewhere."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -8,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from codefilter.api.settings import PathName, current_params, generator_for
 from codefilter.errors import InputError
-from codefilter.languages import LANGUAGES, language_of
 from codefilter.params.file import with_settings
 from codefilter.params.schema import FilterParams, LabelParams, Params
 from codefilter.progress import say
@@ -25,30 +25,40 @@ if TYPE_CHECKING:
 FUNCTION_TOKENS = 256  # what Repoformer gives a function's body
 
 
-def metrics(file: PathName, profile: str, language: str = "python") -> dict[str, Any]:
+def metrics(file: PathName, profile: str, language: str | None = None) -> dict[str, Any]:
     """Score a JSON Lines file of `{prediction, groundtruth, prompt?}`: `{n, em, es, profile}`, in per cent.
 
-    The `crosscodeeval` profile adds `id_em` and `id_f1`. `language` is that of the lines that name no file.
-    `without_prompt` counts the lines whose cut the profile would have made by parsing, had they held their prompt.
+    The `crosscodeeval` profile adds `id_em` and `id_f1`. `language` is that of the lines that state none, by default
+    Python. `without_prompt` counts the lines whose cut the profile would have made by parsing, had they held their
+    prompt. `without_truth` counts those that are left out, since their truth holds nothing to compare with.
     """
-    from codefilter.evaluation.metrics import Setting, metric_named
+    from codefilter.evaluation.dialects import scored_language, stated_language
+    from codefilter.evaluation.metrics import UNKNOWN, Setting, has_truth, metric_named
     from codefilter.tasks.records import read_answers
 
-    metric, matches, without_prompt = metric_named(profile), [], 0
-    if language not in LANGUAGES:
-        raise InputError(f"There is no language {language}; choose from {', '.join(LANGUAGES)}.")
+    metric, matches, without_prompt, without_truth = metric_named(profile), [], 0, 0
+    with_semicolon = []  # for each line that is merely assumed to be Python
     for answer in read_answers(Path(file)):
-        own = language_of(answer.path or "") or LANGUAGES[language]
-        setting = Setting(answer.prefix, own, answer.kind == "function")
+        if not has_truth(answer.target, metric):
+            without_truth += 1
+            continue
+        setting, is_function = UNKNOWN, answer.kind == "function"
+        if profile == "crosscodeeval" or (profile == "repoformer" and is_function):  # the others only count lines
+            name = stated_language(answer) or language
+            setting = Setting(answer.prefix, scored_language(name or "python"), is_function)
+            without_prompt += answer.prefix is None and (profile == "repoformer" or setting.language.name == "python")
+            with_semicolon += [] if name else [bool(re.search(r"(?m);[ \t]*$", answer.target))]
         matches.append(metric(answer.prediction, answer.target, setting))
-        parses = {"crosscodeeval": own.name == "python", "repoformer": setting.is_function}.get(profile, False)
-        without_prompt += parses and answer.prefix is None
     if not matches:
-        raise InputError(f"{file} holds no prediction.")
+        whose = " whose groundtruth is more than blank or a comment" if without_truth else ""
+        raise InputError(f"{file} holds no prediction{whose}.")
+    if 2 * sum(with_semicolon) > len(with_semicolon):
+        raise InputError(f"Most truths of {file} end in a semicolon, unlike Python's. Name their --language.")
     names = {"em": "exact", "es": "similarity", "id_em": "identifier_match", "id_f1": "identifier_f1"}
     columns = {key: [getattr(match, name) for match in matches] for key, name in names.items()}
     figures = {key: round(fmean(values), 2) for key, values in columns.items() if None not in values}
-    return {"n": len(matches), **figures, "profile": profile, "without_prompt": without_prompt}
+    counts = {"without_prompt": without_prompt, "without_truth": without_truth}
+    return {"n": len(matches), **figures, "profile": profile, **counts}
 
 
 def evaluate(
@@ -88,7 +98,7 @@ def evaluate(
         raise InputError("--repos goes with a benchmark's file, and --tests with both.")
     bundle, workspace = find_bundle(model), Workspace.around()
     params = _params(bundle, settings)
-    suite, overlap = _suite(file, repos, bundle, params, limit)
+    suite, overlap = _suite(file, repos, bundle, params, limit, profile)
     metric = metric_named(profile or suite.profile)
     if file and any(own.task.kind == "function" for own in suite.examples):
         room = max(params.max_new_tokens, FUNCTION_TOKENS)
@@ -143,7 +153,12 @@ def _params(bundle: "Bundle", settings: Sequence[str]) -> Params:
 
 
 def _suite(
-    file: PathName | None, repos: PathName | None, bundle: "Bundle", params: Params, limit: int | None
+    file: PathName | None,
+    repos: PathName | None,
+    bundle: "Bundle",
+    params: Params,
+    limit: int | None,
+    profile: str | None,
 ) -> tuple["Suite", dict[str, Any]]:
     """The tasks, and their overlap with what the bundle was trained on."""
     from codefilter.evaluation.overlap import benchmark_overlap, split_overlap
@@ -153,7 +168,7 @@ def _suite(
         workspace = Workspace.find()
         suite = workspace_suite(workspace, params.evaluate.split, bundle, limit)
         return suite, split_overlap(bundle, workspace, {own.task.repository for own in suite.examples})
-    suite = benchmark_suite(Path(file), Path(repos) if repos else None, bundle, params.ingest, limit)
+    suite = benchmark_suite(Path(file), Path(repos) if repos else None, bundle, params.ingest, limit, profile)
     for reason, count in suite.skipped.most_common():
         say(f"Tasks left out, because {reason}: {count:,}.")
     names = {own.task.repository for own in suite.examples}

@@ -67,7 +67,7 @@ def evaluate(
 def metrics(
     file: Annotated[Path, Argument(metavar="FILE", help="A line a task: {prediction, groundtruth, prompt?}.")],
     profile: Annotated[str, Option(metavar="P", help=f"{PROFILES}.")],
-    language: Annotated[str, Option(help="Of the lines that name no file.")] = "python",
+    language: Annotated[str | None, Option(help="Of the lines that state none. By default Python.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score predictions as a benchmark's own scorer does."""
@@ -80,6 +80,8 @@ def metrics(
     print_table(("Profile", "n", *shown), [(profile, result["n"], *shown.values())])
     if count := result["without_prompt"]:
         print_text(f"Lines without a prompt, cut without parsing and so not quite as published: {count:,}.")
+    if count := result["without_truth"]:
+        print_text(f"Lines left out, since their groundtruth is blank or a comment: {count:,}.")
 
 
 def _print_arms(arms: Mapping[str, Any]) -> None:

@@ -9,6 +9,12 @@ from codefilter.syntax import captures, parse
 
 STRING = re.compile(r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'""")
 _NOT_CODE = re.compile(rf"{STRING.pattern}|#.*")
+_COMMENT = r"//.*|/\*(?s:.*?)\*/"
+# In the languages with braces: a comment, a string or a bracket.
+_TOKEN = re.compile(
+    _COMMENT + r"""|"{3}(?s:.*?)"{3}|`(?:\\.|[^`\\])*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|[{}()]"""
+)
+_CONSTRUCTOR_CALL = re.compile(rf"(?>\s|{_COMMENT})*(?:super|this)\s*\(")
 
 
 def parses(text: str, language: Language) -> bool:
@@ -80,6 +86,46 @@ class Function:
         if not code or code.startswith(self.language.line_comment) or len(last) - len(code) > self.column:
             return False
         return _continues(self.prefix, completion.partition("\n")[0] + "\n".join(inside), self.language)
+
+
+@dataclass(frozen=True)
+class BracedFunction:
+    """A function that ends at its closing brace. A target may hold either brace, or leave them to its context."""
+
+    lacks_opening: bool  # the prefix ends before the opening brace
+
+    @classmethod
+    def around(cls, prefix: str, target: str) -> "BracedFunction":
+        return cls(target.lstrip().startswith("{") and not prefix.rstrip().endswith(("{", "}", ";")))
+
+    def cut(self, completion: str) -> tuple[str, str]:
+        """As `Function.cut`. Both are the part before the closing brace."""
+        inside = completion[: self._end(completion)].rstrip()
+        return inside, inside
+
+    def is_left(self, completion: str) -> bool:
+        return self._end(completion) is not None
+
+    def first_statement(self, body: str) -> int:
+        """The first place that a statement can be put: a constructor's call of another must stay ahead of it."""
+        start = body.index("{") + 1 if self.lacks_opening else 0
+        call = _CONSTRUCTOR_CALL.match(body, start)
+        if call and (closer := _closer(body, call.end(), "()")) is not None:
+            return closer + 1
+        return start
+
+    def _end(self, completion: str) -> int | None:
+        return _closer(completion, completion.find("{") + 1 if self.lacks_opening else 0, "{}")
+
+
+def _closer(text: str, start: int, pair: str) -> int | None:
+    """Where the bracket that is open at `start` is closed."""
+    depth = 1
+    for token in _TOKEN.finditer(text, start):
+        depth += (token[0] == pair[0]) - (token[0] == pair[1])
+        if not depth:
+            return token.start()
+    return None
 
 
 @lru_cache(maxsize=1024)  # a watcher asks about the same lines after every token

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from codefilter.evaluation.cuts import BracedFunction
 from codefilter.evaluation.metrics import Setting, code_lines
 from codefilter.evaluation.sandbox import DEFAULT_LIMITS, Edit, Limits, run_tests
 from codefilter.evaluation.summary import Prediction
@@ -15,13 +16,21 @@ def edit_for(task: Task, prediction: str) -> Edit:
     """The prediction in the target's place: up to its function's end, or else the target's count of lines."""
     function = Setting.of(task).function(task.target)
     code = function.cut(prediction)[0] if function else first_lines(prediction, len(code_lines(task.target)))
-    return Edit(task.path, task.prefix, code.rstrip() + task.target[len(task.target.rstrip()) :], task.suffix)
+    replaced = function.cut(task.target)[0] if isinstance(function, BracedFunction) else task.target.rstrip()
+    return Edit(task.path, task.prefix, code.rstrip() + task.target[len(replaced) :], task.suffix)
 
 
 def broken_edit(task: Task) -> Edit:
-    """A body that only raises. Tests that pass with it say nothing about this function."""
+    """A body that fails at once. Tests that pass with it say nothing about this function."""
+    statement, function = task.cursor.language.failing_statement, Setting.of(task).function(task.target)
+    if isinstance(function, BracedFunction):
+        # The body stays behind it, so that the compiler still finds every result returned and every name used.
+        at = function.first_statement(task.target)
+        end_of_call = ";" * task.target[:at].endswith(")")
+        body = f"{task.target[:at]}{end_of_call} {statement} {task.target[at:].removeprefix(end_of_call)}"
+        return Edit(task.path, task.prefix, body, task.suffix)
     indentation = task.target[: len(task.target) - len(task.target.lstrip())]
-    return Edit(task.path, task.prefix, f"{indentation}raise NotImplementedError\n", task.suffix)
+    return Edit(task.path, task.prefix, f"{indentation}{statement}\n", task.suffix)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from functools import partial
 from rapidfuzz.distance import Levenshtein
 
 from codefilter.errors import InputError
-from codefilter.evaluation.cuts import STRING, Function, statement_end
+from codefilter.evaluation.cuts import STRING, BracedFunction, Function, statement_end
 from codefilter.generators.decoding import has_lines
 from codefilter.languages import PYTHON, Language
 from codefilter.tasks.task import Task
@@ -42,12 +42,17 @@ class Setting:
     def of(cls, task: Task) -> "Setting":
         return cls(task.prefix, task.cursor.language, task.kind == "function")
 
-    def function(self, target: str) -> Function | None:
-        return Function.around(self.prefix, target, self.language) if self.is_function and self.prefix else None
+    def function(self, target: str) -> Function | BracedFunction | None:
+        if not (self.is_function and self.prefix):
+            return None
+        if self.language is PYTHON:
+            return Function.around(self.prefix, target, self.language)
+        return BracedFunction.around(self.prefix, target)
 
 
 Metric = Callable[[str, str, Setting], Match]  # of a prediction and its target
 UNKNOWN = Setting()
+NO_MATCH = Match(0, 0)  # also of a target with nothing to compare, which would otherwise equal what is cut to nothing
 
 
 def code_lines(text: str) -> list[str]:
@@ -56,7 +61,8 @@ def code_lines(text: str) -> list[str]:
 
 def repoeval(prediction: str, target: str, setting: Setting = UNKNOWN) -> Match:
     """Stripped lines, with the prediction cut to the target's count of non-blank ones."""
-    wanted = code_lines(target)
+    if not (wanted := code_lines(target)):
+        return NO_MATCH
     given = code_lines(prediction)[: len(wanted)]
     return Match(
         100.0 * (given == wanted), 100 * Levenshtein.normalized_similarity("\n".join(given), "\n".join(wanted))
@@ -65,7 +71,9 @@ def repoeval(prediction: str, target: str, setting: Setting = UNKNOWN) -> Match:
 
 def repoformer(prediction: str, target: str, setting: Setting = UNKNOWN) -> Match:
     """Tokens, whatever the spacing and quotes. Functions are compared by their bodies, a given docstring included."""
-    if function := setting.function(target):
+    if not target.strip():
+        return NO_MATCH
+    if (function := setting.function(target)) and function.cut(target)[0].strip():
         given, wanted = function.cut(prediction)[1], function.cut(target)[1]
     else:
         lines = [line for line in prediction.split("\n") if line.strip()]
@@ -77,7 +85,9 @@ def repoformer(prediction: str, target: str, setting: Setting = UNKNOWN) -> Matc
 def crosscodeeval(prediction: str, target: str, setting: Setting = UNKNOWN) -> Match:
     """The first statement. Its scorer takes `#` and `//` for comments in every language, and inside strings."""
     statement = prediction[: statement_end(prediction, target, setting.prefix, setting.language)]
-    given, wanted = (re.sub("(#|//).*", "", text).strip() for text in (statement, target))
+    given, wanted = map(_without_comments, (statement, target))
+    if not wanted:
+        return Match(0, 0, 0, 0)
     said, meant = _identifiers(given, setting.language), _identifiers(wanted, setting.language)
     return Match(
         100.0 * (code_lines(given) == code_lines(wanted)),
@@ -96,6 +106,11 @@ def metric_named(profile: str) -> Metric:
     return PROFILES[profile]
 
 
+def has_truth(target: str, metric: Metric) -> bool:
+    """Whether the metric finds anything in the target to compare a prediction with."""
+    return bool(_without_comments(target) if metric is crosscodeeval else target.strip())
+
+
 def stop_for(task: Task, metric: Metric, whole_functions: bool = False) -> partial[bool]:
     """Says when a completion holds all that will be read of it, so that stopping there changes no figure."""
     setting, lines = Setting.of(task), len(code_lines(task.target))
@@ -104,7 +119,7 @@ def stop_for(task: Task, metric: Metric, whole_functions: bool = False) -> parti
     return partial(_has_statement, setting) if metric is crosscodeeval else partial(has_lines, lines)
 
 
-def _has_function(function: Function, lines: int, text: str) -> bool:
+def _has_function(function: Function | BracedFunction, lines: int, text: str) -> bool:
     finished = text.split("\n")
     starts = ("\n".join(finished[:count]) + "\n" for count in range(2, len(finished)))
     return has_lines(lines, text) and any(map(function.is_left, starts))
@@ -112,6 +127,10 @@ def _has_function(function: Function, lines: int, text: str) -> bool:
 
 def _has_statement(setting: Setting, text: str) -> bool:
     return statement_end(text, "", setting.prefix, setting.language) is not None
+
+
+def _without_comments(code: str) -> str:
+    return re.sub("(#|//).*", "", code).strip()
 
 
 def _tokens(code: str) -> list[str]:

@@ -12,6 +12,7 @@ from codefilter.corpus.files import SourceFile, read_folder, read_source_file
 from codefilter.corpus.store import Corpus
 from codefilter.errors import InputError
 from codefilter.evaluation.arms import Arm
+from codefilter.evaluation.metrics import has_truth, metric_named
 from codefilter.evaluation.sandbox import file_inside
 from codefilter.evaluation.trials import retrieve_from
 from codefilter.labeling.impact import polarity
@@ -43,9 +44,14 @@ class _UnusableError(Exception):
 
 
 def benchmark_suite(
-    path: Path, repos: Path | None, bundle: Bundle, ingest: IngestParams, limit: int | None = None
+    path: Path,
+    repos: Path | None,
+    bundle: Bundle,
+    ingest: IngestParams,
+    limit: int | None = None,
+    profile: str | None = None,
 ) -> Suite:
-    """`repos` holds a folder for each repository, named as in the records."""
+    """`repos` holds a folder for each repository, named as in the records. `profile` is by default theirs."""
     if repos and not repos.is_dir():
         raise InputError(f"No such folder: {repos}")
     suite, profiles = Suite([]), set()
@@ -53,6 +59,8 @@ def benchmark_suite(
     for number, record in enumerate(read_records(path), 1):
         profiles.add(record.profile)
         try:
+            if not has_truth(record.target, metric_named(profile or record.profile)):
+                raise _UnusableError("the target is empty, or only a comment")
             _add(suite, record, number, repos, bundle.manifest.languages, read)
         except _UnusableError as reason:
             suite.skipped[str(reason)] += 1
@@ -91,8 +99,6 @@ def _add(
     suite: Suite, record: Record, number: int, repos: Path | None, languages: list[str], read: Callable[[Path], str]
 ) -> None:
     cursor = record.cursor
-    if not record.target.strip():
-        raise _UnusableError("the target is empty")
     extension, language = PurePosixPath(cursor.path).suffix, language_of(cursor.path)
     if extension and not (language and language.name in languages):
         raise _UnusableError(f"the filter was labelled for {', '.join(languages)}, not for {extension} files")
