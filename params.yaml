@@ -1,6 +1,7 @@
 ingest:
   languages: [python]
-  exclude: [] # more paths to leave out, as .gitignore patterns
+  exclude: [] # more paths to leave out, as paths or .gitignore patterns
+  include: [] # paths to keep though they are ignored or look vendored or generated; exclude wins
   max_file_bytes: 1000000
   max_repository_bytes: 200000000 # of source text; a larger repository is refused
 dedup:

@@ -30,6 +30,7 @@ def private_state(tmp_path_factory):
         DVC_SYSTEM_CONFIG_DIR=str(home / "dvc-system"),
         DVC_SITE_CACHE_DIR=str(home / "dvc-site"),
         GIT_CONFIG_GLOBAL=os.devnull,
+        XDG_CONFIG_HOME=str(home / "config"),  # git's global ignore file
         AWS_CONFIG_FILE=str(home / "empty"),
         AWS_SHARED_CREDENTIALS_FILE=str(home / "empty"),
         AWS_EC2_METADATA_DISABLED="true",

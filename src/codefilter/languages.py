@@ -34,7 +34,7 @@ def _words(*lines: str) -> frozenset[str]:
 
 PYTHON = Language(
     name="python",
-    extensions=(".py",),
+    extensions=(".py", ".pyi"),
     line_comment="#",
     keywords=frozenset(keyword.kwlist),
     builtins=frozenset(name for owner in (builtins, str, list, dict, set, io.StringIO) for name in dir(owner)),
@@ -142,6 +142,24 @@ TYPESCRIPT = Language(
 )
 
 LANGUAGES = {language.name: language for language in (PYTHON, JAVA, CPP, TYPESCRIPT)}
+
+# Languages that are only counted, so that a user learns what was not read.
+_UNSUPPORTED = {
+    "c": ".c", "c#": ".cs", "clojure": ".clj .cljs", "cuda": ".cu .cuh", "cython": ".pyx .pxd", "dart": ".dart",
+    "elixir": ".ex .exs", "erlang": ".erl", "f#": ".fs", "fortran": ".f .f90", "go": ".go", "groovy": ".groovy",
+    "haskell": ".hs", "javascript": ".js .jsx .mjs .cjs", "julia": ".jl", "jupyter": ".ipynb", "kotlin": ".kt .kts",
+    "lua": ".lua", "objective-c": ".m .mm", "ocaml": ".ml .mli", "perl": ".pl .pm", "php": ".php",
+    "powershell": ".ps1", "r": ".r .R", "ruby": ".rb", "rust": ".rs", "scala": ".scala", "shell": ".sh .bash .zsh",
+    "solidity": ".sol", "sql": ".sql", "svelte": ".svelte", "swift": ".swift", "terraform": ".tf", "tsx": ".tsx",
+    "visual basic": ".vb", "vue": ".vue", "zig": ".zig",
+}  # fmt: skip
+_NAME_OF_EXTENSION = {extension: name for name, extensions in _UNSUPPORTED.items() for extension in extensions.split()}
+_NAME_OF_EXTENSION |= {extension: name for name, language in LANGUAGES.items() for extension in language.extensions}
+
+
+def language_name(path: str) -> str | None:
+    """The programming language of a file, whether or not it is one of LANGUAGES."""
+    return _NAME_OF_EXTENSION.get(path[path.rfind(".") :])
 
 
 def language_of(path: str) -> Language | None:

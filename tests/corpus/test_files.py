@@ -15,7 +15,7 @@ def read(root, **params):
 
 def test_a_working_copy_gives_only_its_own_source(tmp_path):
     outside = write_folder(tmp_path / "outside", {"private.py": "x = 1\n"})
-    own = ["app/__init__.py", "app/build/steps.py", "app/keep_local.py", "app/talks.py"]
+    own = ["app/__init__.py", "app/build/steps.py", "app/keep_local.py", "app/keys.py", "app/talks.py"]
     left_out = {
         ".venv/": "hidden folder",
         "env/": "vendored",
@@ -32,7 +32,6 @@ def test_a_working_copy_gives_only_its_own_source(tmp_path):
         "app/huge.py": "oversized",
         "app/blob.py": "binary",
         "app/latin.py": "undecodable",
-        "app/keys.py": "secret",
     }
     root = write_folder(
         tmp_path / "app",

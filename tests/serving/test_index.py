@@ -6,6 +6,7 @@ from support.toy_code import toy_repository, write_repository
 
 from codefilter.errors import InputError
 from codefilter.params.schema import IngestParams, RetrieveParams
+from codefilter.redaction import SOURCE_MASK
 from codefilter.serving import index as index_module
 from codefilter.serving.folder import Folder
 from codefilter.serving.index import Index, NoIndexError
@@ -49,7 +50,7 @@ def test_saved_deleted_and_newly_private_files_are_followed(shop):
     assert paths(index) == {"shop/prices.py"}
     write_repository(shop, {"shop/prices.py": f"customer = '{TOKEN}'\n"})
     index.refresh()
-    assert paths(index) == set()
+    assert [chunk.text for chunk in offered(index)] == [f"customer = '{SOURCE_MASK}'"]
 
 
 @pytest.mark.usefixtures("size")
@@ -118,13 +119,13 @@ def test_a_folder_that_cannot_be_read_offers_nothing_until_it_is_back(shop):
         ("unsaved.py", True, None),  # it may be the end of any path in a closed folder
         ("deep/plan.py", False, None),  # from an editor that was started in the denied folder
         *((name, False, None) for name in ("private/deep/plan.py", "private/new.py", "shop/../private/deep/plan.py")),
-        *((name, False, None) for name in ("shop/local.py", "local.py", "other/local.py", "shop/keys.py", ".env")),
+        *((name, False, None) for name in ("shop/local.py", "local.py", "other/local.py", ".env")),
         *((name, False, None) for name in ("../outside.py", "{root}/../outside.py", "link.py", "C:\\a.py", "a\0.py")),
         *((name, False, None) for name in (".venv/a.py", "a/" * 400 + "a.py", "a" * 400 + "/a.py")),
     ],
 )
 def test_which_snippets_may_be_offered(shop, name, is_cut, path):
-    hidden = {"private/deep/plan.py": "a = 1", "shop/local.py": "a = 1", "shop/keys.py": f"a = '{TOKEN}'"}
+    hidden = {"private/deep/plan.py": "a = 1", "shop/local.py": "a = 1"}
     write_repository(shop, {**hidden, ".gitignore": "local.py\n", "../outside.py": "a = 1"})
     (shop / "link.py").symlink_to(shop.parent / "outside.py")
     contents = index_of(shop, deny=["private/"]).snapshot.contents

@@ -1,18 +1,18 @@
-"""Turning a repository's bytes into source text, leaving out what no person wrote and what holds a secret."""
+"""Turning a repository's bytes into source text, without what no person wrote, and with secrets masked."""
 
 import io
 import re
 import tokenize
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from codefilter.corpus.folders import list_folder
-from codefilter.corpus.selection import Dropped, choose
+from codefilter.corpus.folders import folder_rules, list_folder
+from codefilter.corpus.selection import Dropped, choose, printable
 from codefilter.errors import InputError
 from codefilter.languages import normalize_newlines
 from codefilter.params.schema import IngestParams
-from codefilter.redaction import find_secret
+from codefilter.redaction import mask_source
 
 __all__ = ["Dropped", "SourceFile", "read_folder", "read_source_file", "screen"]
 
@@ -39,12 +39,13 @@ class SourceFile:
 def read_folder(root: Path, params: IngestParams) -> tuple[list[SourceFile], list[Dropped]]:
     """The project's own source in a working copy, sorted by path, and what was left out."""
     try:
-        listing = list_folder(root, params)
-        paths, dropped = choose(listing, params)
-        files, screened_out = screen(zip(paths, listing.read(paths), strict=True))
+        rules = folder_rules(root, params)
+        listing = list_folder(root, rules)
+        chosen = choose(listing, rules)
+        files, screened_out = screen(zip(chosen.paths, listing.read(chosen.paths), strict=True), wanted=chosen.wanted)
     except InputError as error:
-        raise InputError(f"{root}: {error}") from None
-    return files, sorted(dropped + screened_out)
+        raise InputError(printable(f"{root}: {error}")) from None
+    return files, sorted(chosen.dropped + screened_out)
 
 
 def read_source_file(path: Path) -> str:
@@ -52,9 +53,9 @@ def read_source_file(path: Path) -> str:
     try:
         return decode(path.read_bytes())
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        raise InputError(f"Cannot read {printable(str(path))}: {error.strerror}.") from None
     except InputError as error:
-        raise InputError(f"Cannot read {path}: it is {error}.") from None
+        raise InputError(f"Cannot read {printable(str(path))}: it is {error}.") from None
 
 
 def decode(content: bytes, encoding: str | None = None) -> str:
@@ -69,9 +70,12 @@ def decode(content: bytes, encoding: str | None = None) -> str:
 
 
 def screen(
-    contents: Iterable[tuple[str, bytes]], encoding: str | None = None
+    contents: Iterable[tuple[str, bytes]], encoding: str | None = None, wanted: Collection[str] = ()
 ) -> tuple[list[SourceFile], list[Dropped]]:
-    """Decode each file, as it declares unless `encoding` is known, and sort the usable from the rest."""
+    """Decode each file, as it declares unless `encoding` is known, and sort the usable from the rest.
+
+    The paths in `wanted` are kept even if they look generated.
+    """
     files, dropped = [], []
     for path, content in contents:
         try:
@@ -79,12 +83,10 @@ def screen(
         except InputError as error:
             dropped.append(Dropped(path, str(error)))
             continue
-        if _is_generated(text):
+        if path not in wanted and _is_generated(text):
             dropped.append(Dropped(path, "generated"))
-        elif kind := find_secret(text):
-            dropped.append(Dropped(path, f"secret: {kind}"))
         else:
-            files.append(SourceFile(path, text))
+            files.append(SourceFile(path, mask_source(text)))
     return files, dropped
 
 

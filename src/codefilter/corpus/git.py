@@ -1,13 +1,12 @@
 """One commit of a git repository, kept bare: nothing is checked out, so no hook or filter runs."""
 
 import io
-import os
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from codefilter.corpus.programs import run_program
+from codefilter.corpus.programs import run_git
 from codefilter.corpus.selection import Dropped, Listing, printable
 from codefilter.corpus.sources import GIT_SCHEMES
 from codefilter.errors import InputError
@@ -24,10 +23,7 @@ _NEVER_PROMPT = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
     "GIT_ALLOW_PROTOCOL": ":".join(GIT_SCHEMES),
-    "LC_ALL": "C",
 }
-# Inside a git hook these are set, and would point every command at the user's own repository.
-_OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR")
 
 
 def fetch_commit(url: str, revision: str | None, cache: Path) -> Path:
@@ -93,5 +89,4 @@ def _advertised(url: str, revision: str) -> str | None:
 
 
 def _git(*arguments: str, stdin: bytes = b"", seconds: float = TRANSFER_SECONDS) -> bytes:
-    environment = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_REPOSITORY}
-    return run_program("git", ["git", *arguments], environment | _NEVER_PROMPT, seconds, stdin)
+    return run_git(arguments, _NEVER_PROMPT, seconds, stdin)

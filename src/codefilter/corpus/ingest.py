@@ -27,6 +27,7 @@ class RawShard:
     encoding: str | None
     contents: list[tuple[str, bytes]]
     dropped: list[Dropped]
+    wanted: frozenset[str]
 
 
 def take_snapshots(
@@ -42,7 +43,7 @@ def take_snapshots(
 
 
 def screen_shard(shard: RawShard) -> tuple[Snapshot, list[SourceFile], list[Dropped]]:
-    files, dropped = screen(shard.contents, shard.encoding)
+    files, dropped = screen(shard.contents, shard.encoding, shard.wanted)
     return shard.snapshot, files, shard.dropped + dropped
 
 
@@ -58,7 +59,8 @@ def _raw_shards(sources: Sequence[Resolved], params: IngestParams, cache: Path) 
 def _shards_of(resolved: Resolved, params: IngestParams, cache: Path, taken: set[str]) -> Iterator[RawShard]:
     source = resolved.source
     for opened in open_source(source, params, cache):
-        paths, dropped = choose(opened.listing, params)
+        chosen = choose(opened.listing, opened.rules)
+        paths, dropped = chosen.paths, chosen.dropped
         contents = list(zip(paths, opened.listing.read(paths), strict=True))
         files_hash = content_hash(contents)
         if (opened.source_hash or files_hash) != resolved.content_hash:
@@ -75,5 +77,7 @@ def _shards_of(resolved: Resolved, params: IngestParams, cache: Path, taken: set
             characters=0,
         )
         for batch in batches(contents, lambda file: len(file[1])):
-            yield RawShard(snapshot, opened.encoding, batch, dropped)
+            yield RawShard(
+                snapshot, opened.encoding, batch, dropped, chosen.wanted.intersection(path for path, _ in batch)
+            )
             dropped = []

@@ -2,19 +2,39 @@
 
 import atexit
 import os
+import re
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
 from codefilter.errors import InputError
 from codefilter.redaction import mask_secrets, strip_url_credentials
 
+# Inside a git hook these are set, and would point every command at the user's own repository.
+_OF_THE_CALLER = re.compile(r"GIT_(?:DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR|\w+_PATHSPECS)")
+
 _running: set[subprocess.Popen[bytes]] = set()
 
 
+def run_git(
+    arguments: Sequence[str],
+    settings: Mapping[str, str],
+    seconds: float,
+    stdin: bytes,
+    statuses: Collection[int] = (0,),
+) -> bytes:
+    environment = {name: value for name, value in os.environ.items() if not _OF_THE_CALLER.fullmatch(name)}
+    return run_program("git", ["git", *arguments], {**environment, "LC_ALL": "C", **settings}, seconds, stdin, statuses)
+
+
 def run_program(
-    name: str, command: Sequence[str], environment: Mapping[str, str], seconds: float, stdin: bytes = b""
+    name: str,
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    seconds: float,
+    stdin: bytes = b"",
+    statuses: Collection[int] = (0,),
 ) -> bytes:
     """The program's output, or an `InputError` with its complaint."""
     pipe = subprocess.PIPE
@@ -33,7 +53,7 @@ def run_program(
             raise InputError(f"{name} did not finish in {seconds:.0f} s.") from None
         finally:
             _stop(process)
-    if process.returncode:
+    if process.returncode not in statuses:
         raise InputError(f"{name} says: {_gist(complaint.decode(errors='replace'))}")
     return output
 

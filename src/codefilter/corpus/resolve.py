@@ -3,6 +3,7 @@
 Whatever can be wrong with a source is found here, before any later stage's results are touched.
 """
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from multiprocessing.pool import ThreadPool
@@ -12,13 +13,15 @@ from codefilter.corpus.benchmarks import benchmark_hash
 from codefilter.corpus.forgotten import project_of, read_forgotten
 from codefilter.corpus.licences import find_licence
 from codefilter.corpus.origins import about, open_source
+from codefilter.corpus.patterns import Location
 from codefilter.corpus.selection import PathRules, choose, content_hash
 from codefilter.corpus.sources import Source, local_path, portable_path, read_sources
 from codefilter.corpus.splits import read_splits, too_small, wanted_splits
+from codefilter.corpus.summary import unmatched_warnings
 from codefilter.corpus.wheels import prefetch_wheels
 from codefilter.errors import InputError
 from codefilter.params.schema import IngestParams, Params
-from codefilter.progress import track
+from codefilter.progress import say, track
 from codefilter.storage import digest, read_json, write_json
 from codefilter.workspace import Workspace
 
@@ -32,10 +35,12 @@ class Resolved:
     repositories: int
     with_source: int  # of those, how many hold a source file
     source_bytes: int
+    wanted_hash: str = ""  # of the paths that are kept even if they look generated, since a mark can change them
+    unmatched: Sequence[str] = ()  # the patterns that match nothing in it
 
 
 def resolve_corpus(workspace: Workspace, params: Params) -> None:
-    PathRules(params.ingest)  # a bad pattern is reported once, not for each source
+    PathRules(params.ingest, Location())  # a bad pattern is reported once, not for each source
     if workspace.splits.exists():
         read_splits(workspace.splits)
     forgotten = read_forgotten(workspace.forgotten)
@@ -59,6 +64,8 @@ def resolve_corpus(workspace: Workspace, params: Params) -> None:
         raise InputError("\n  ".join(heading + problems))
 
     resolved = [outcome for outcome in outcomes if isinstance(outcome, Resolved)]
+    for warning in unmatched_warnings(each.unmatched for each in resolved):
+        say(warning)
     if (count := sum(each.with_source for each in resolved)) < len(wanted_splits(params.split)):
         raise too_small(count, f"with {' or '.join(params.ingest.languages)} source", params.split)
     rows = [asdict(each) for each in resolved]
@@ -89,12 +96,17 @@ def _attempt(source: Source, params: IngestParams, cache: Path) -> Resolved | st
 
 
 def _resolve(source: Source, params: IngestParams, cache: Path) -> Resolved:
-    sizes, source_hash = [], ""
+    sizes, source_hash, wanted = [], "", []
+    unmatched = [*params.exclude, *params.include]
     for opened in open_source(source, params, cache):
         try:
-            paths, _ = choose(opened.listing, params)
+            chosen = choose(opened.listing, opened.rules)
         except InputError as error:
             raise InputError(f"{opened.member or ''} {error}".strip()) from None
+        paths = chosen.paths
+        wanted += sorted(chosen.wanted)
+        if unmatched:
+            unmatched = [pattern for pattern in opened.rules.unmatched(opened.listing) if pattern in unmatched]
         sizes.append(sum(opened.listing.sizes[path] for path in paths))
         source_hash = opened.source_hash or content_hash(zip(paths, opened.listing.read(paths), strict=True))
         if source.kind == "git":
@@ -103,7 +115,9 @@ def _resolve(source: Source, params: IngestParams, cache: Path) -> Resolved:
             source = replace(source, licence=source.licence or find_licence(opened.listing))
     if not sizes:
         raise InputError("holds no records.")
-    return Resolved(source, source_hash, len(sizes), sum(size > 0 for size in sizes), sum(sizes))
+    return Resolved(
+        source, source_hash, len(sizes), sum(size > 0 for size in sizes), sum(sizes), digest(wanted), unmatched
+    )
 
 
 def _portable(path: Path, workspace: Workspace) -> str:

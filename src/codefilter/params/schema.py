@@ -36,7 +36,9 @@ class Section(BaseModel):
 class IngestParams(Section):
     languages: list[str] = Field(default=["python"], min_length=1)
     exclude: list[str] = []
-    """more paths to leave out, as .gitignore patterns"""
+    """more paths to leave out, as paths or .gitignore patterns"""
+    include: list[str] = []
+    """paths to keep though they are ignored or look vendored or generated; exclude wins"""
     max_file_bytes: Count = 1_000_000
     max_repository_bytes: Count = 200_000_000
     """of source text; a larger repository is refused"""

@@ -1,12 +1,12 @@
 """Stage `ingest`: resolved sources in, snapshots of their own source files out."""
 
-from collections import Counter
 from dataclasses import replace
 
 from codefilter.corpus.forgotten import dropped_as, forgotten_as, read_forgotten
 from codefilter.corpus.ingest import take_snapshots
 from codefilter.corpus.resolve import read_resolved_sources
 from codefilter.corpus.store import Snapshots, replacing_folder
+from codefilter.corpus.summary import Tally
 from codefilter.params.schema import Params
 from codefilter.progress import say, track
 from codefilter.workspace import Workspace
@@ -16,7 +16,7 @@ def run(workspace: Workspace, params: Params) -> None:
     sources = read_resolved_sources(workspace)
     taken = take_snapshots(sources, params.ingest, workspace.cache, params.runtime.workers)
     forgotten = read_forgotten(workspace.forgotten)
-    index, reasons = [], Counter[str]()
+    index, tally = [], Tally()
     with replacing_folder(workspace.snapshots) as draft:
         snapshots = Snapshots(draft)
         for snapshot, files, dropped in track(taken, "Ingesting", sum(source.repositories for source in sources)):
@@ -25,7 +25,6 @@ def run(workspace: Workspace, params: Params) -> None:
                 dropped = [dropped_as(name)]
             snapshots.write_files(snapshot.name, files, dropped)
             index.append(snapshot)
-            reasons.update(each.reason.partition(":")[0] for each in dropped)
+            tally.add(files, dropped)
         snapshots.write_index(index)
-    left_out = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common()) or "nothing"
-    say(f"Ingested {sum(each.files for each in index):,} files of {len(index):,} repositories. Left out: {left_out}.")
+    say(f"Ingested {sum(each.files for each in index):,} files of {len(index):,} repositories. {tally}")
