@@ -50,7 +50,14 @@ class Stage:
 RETRIEVER, GENERATOR, BASE_MODEL = (f"data/resolved/{name}.json" for name in ("retriever", "generator", "base_model"))
 
 # The code that reads the stored corpus, and the stored tasks with their candidates and labels.
-CORPUS_READER = ["corpus/store.py", "corpus/files.py", "corpus/folders.py", "corpus/selection.py", "redaction.py"]
+CORPUS_READER = [
+    "corpus/store.py",
+    "corpus/files.py",
+    "corpus/folders.py",
+    "corpus/selection.py",
+    "redaction.py",
+    "credentials",
+]
 TABLE_READER = ["labeling/tables.py", "labeling/impact.py", "tasks/task.py", "languages.py"]
 
 STAGES = {
@@ -65,26 +72,26 @@ STAGES = {
     "ingest": Stage(
         params=["ingest", "dedup.fork_share"],
         inputs=["data/resolved/sources.json"],
-        code=["stages/ingest.py", "corpus", "languages.py", "redaction.py"],
+        code=["stages/ingest.py", "corpus", "languages.py", "redaction.py", "credentials"],
         outputs={"data/snapshots": QUOTES_SOURCE},
     ),
     "dedup": Stage(
         params=["dedup"],
         inputs=["data/snapshots"],
-        code=["stages/dedup.py", "corpus", "languages.py", "redaction.py"],
+        code=["stages/dedup.py", "corpus", "languages.py", "redaction.py", "credentials"],
         outputs={"data/duplicates": PLAIN},
     ),
     "split": Stage(
         params=["split"],
         inputs=["data/snapshots", "data/duplicates"],
-        code=["stages/split.py", "storage.py", "corpus", "languages.py", "redaction.py"],
+        code=["stages/split.py", "storage.py", "corpus", "languages.py", "redaction.py", "credentials"],
         outputs={"data/splits.json": KEPT_BETWEEN_RUNS},
     ),
     "leakage": Stage(
         description="A gate. Remove what overlaps across splits or with a benchmark, and check that nothing is left.",
         params=["leakage", "dedup"],
         inputs=["data/snapshots", "data/duplicates", "data/splits.json", "data/resolved/benchmarks.json"],
-        code=["stages/leakage.py", "corpus", "gates.py", "languages.py", "redaction.py"],
+        code=["stages/leakage.py", "corpus", "gates.py", "languages.py", "redaction.py", "credentials"],
         outputs={"data/corpus": QUOTES_SOURCE, "data/gates/leakage.json": PLAIN},
     ),
     "sample": Stage(
@@ -110,7 +117,7 @@ STAGES = {
         inputs=["data/tasks", "data/candidates", GENERATOR],
         code=[
             *("stages/score.py", "labeling/scoring.py", "labeling/legacy_scores.py", "generators"),
-            *("retrieval/chunks.py", "redaction.py", *TABLE_READER),
+            *("retrieval/chunks.py", "redaction.py", "credentials", *TABLE_READER),
         ],
         outputs={"data/scores": PLAIN},
     ),

@@ -7,6 +7,7 @@ from support.workspaces import copy_of, run_stages
 from codefilter.corpus.store import SourceFile
 from codefilter.labeling.tables import tables
 from codefilter.params.schema import KindWeights, SampleParams
+from codefilter.redaction import SOURCE_MASK
 from codefilter.tasks.sampling import draw_spans
 from codefilter.tasks.task import cursor_in_file, read_tasks
 
@@ -69,6 +70,16 @@ def test_each_language_has_all_four_kinds(extension):
     assert all("\n" in target for target in targets(extension, "chunk")) and targets(extension, "chunk")
     [body] = targets(extension, "function")
     assert "helper" in body and "return y" in body and "Prose" not in body
+
+
+@pytest.mark.parametrize("inside_line", [0, 1])
+def test_no_target_holds_the_mask_or_a_part_of_it(inside_line):
+    body = 'def work{0}(a):\n    b = helper(a, "{1}", a, {0})\n    c = a + b + {0}\n    return b + c + a\n'
+    text = "".join(body.format(number, SOURCE_MASK) for number in range(30))
+    files = [SourceFile("a.py", text), SourceFile("lib.py", "def helper(a, b):\n    pass\n")]
+    spans = list(draw_spans("r", files, SampleParams(inside_line=inside_line)))
+    assert len(spans) > 10
+    assert not any(SOURCE_MASK[-2:] in text[span.start : span.end] for span in spans)
 
 
 def test_columns_are_characters_and_lines_are_the_parsers():

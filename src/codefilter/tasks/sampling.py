@@ -15,6 +15,7 @@ from codefilter.corpus.store import Corpus, SourceFile
 from codefilter.errors import InputError
 from codefilter.parallel import map_shards
 from codefilter.params.schema import SPLITS, SampleParams, Split
+from codefilter.redaction import SOURCE_MASK
 from codefilter.storage import digest, uniform
 from codefilter.tasks.targets import Site, find_sites, inner_columns, is_usable
 from codefilter.tasks.task import Task
@@ -58,11 +59,12 @@ def draw_spans(name: str, files: Sequence[SourceFile], params: SampleParams) -> 
     queues: dict[str, list[tuple[bytes, str, Site]]] = {kind: [] for kind in weights}
     lines: dict[str, list[str]] = {}
     for file, sites in find_sites(files):
-        lines[file.path] = own = file.text.split("\n")
+        lines[file.path] = file_lines = file.text.split("\n")
         for site in sites:
             if site.kind in queues:
                 # Ordered by content, so that an edit elsewhere leaves a site its place.
-                content = f"{params.seed} {site.kind} {file.path} {own[site.first - 1]} {own[site.first]} {site.column}"
+                above, first_line = file_lines[site.first - 1], file_lines[site.first]
+                content = f"{params.seed} {site.kind} {file.path} {above} {first_line} {site.column}"
                 queues[site.kind].append((blake2b(content.encode(), digest_size=8).digest(), file.path, site))
     for queue in queues.values():
         queue.sort(key=lambda entry: (entry[0], entry[2].first, entry[2].last), reverse=True)
@@ -87,8 +89,10 @@ def _span(path: str, lines: list[str], site: Site, order: str, params: SamplePar
     if site.kind in ("line", "api") and uniform(order, "inside") < params.inside_line:
         columns = inner_columns(first_line) if site.column is None else [site.column]
         column = columns[int(uniform(order, "column") * len(columns))] if columns else 0
-    target = "\n".join(lines[site.first : site.last + 1])[column:]
-    if not is_usable(target, params.max_target_tokens):
+    text = "\n".join(lines[site.first : site.last + 1])
+    target = text[column:]
+    # Nothing may learn to write the mask, nor the rest of it from a cursor inside it.
+    if SOURCE_MASK in text or not is_usable(target, params.max_target_tokens):
         return None
     start = sum(map(len, lines[: site.first])) + site.first + column
     return Span(site.kind, path, start, start + len(target))
