@@ -12,8 +12,12 @@ def main() -> None:
 
         sys.exit(run_log_command(sys.argv[1:]))
 
+    import signal
+
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C during these imports ends without a traceback
     from codefilter.cli.app import main as run_command
 
+    signal.signal(signal.SIGINT, handler)
     run_command()
 
 

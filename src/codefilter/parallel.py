@@ -115,6 +115,8 @@ def _in_order(submit: Callable[[Shard], Future[Result]], shards: Iterable[Shard]
 
 def _new_pool(workers: int) -> ProcessPoolExecutor:
     context = multiprocessing.get_context("spawn")  # forking is unsafe once torch or Arrow has started threads
+    # The tracker frees the semaphores of a stopped process, and need not say so.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker:UserWarning")
     numbers = context.SimpleQueue()
     for number in range(workers):
         numbers.put(number)
@@ -129,7 +131,8 @@ def _close(pools: dict[int, ProcessPoolExecutor]) -> None:
 def _start_worker(numbers: "multiprocessing.SimpleQueue[int]") -> None:
     global _worker_number
     _worker_number = numbers.get()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # on Ctrl-C, end without a traceback
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # on Ctrl-C, end without a traceback
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -73,10 +73,9 @@ def ui(workspace: PathName | None = None, mlflow_port: int = 5000, prefect_port:
     from codefilter.registry.pages import mlflow_pages
 
     found = Workspace.find(workspace)
-    with ExitStack() as servers:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # MLflow's server would outlive the default action
+    with suppress(KeyboardInterrupt), ExitStack() as servers:
         mlflow = os.environ.get("MLFLOW_TRACKING_URI") or servers.enter_context(mlflow_pages(found, mlflow_port))
         prefect = servers.enter_context(prefect_api(found, port=prefect_port, full=True)).removesuffix("/api")
         say(strip_url_credentials(f"MLflow:  {mlflow}\nPrefect: {prefect}\nPress Ctrl-C to stop."))
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        with suppress(KeyboardInterrupt):
-            threading.Event().wait()
+        threading.Event().wait()

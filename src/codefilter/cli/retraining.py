@@ -8,6 +8,7 @@ from codefilter import api
 from codefilter.cli.options import AsJson, Model, Settings
 from codefilter.cli.output import print_arms, print_json, print_table, print_text
 from codefilter.errors import BlockedError, InputError
+from codefilter.interruption import run_interruptibly
 
 commands = Typer()
 
@@ -59,5 +60,5 @@ def schedule(
     if not once:
         api.schedule(cron=cron, port=port)
         return
-    result = api.retrain()
+    result = run_interruptibly(api.retrain)
     print_json(result) if as_json else print_text(result["text"])

@@ -10,6 +10,7 @@ from typer import Argument, Option, Typer
 from codefilter import api
 from codefilter.cli.options import AsJson
 from codefilter.cli.output import print_arms, print_json, print_text
+from codefilter.interruption import run_interruptibly
 
 commands = Typer()
 
@@ -42,7 +43,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Repositories in, a registered filter and its report out."""
-    result = api.run(settings=settings or ())
+    result = run_interruptibly(lambda: api.run(settings=settings or ()))
     if as_json:
         print_json(asdict(result))
         return

@@ -6,26 +6,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
-from prefect.client.orchestration import get_client
-from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
-from prefect.logging.handlers import APILogHandler
-from prefect.states import Completed, Failed, State
+from prefect.states import Cancelled, Completed, Failed, State
 
 from codefilter.errors import BlockedError, CodeFilterError
+from codefilter.flows.records import FLOW_NAME, INTERRUPTED, recording, wait_for_records
+from codefilter.interruption import is_interrupted
 from codefilter.params.schema import Params
 from codefilter.progress import duration, say
 from codefilter.registry.remote_index import publish
 from codefilter.registry.store import open_registry
-from codefilter.registry.tracking import log_blocked, register
+from codefilter.registry.tracking import close_killed_run, log_blocked, register
 from codefilter.stages import drift, graph
 from codefilter.storage import as_user_error, read_json
 from codefilter.workspace import Workspace
-
-RECORDING_SECONDS = 30
 
 
 @dataclass
@@ -43,7 +39,12 @@ class PipelineRun:
 
     def start(self) -> None:
         """Run as a flow, and raise what stopped it."""
-        state = flow(name="codefilter", persist_result=False)(lambda: self.run_steps())(return_state=True)
+
+        def body() -> State:
+            with recording(self.workspace):
+                return self.run_steps()
+
+        state = flow(name=FLOW_NAME, persist_result=False)(body)(return_state=True)
         wait_for_records(state, self.steps)
         if self.error:
             raise self.error
@@ -61,6 +62,8 @@ class PipelineRun:
                 state = self._step("drift", self._drift)
         if state.is_completed():
             state = self._step("register", self._register)
+        if state.is_cancelled():
+            return Cancelled(message=INTERRUPTED)
         if not state.is_completed():
             return Failed(name=state.name, message=state.message) if self.error else state
         return Completed(message=f"Version {self.version} of {self.model} is the challenger.")
@@ -69,8 +72,10 @@ class PipelineRun:
         def guarded() -> State | None:
             try:
                 with as_user_error(self.workspace.root):
-                    return work()
+                    return Cancelled(message=INTERRUPTED) if is_interrupted() else work()
             except CodeFilterError as error:
+                if is_interrupted():  # the stage failed because it was stopped
+                    return Cancelled(message=INTERRUPTED)
                 self.error = error
                 return Failed(name="Blocked" if isinstance(error, BlockedError) else "Failed", message=str(error))
 
@@ -81,6 +86,7 @@ class PipelineRun:
     def _plan(self) -> list[str]:
         with open_registry(self.workspace, self.params.registry) as registry:
             registry.experiment()  # an unreachable tracker is better found now than after hours of work
+            close_killed_run(registry)
         return graph.stage_names(self.workspace)
 
     def _stage(self, name: str) -> State | None:
@@ -127,16 +133,3 @@ class PipelineRun:
             self.version, self.is_new = register(registry, self.params)
             if pushed:
                 publish(registry, self.version)
-
-
-def wait_for_records(flow_state: Any, steps: int) -> None:
-    """Tasks reach the server as events, a moment later. Leaving at once would lose them."""
-    own = FlowRunFilter(id=FlowRunFilterId(any_=[flow_state.state_details.flow_run_id]))
-    deadline = time.monotonic() + RECORDING_SECONDS
-    with get_client(sync_client=True) as client:
-        while time.monotonic() < deadline:
-            recorded = client.read_task_runs(flow_run_filter=own)
-            if sum(bool(run.state and run.state.is_final()) for run in recorded) >= steps:
-                break
-            time.sleep(0.2)
-    APILogHandler().flush()

@@ -7,16 +7,18 @@ from typing import Any
 
 import httpx
 from prefect import flow
-from prefect.states import Completed, Failed, State
+from prefect.states import Cancelled, Completed, Failed, State
 from prefect.types.entrypoint import EntrypointType
 
 from codefilter import telemetry
 from codefilter.bundle.bundle import MANIFEST, Manifest
 from codefilter.cache import open_cache
 from codefilter.errors import BlockedError, CodeFilterError, InputError
-from codefilter.flows.pipeline import PipelineRun, wait_for_records
+from codefilter.flows.pipeline import PipelineRun
+from codefilter.flows.records import INTERRUPTED, recording, wait_for_records
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.loading import resolve_generator
+from codefilter.interruption import is_interrupted
 from codefilter.params.file import anchored, update_params
 from codefilter.params.schema import Params
 from codefilter.progress import say
@@ -51,9 +53,11 @@ class Retraining:
 
     def run(self) -> State:
         try:
-            with self.workspace.locked(), as_user_error(self.workspace.root):
+            with self.workspace.locked(), recording(self.workspace), as_user_error(self.workspace.root):
                 outcome, text = self._decide(anchored(update_params(self.workspace.params), self.workspace.root))
         except Exception as error:  # nobody is watching, so every failure must reach Prefect and the webhook
+            if is_interrupted():
+                return Cancelled(message=INTERRUPTED)
             unexpected = f"{type(error).__name__}: {mask_secrets(str(error))[:300]}"
             self.error = error if isinstance(error, CodeFilterError) else CodeFilterError(unexpected)
             outcome, text = "blocked" if isinstance(error, BlockedError) else "failed", str(self.error)

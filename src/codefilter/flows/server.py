@@ -11,12 +11,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from codefilter.errors import CodeFilterError, InputError
+from codefilter.interruption import is_interrupted, sparing
 from codefilter.proxies import check_proxies, normalize_environment
 from codefilter.redaction import mask_secrets
 from codefilter.workspace import Workspace
 
 START_SECONDS = 300  # the first start creates the database
-STOP_SECONDS = 20
+STOP_SECONDS = 3
+DATABASE = "prefect.db"
+UNFINISHED = "creating-database"  # this file exists until the server has answered for the first time
 
 
 @contextmanager
@@ -32,24 +35,36 @@ def prefect_api(workspace: Workspace, *, port: int = 0, full: bool = False) -> I
         from prefect.client.orchestration import get_client
         from prefect.settings import PREFECT_API_URL, temporary_settings
 
+        from codefilter.flows.records import drain
+
         with temporary_settings({PREFECT_API_URL: url}):
             deadline = time.monotonic() + START_SECONDS
             with get_client(sync_client=True) as client:
                 while problem := client.api_healthcheck():
                     if process is None:
                         raise CodeFilterError(mask_secrets(f"Cannot reach the Prefect server {url}: {problem}"))
-                    if process.poll() is not None or time.monotonic() > deadline:
+                    if process.poll() is not None or is_interrupted() or time.monotonic() > deadline:
                         raise CodeFilterError(
                             f"Prefect's server did not start: see {workspace.prefect / 'server.log'}."
                         )
                     time.sleep(0.2)
-            yield url
+            if process:
+                (workspace.prefect / UNFINISHED).unlink(missing_ok=True)
+            try:
+                yield url
+            finally:
+                drain()
 
 
 @contextmanager
 def _own_server(workspace: Workspace, port: int, full: bool) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
     """Prefect's temporary server would outlive a killed run. This one ends when its standard input closes."""
     workspace.prefect.mkdir(parents=True, exist_ok=True)
+    if (workspace.prefect / UNFINISHED).exists():  # Prefect cannot go on from half of its tables, and they hold no run
+        for path in workspace.prefect.glob(f"{DATABASE}*"):
+            path.unlink()
+    if not (workspace.prefect / DATABASE).exists():
+        (workspace.prefect / UNFINISHED).touch()
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -72,12 +87,14 @@ def _own_server(workspace: Workspace, port: int, full: bool) -> Iterator[tuple[s
             start_new_session=True,  # it must outlast a Ctrl-C, to record it
         )
     try:
-        yield url, process
+        with sparing(process.pid):
+            yield url, process
     finally:
         try:
             process.communicate(timeout=STOP_SECONDS)
         except subprocess.TimeoutExpired:
             process.kill()
+            process.wait()
 
 
 def _serve(descriptor: int, full: bool) -> None:
@@ -86,6 +103,11 @@ def _serve(descriptor: int, full: bool) -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
+    from sqlalchemy import URL
+
+    if "PREFECT_API_DATABASE_CONNECTION_URL" not in os.environ:  # Prefect's default does not escape the path
+        database = URL.create("sqlite+aiosqlite", database=f"{os.environ['PREFECT_HOME']}/{DATABASE}")
+        os.environ.setdefault("PREFECT_SERVER_DATABASE_CONNECTION_URL", database.render_as_string())
     import uvicorn
     from prefect.server.api.server import create_app
 

@@ -1,6 +1,7 @@
 """A workspace's DVC project: its cache, its remote and its lock file."""
 
 import logging
+import subprocess
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from codefilter.errors import CodeFilterError
 from codefilter.params.yaml_file import read_yaml
 from codefilter.redaction import mask_secrets
+from codefilter.storage import read_user_text, write_text
 from codefilter.workspace import Workspace
 
 
@@ -27,6 +29,14 @@ def dvc_project(workspace: Workspace) -> Iterator[Any]:
     except DvcException as error:
         reasons = ": ".join(str(reason) for reason in (error, error.__cause__) if reason)
         raise CodeFilterError(f"DVC: {mask_secrets(reasons)}") from error
+
+
+def unignore_pipeline(workspace: Workspace) -> None:
+    """DVC refuses its own two files if a rule such as a global `*.lock` ignores them, so `.gitignore` overrules it."""
+    command = ["git", "check-ignore", "--no-index", workspace.pipeline.name, workspace.lock.name]
+    if ignored := subprocess.run(command, cwd=workspace.root, capture_output=True, text=True).stdout.split():
+        rules = workspace.root / ".gitignore"
+        write_text(rules, "\n".join([*read_user_text(rules).splitlines(), *(f"!/{name}" for name in ignored), ""]))
 
 
 @contextmanager

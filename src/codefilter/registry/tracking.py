@@ -5,18 +5,22 @@ import re
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from codefilter.bundle.bundle import Bundle
+from codefilter.interruption import on_interrupt
 from codefilter.params.file import write_params
 from codefilter.params.schema import Params, PromoteParams, RuntimeParams
 from codefilter.registry.evidence import keep_tables
 from codefilter.registry.store import BUNDLE_ARTIFACT, BUNDLE_TAG, CHALLENGER, LOGGED_TAG, Registry
-from codefilter.storage import digest, file_digest, read_json
+from codefilter.storage import digest, file_digest, read_json, write_text
 
 OUTCOME_TAG = "outcome"
 EVALUATION_TAG = "evaluation_sha256"
+OPEN_RUN = "open-mlflow-run"
 
 
 def register(registry: Registry, params: Params) -> tuple[int, bool]:
@@ -31,20 +35,23 @@ def register(registry: Registry, params: Params) -> tuple[int, bool]:
     tags = {BUNDLE_TAG: bundle.hash, EVALUATION_TAG: file_digest(workspace.evaluation), OUTCOME_TAG: "passed"}
     same = " and ".join(["status = 'FINISHED'", *(f"tags.{name} = '{value}'" for name, value in tags.items())])
     if is_new or not client.search_runs([registry.experiment()], same, max_results=1):
-        run = _log_run(registry, params, bundle, tags)
-        logged = _log_files(registry, run, params)
-        if is_new:
-            client.log_artifacts(run, str(bundle.folder), BUNDLE_ARTIFACT)
-            keep_tables(registry, run, bundle)
-            registry.ensure_model(registry.model)
-            generator = bundle.manifest.generator
-            about = {
-                BUNDLE_TAG: bundle.hash,
-                "generator": generator.model,
-                "generator_fingerprint": generator.fingerprint,
-            }
-            version = client.create_model_version(registry.model, f"runs:/{run}/{BUNDLE_ARTIFACT}", run, about | logged)
-        client.set_terminated(run)
+        split = read_json(workspace.evaluation)["split"]
+        with _open_run(registry, f"{bundle.hash[:8]} on {split}", tags, "FINISHED") as run:
+            _log_run(registry, run, params, bundle)
+            logged = _log_files(registry, run, params)
+            if is_new:
+                client.log_artifacts(run, str(bundle.folder), BUNDLE_ARTIFACT)
+                keep_tables(registry, run, bundle)
+                registry.ensure_model(registry.model)
+                generator = bundle.manifest.generator
+                about = {
+                    BUNDLE_TAG: bundle.hash,
+                    "generator": generator.model,
+                    "generator_fingerprint": generator.fingerprint,
+                }
+                version = client.create_model_version(
+                    registry.model, f"runs:/{run}/{BUNDLE_ARTIFACT}", run, about | logged
+                )
     assert version is not None
     client.set_registered_model_alias(registry.model, CHALLENGER, version.version)
     return int(version.version), is_new
@@ -52,21 +59,43 @@ def register(registry: Registry, params: Params) -> tuple[int, bool]:
 
 def log_blocked(registry: Registry, params: Params, verdict: Mapping[str, Any]) -> None:
     tags = {OUTCOME_TAG: "blocked", "blocked_by": verdict["gate"], "failures": "; ".join(verdict["failures"])[:4000]}
-    run = registry.client.create_run(
-        registry.experiment(), tags=tags, run_name=f"blocked by {verdict['gate']}"
-    ).info.run_id
-    _log_values(registry, run, shareable(params).model_dump(exclude={"runtime"}), _gate_metrics(verdict))
-    registry.client.log_dict(run, dict(verdict), f"gates/{verdict['gate']}.json")
-    registry.client.set_terminated(run, "FAILED")
+    with _open_run(registry, f"blocked by {verdict['gate']}", tags, "FAILED") as run:
+        _log_values(registry, run, shareable(params).model_dump(exclude={"runtime"}), _gate_metrics(verdict))
+        registry.client.log_dict(run, dict(verdict), f"gates/{verdict['gate']}.json")
 
 
-def _log_run(registry: Registry, params: Params, bundle: Bundle, tags: dict[str, str]) -> str:
+def close_killed_run(registry: Registry) -> None:
+    """Call it under the workspace's lock, which shows that the process that opened the run is dead."""
+    record = registry.workspace.state / OPEN_RUN
+    query = "status = 'RUNNING'"
+    if not registry.is_local:  # a team's server also has the runs of other workspaces
+        if not record.exists():
+            return
+        query += f" and run_id = '{record.read_text(encoding='utf-8')}'"
+    for run in registry.client.search_runs([registry.experiment()], query):
+        registry.client.set_terminated(run.info.run_id, "KILLED")
+    record.unlink(missing_ok=True)
+
+
+@contextmanager
+def _open_run(registry: Registry, name: str, tags: Mapping[str, str], status: str) -> Iterator[str]:
+    """A new run's id. The run ends with `status`, or as killed if the block does not finish."""
+    run = registry.client.create_run(registry.experiment(), tags=tags, run_name=name).info.run_id
+    write_text(record := registry.workspace.state / OPEN_RUN, run)
+    kill = partial(registry.client.set_terminated, run, "KILLED")
+    with ExitStack() as unfinished, on_interrupt(kill):
+        unfinished.callback(kill)
+        yield run
+        unfinished.pop_all()
+        registry.client.set_terminated(run, status)
+    record.unlink(missing_ok=True)
+
+
+def _log_run(registry: Registry, run: str, params: Params, bundle: Bundle) -> None:
     from mlflow.entities import Metric
 
     client, workspace, provenance = registry.client, registry.workspace, bundle.provenance
     summary = read_json(workspace.evaluation)
-    name = f"{bundle.hash[:8]} on {summary['split']}"
-    run = client.create_run(registry.experiment(), tags=tags, run_name=name).info.run_id
     settings = shareable(params).model_dump(exclude={"runtime"}) | {
         "judge": bundle.manifest.judge,
         "thresholds": {judge: policy.thresholds.model_dump() for judge, policy in bundle.manifest.policies.items()},
@@ -82,7 +111,6 @@ def _log_run(registry: Registry, params: Params, bundle: Bundle, tags: dict[str,
     for judge, record in provenance["training"].items():
         losses = [Metric(f"loss.{judge}", own["loss"], _now(), own["step"]) for own in record.get("losses", [])]
         client.log_batch(run, losses)
-    return run
 
 
 def _log_files(registry: Registry, run: str, params: Params) -> dict[str, str]:

@@ -10,9 +10,11 @@ from pathlib import Path
 from codefilter.corpus.sources import expand_specs, pin_splits, write_sources
 from codefilter.dependencies import PACKAGE
 from codefilter.errors import CodeFilterError, InputError
+from codefilter.interruption import SUPERVISED
 from codefilter.params.file import profile_params, write_params
 from codefilter.params.schema import RegistryParams
 from codefilter.pipeline import dvc_yaml
+from codefilter.registry.dvc_store import unignore_pipeline
 from codefilter.storage import read_user_text, write_text
 from codefilter.workspace import Workspace
 
@@ -77,10 +79,12 @@ def connect(workspace: Workspace) -> None:
         present = read_user_text(root / name).splitlines() if (root / name).exists() else []
         if lacking := [line for line in required if line not in present]:
             write_text(root / name, "\n".join([*present, *lacking, ""]))
+    unignore_pipeline(workspace)
 
     # -P keeps a user's files in the workspace from being imported in place of a library.
     launcher = workspace.state / "stage"
-    write_text(launcher, f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m codefilter.stages.entry "$@"\n')
+    trap = f'[ -z "${SUPERVISED}" ] || trap "" INT'
+    write_text(launcher, f'#!/bin/sh\n{trap}\nexec {shlex.quote(sys.executable)} -P -m codefilter.stages.entry "$@"\n')
     launcher.chmod(0o755)
     link = workspace.state / "src"
     if link.is_dir() and not link.is_symlink():  # a copy of the workspace that followed the link
