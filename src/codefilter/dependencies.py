@@ -27,6 +27,7 @@ INFRASTRUCTURE = [
     "proxies.py",
     "storage.py",
     "telemetry.py",
+    "terminal.py",
     "workspace.py",
 ]
 

@@ -1,11 +1,15 @@
 """What a person watching a run sees. It all goes to standard error, so that standard output can be JSON."""
 
+import logging
 import time
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from rich.console import Console
+from rich.markup import escape
 from rich.progress import MofNCompleteColumn, Progress
+
+from codefilter.terminal import printable
 
 Item = TypeVar("Item")
 
@@ -15,7 +19,17 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 
 def say(message: str) -> None:
-    console.print(message)
+    console.print(printable(message))
+
+
+def keep_logs_printable() -> None:
+    """Libraries put paths into their log messages, which do not pass through `say`."""
+    logging.setLogRecordFactory(_PrintableRecord)
+
+
+class _PrintableRecord(logging.LogRecord):
+    def getMessage(self) -> str:
+        return printable(super().getMessage())
 
 
 def duration(seconds: float) -> str:
@@ -29,7 +43,7 @@ def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]
     if console.is_terminal:
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         with Progress(*columns, console=console, speed_estimate_period=600, refresh_per_second=2) as bar:
-            yield from bar.track(items, total=total, description=description)
+            yield from bar.track(items, total=total, description=escape(printable(description)))
         return
     started = reported = time.monotonic()
     for done, item in enumerate(items, 1):

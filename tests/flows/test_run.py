@@ -3,16 +3,15 @@
 import json
 import os
 import shutil
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from functools import partial
 
 import httpx
 import psutil
 import pytest
-from support.services import free_port
+from support.proxies import VARIABLES, recording_proxy
+from support.services import prefect_states
 from support.tiny_models import save_random_model
 from support.workspaces import codefilter, command, copy_of, make_workspace, run_stages
 
@@ -22,30 +21,32 @@ from codefilter.params.file import load_params
 from codefilter.params.yaml_file import read_yaml
 from codefilter.registry.store import open_registry
 from codefilter.stages import graph
-from codefilter.storage import folder_digests
+from codefilter.storage import folder_digests, write_text
 from codefilter.workspace import Workspace
 
-DEAD_PROXY = {"http_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": "", "NO_PROXY": ""}
+ODD_PATH = """feature%2Fx/which?/a #1 'b" [c] {d} $HOME :é"""
 
 
 @pytest.fixture(scope="module")
 def ran(shared, toy_repositories, copier):
-    def build(root):
-        make_workspace(root, toy_repositories, copier)
-        result = codefilter("run", cwd=root)
-        (root / "printed.txt").write_text(result.stderr + result.stdout)
+    """Run under an odd path, behind proxies, and with global ignore rules that hide DVC's files."""
 
-    return Workspace(shared("ran", build))
+    def build(folder):
+        workspace = make_workspace(folder / "outside" / ODD_PATH, toy_repositories, copier)
+        write_text(folder / "config/git/ignore", "*.lock\n*.yaml\n*.json\ndata/\n.dvc\n")
+        plain = {name: value for name, value in os.environ.items() if name not in [*VARIABLES, "DVC_SITE_CACHE_DIR"]}
+        with recording_proxy() as (proxy, asked):
+            proxies = {"HTTP_PROXY": proxy, "ALL_PROXY": f"socks5://{proxy}", "NO_PROXY": "fd00::/8,[::1]"}
+            result = codefilter("run", cwd=workspace.root, env=plain | proxies | {"XDG_CONFIG_HOME": folder / "config"})
+        assert asked == []
+        (workspace.root / "printed.txt").write_text(result.stderr + result.stdout)
+
+    return Workspace(shared("ran", build) / "outside" / ODD_PATH)
 
 
 @pytest.fixture
 def moved(ran, tmp_path):
-    return copy_of(ran, tmp_path / "moved here")
-
-
-def prefect_states(workspace, table):
-    with closing(sqlite3.connect(workspace.prefect / "prefect.db")) as database:
-        return database.execute(f"SELECT name, state_name FROM {table} ORDER BY expected_start_time").fetchall()
+    return copy_of(ran, tmp_path / "moved%20here?")
 
 
 def mlflow_runs(workspace):
@@ -75,6 +76,12 @@ def test_a_run_ends_with_a_registered_filter_and_a_report(moved, ran):
     )
 
 
+def test_no_file_appears_outside_the_workspace(ran):
+    assert [list(folder.iterdir()) for folder in ran.root.parents[:3]] == [
+        [path] for path in (ran.root, *ran.root.parents[:2])
+    ]
+
+
 def test_the_tracker_holds_no_source_text(ran, toy_repositories):
     lines = {line.strip().encode() for path in toy_repositories[0].iterdir() for line in path.read_text().split("\n")}
     statements = [line for line in lines if line.count(b".") == 3]
@@ -84,7 +91,7 @@ def test_the_tracker_holds_no_source_text(ran, toy_repositories):
 
 
 def test_a_second_run_has_nothing_to_redo_even_after_a_move(moved, toy_repositories, monkeypatch):
-    result = json.loads(codefilter("run", "--json", cwd=moved.root, env=os.environ | DEAD_PROXY).stdout)
+    result = json.loads(codefilter("run", "--json", cwd=moved.root).stdout)
     assert (result["ran"], result["version"], result["is_new"]) == ([], 1, False)
     assert len(mlflow_runs(moved)[0]) == 1
 
@@ -120,6 +127,15 @@ def test_skewed_labels_block_training_under_run_and_under_dvc(moved):
     assert repro.returncode != 0
     assert "Blocked by the quality gate" in repro.stderr
     assert results(moved) == before
+
+
+@pytest.mark.slow
+def test_a_filter_that_keeps_nothing_says_so_everywhere(moved):
+    result = json.loads(codefilter("run", "--json", "--set", "filter.thresholds.pos=1", cwd=moved.root).stdout)
+    warning = result["warnings"][0]
+    assert warning.startswith("The filter keeps nothing: 0 of 300 candidates in 30 tasks. Raise sample.tasks.train")
+    assert warning in moved.report.read_text()
+    assert warning in codefilter("card", cwd=moved.root).stdout
 
 
 def test_new_weights_under_an_old_name_rerun_from_score(moved, copier, tmp_path):

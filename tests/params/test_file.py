@@ -1,10 +1,11 @@
+import re
 from pathlib import Path
 
 import pytest
 
 from codefilter.errors import InputError
-from codefilter.params.file import PROFILES, load_params, profile_params, update_params, write_params
-from codefilter.params.schema import Params
+from codefilter.params.file import PROFILES, load_params, profile_params, update_params, with_settings, write_params
+from codefilter.params.schema import Params, Section
 
 
 @pytest.fixture
@@ -37,7 +38,18 @@ def test_the_checkouts_file_lists_every_key():
         ("label.positive=.nan", "finite"),
         ("label.positive", "KEY=VALUE"),
         ("prompt.placement=after_suffix", "needs mode fim"),
-        ("runtime.ray_address=local", "ray_address"),
+        ("runtime.ray_address=local", "ray_address: must be HOST:PORT"),
+        (
+            "retrieve.retriever=Jaccard",
+            r"^params.yaml: retrieve.retriever must be one of jaccard, aligned, symbols, "
+            r"dense, hybrid \(did you mean jaccard\?\)$",
+        ),
+        ("train.deepspeed=none", "must be one of zero2, zero3, null"),
+        ("train.judges=light", "train.judges must be a list"),
+        ("retrieve.top_k=true", "top_k: must be a number, not true or false"),
+        ("retrieve.top_k=0", "top_k must be at least 1"),
+        ("generator.model=12", "must be text: put it in quotes"),
+        ("ingest.exclude=[*.py]", r"starts with \* in quotes"),
     ],
 )
 def test_a_mistake_is_named_and_the_file_stays_as_it_was(path, setting, message):
@@ -53,3 +65,23 @@ def test_a_setting_keeps_the_users_comments_and_line_ends_do_not_matter(path):
     assert (params.label.floor, params.train.learning_rate, params.generator.revision) == (0, 2e-5, "1234567")
     assert load_params(path) == params
     assert "# as in the paper" in path.read_text()
+
+
+def keys_of(section, above=""):
+    for name, value in section:
+        yield above + name
+        if isinstance(value, Section):
+            yield from keys_of(value, f"{above}{name}.")
+
+
+@pytest.mark.parametrize("value", ["Wrong!", "-7", "1.5", "true", "null", "[]", "[1]", "{1: 2}", "2024-01-02", "''"])
+def test_no_mistake_in_any_key_is_told_in_pydantics_words(value):
+    refused = 0
+    for key in keys_of(Params()):
+        try:
+            with_settings(Params(), [f"{key}={value}"])
+        except InputError as error:
+            refused += 1
+            assert key.partition(".")[0] in str(error)
+            assert not re.search(r"should|literal\[|function-|constrained|pattern|\[key\]|Params|Error", str(error))
+    assert refused > 50

@@ -7,11 +7,13 @@ import signal
 import subprocess
 import threading
 import time
+from functools import partial
 
 import psutil
 import pytest
 from support.model_server import model_server
 from support.namespaces import needs_namespaces
+from support.services import prefect_states
 from support.workspaces import codefilter, command, copy_of, make_workspace, run_stages
 
 from codefilter.storage import folder_digests
@@ -88,7 +90,7 @@ def test_scoring_resumes_after_its_server_dies(trained, copier, tmp_path, capsys
     assert served == local
 
 
-def test_a_killed_run_takes_its_stage_along_and_training_resumes(toy_repositories, copier, tmp_path):
+def test_a_stopped_run_is_marked_and_takes_its_stage_along_and_training_resumes(toy_repositories, copier, tmp_path):
     settings = [
         "train.judges=[tokens]",
         "train.epochs=2",
@@ -96,7 +98,15 @@ def test_a_killed_run_takes_its_stage_along_and_training_resumes(toy_repositorie
         "evaluate.self_generation=false",
     ]
     workspace = make_workspace(tmp_path / "w", toy_repositories, copier, *settings)
-    process = subprocess.Popen(command("run"), cwd=workspace.root, stderr=subprocess.PIPE, text=True)
+    start = partial(subprocess.Popen, command("run"), cwd=workspace.root, stderr=subprocess.PIPE, text=True)
+    process = start(start_new_session=True)
+    assert process.stderr.readline() == "resolve: running\n"
+    wait_until(lambda: len(psutil.Process(process.pid).children()) > 1, process)
+    os.killpg(process.pid, signal.SIGINT)  # as Ctrl-C does, while the first stage is still importing
+    assert process.communicate()[1] == "Interrupted. The next run goes on from here.\n"
+    assert process.returncode == 130
+
+    process = start()
     wait_until(lambda: any(workspace.checkpoints.glob("*/checkpoint-??/whole")), process)
     started = psutil.Process(process.pid).children(recursive=True)
     process.kill()
@@ -104,6 +114,8 @@ def test_a_killed_run_takes_its_stage_along_and_training_resumes(toy_repositorie
     assert all(own.status() == "zombie" for own in psutil.wait_procs(started, timeout=30)[1])
 
     printed = codefilter("run", cwd=workspace.root).stderr
+    assert [state for _, state in prefect_states(workspace, "flow_run")] == ["Cancelled", "Crashed", "Completed"]
+    assert ("train", "Crashed") in prefect_states(workspace, "task_run")
     assert "score: up to date" in printed
     assert re.search(r"Resuming from checkpoint-\d\d", printed)
     whole = run_stages(copy_of(workspace, tmp_path / "whole", "runtime.checkpoint_minutes=5"), "train", "train")

@@ -4,11 +4,12 @@ import json
 import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
@@ -25,6 +26,11 @@ def registry_of(workspace):
 def registered(workspace):
     with registry_of(workspace) as registry:
         return register(registry, load_params(workspace.params))[0]
+
+
+def prefect_states(workspace, table):
+    with closing(sqlite3.connect(workspace.prefect / "prefect.db")) as database:
+        return database.execute(f"SELECT name, state_name FROM {table} ORDER BY expected_start_time").fetchall()
 
 
 def free_port():

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from codefilter.api.settings import PathName
+from codefilter.bundle.diagnosis import filter_warnings
 from codefilter.errors import InputError
 from codefilter.params.file import update_params
 from codefilter.progress import say
@@ -26,6 +27,7 @@ class RunResult:
     bundle: Path
     report: Path
     evaluation: dict[str, Any]
+    warnings: list[str]  # that the filter keeps nothing or everything, and what to change
 
 
 def init(folder: PathName, profile: str | None = None, sources: Sequence[str] = ()) -> Path:
@@ -61,9 +63,9 @@ def run(workspace: PathName | None = None, settings: Sequence[str] = ()) -> RunR
 
             job = PipelineRun(found, params)
             job.start()
-        return RunResult(
-            job.model, job.version, job.is_new, job.ran, found.bundle, found.report, read_json(found.evaluation)
-        )
+        evaluation = read_json(found.evaluation)
+        warnings = filter_warnings(evaluation)
+        return RunResult(job.model, job.version, job.is_new, job.ran, found.bundle, found.report, evaluation, warnings)
 
 
 def ui(workspace: PathName | None = None, mlflow_port: int = 5000, prefect_port: int = 4200) -> None:

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ruamel.yaml import YAML
 
 from codefilter.bundle.bundle import Manifest
+from codefilter.bundle.diagnosis import filter_warnings
 
 CARD = "README.md"
 
@@ -33,7 +34,10 @@ def model_card(
     pages = Environment(
         loader=PackageLoader("codefilter"), undefined=StrictUndefined, finalize=_as_text, trim_blocks=True
     )
-    body = pages.get_template("card.md").render(name=name, manifest=manifest, evaluation=evaluation, **provenance)
+    warnings = filter_warnings(evaluation) if evaluation else []
+    body = pages.get_template("card.md").render(
+        name=name, manifest=manifest, evaluation=evaluation, warnings=warnings, **provenance
+    )
     return f"---\n{written.getvalue()}---\n\n{body}\n"
 
 

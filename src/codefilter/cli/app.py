@@ -9,7 +9,7 @@ from typer import Exit, Option, Typer
 from codefilter import __version__
 from codefilter.cli import auditing, completing, evaluating, inspecting, releasing, retraining, running, serving
 from codefilter.errors import CodeFilterError
-from codefilter.progress import say
+from codefilter.progress import keep_logs_printable, say
 from codefilter.storage import as_user_error
 
 LOG_COMMANDS = {
@@ -34,6 +34,7 @@ def _options(version: Annotated[bool, Option("--version", help="Print the versio
 
 
 def main() -> None:
+    keep_logs_printable()
     try:
         with as_user_error(Path()):
             app(prog_name="codefilter")

@@ -1,7 +1,6 @@
 """Standard output: JSON, or tables and text for a person."""
 
 import json
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -9,6 +8,8 @@ from typing import Any
 from rich import box
 from rich.console import Console
 from rich.table import Table
+
+from codefilter.terminal import printable
 
 PIPED_WIDTH = 200
 
@@ -18,16 +19,16 @@ def print_json(document: Any) -> None:
 
 
 def print_text(text: str) -> None:
-    print(_printable(text))
+    print(printable(text))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> None:
     """The first `left` columns are text, and the others numbers."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for number, heading in enumerate(headings):
-        table.add_column(heading, justify="left" if number < left else "right", overflow="fold")
+        table.add_column(printable(heading), justify="left" if number < left else "right", overflow="fold")
     for row in rows:
-        table.add_row(*(_printable(str(cell)) for cell in row))
+        table.add_row(*(printable(str(cell)) for cell in row))
     Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else PIPED_WIDTH).print(table)
 
 
@@ -46,8 +47,3 @@ def print_arms(summary: Mapping[str, Any]) -> None:
         for name, arm in summary["arms"].items()
     ]
     print_table(("Arm", "n", "Exact match, % [95% interval]", "Edit sim.", "Tokens"), rows)
-
-
-def _printable(text: str) -> str:
-    """Source code and file names may hold a terminal's control characters."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text.replace("\r\n", "\n"))

@@ -11,6 +11,7 @@ from codefilter.denoise.settings import JUDGES, Settings
 from codefilter.denoise.store import recover
 from codefilter.errors import CodeFilterError, InputError
 from codefilter.redaction import mask_secrets
+from codefilter.terminal import printable
 
 _SETTING_HELP = {
     "judge": f"who decides on the nominated blocks: {', '.join(JUDGES)}",
@@ -54,7 +55,7 @@ def main(argv: list[str]) -> int:
 
 def report(problem: str | None) -> None:
     if problem:
-        print(f"codefilter: {mask_secrets(problem)}", file=sys.stderr)
+        print(f"codefilter: {printable(mask_secrets(problem))}", file=sys.stderr)
 
 
 def _denoise_parser() -> argparse.ArgumentParser:

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from sklearn.metrics import average_precision_score
 
+from codefilter.bundle.diagnosis import filter_warnings
 from codefilter.evaluation import intervals
 from codefilter.filtering.loop import OUTCOMES, Selection
 from codefilter.labeling.impact import POLARITIES
@@ -182,7 +183,8 @@ def summarize_ranking(examples: Sequence[Example], chances: Mapping[str, Sequenc
 
 def verdicts(summary: Mapping[str, Any]) -> list[str]:
     versus = summary["arms"]["filter"]["versus"]
-    return [verdict(versus[arm]["exact_match"], name) for arm, name in BASELINES.items() if arm in versus]
+    comparisons = [verdict(versus[arm]["exact_match"], name) for arm, name in BASELINES.items() if arm in versus]
+    return [*filter_warnings(summary), *comparisons]
 
 
 def verdict(estimate: intervals.Estimate, than: str) -> str:

@@ -12,6 +12,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from codefilter import telemetry
 from codefilter.bundle.bundle import MANIFEST, Manifest
+from codefilter.bundle.diagnosis import filter_warnings
 from codefilter.cache import open_cache
 from codefilter.errors import BlockedError, CodeFilterError, InputError
 from codefilter.flows.pipeline import PipelineRun
@@ -27,7 +28,7 @@ from codefilter.redaction import mask_secrets
 from codefilter.registry.evidence import Evidence
 from codefilter.registry.store import BUNDLE_ARTIFACT, CHALLENGER, CHAMPION, Registry, forgotten_in, open_registry
 from codefilter.stages.scaffold import connect
-from codefilter.storage import as_user_error
+from codefilter.storage import as_user_error, read_json
 from codefilter.workspace import Workspace
 
 WEBHOOK_VARIABLE = "CODEFILTER_WEBHOOK_URL"  # a webhook's URL is a credential, so it is in no file and no parameter
@@ -94,7 +95,8 @@ class Retraining:
         if not state.is_completed():
             state.result()  # raises what went wrong
         self.report["version"] = job.version
-        return "retrained", f"Version {job.version} of {job.model}, labelled by {generator.model}, is the challenger."
+        text = f"Version {job.version} of {job.model}, labelled by {generator.model}, is the challenger."
+        return "retrained", " ".join([text, *filter_warnings(read_json(workspace.evaluation))])
 
     def _still_holds(self, evidence: Evidence, generator: ModelIdentity, params: Params) -> bool:
         from codefilter.evaluation.intervals import show

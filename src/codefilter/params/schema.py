@@ -3,7 +3,15 @@
 import re
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from codefilter.languages import LANGUAGES
 
@@ -26,11 +34,31 @@ def _plain_url(url: str) -> str:
     return url.rstrip("/").removesuffix("/v1")
 
 
+def _matching(pattern: str, form: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"must be {form}")
+        return text
+
+    return AfterValidator(check)
+
+
 ServerUrl = Annotated[str, AfterValidator(_plain_url)]
+ModelName = Annotated[str, _matching(r"\w[\w.-]*", "a name of letters, digits, dots, hyphens and underscores")]
+RayAddress = Annotated[str, _matching(r"(ray://)?[\w.:\[\]-]+:\d{1,5}", "HOST:PORT, or ray://HOST:PORT")]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _no_truth_value_as_number(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        """Pydantic would read `top_k: true` as 1."""
+        checked = validate(value)
+        if isinstance(value, bool) and not isinstance(checked, bool):
+            raise ValueError("must be a number, not true or false")
+        return checked
 
 
 class IngestParams(Section):
@@ -323,7 +351,7 @@ class PromoteParams(Section):
 
 
 class RegistryParams(Section):
-    model: str | None = Field(default=None, pattern=r"^[\w][\w.-]*$")
+    model: ModelName | None = None
     """the registered model and experiment; null makes a name for this copy of the workspace"""
 
 
@@ -335,7 +363,7 @@ class RuntimeParams(Section):
     """sent to a vLLM server at once"""
     judge_server: ServerUrl | None = None
     """a vLLM server that holds the bundle's control-token model, for select, complete and serve"""
-    ray_address: str | None = Field(default=None, pattern=r"^(ray://)?[\w.:\[\]-]+:\d{1,5}$")
+    ray_address: RayAddress | None = None
     """HOST:PORT of a Ray cluster to join, in place of local processes"""
     checkpoint_minutes: float = Field(default=5, ge=0)
     """between training checkpoints"""

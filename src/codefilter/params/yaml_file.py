@@ -2,6 +2,9 @@
 
 import difflib
 import io
+import re
+from datetime import date
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +20,23 @@ Model = TypeVar("Model", bound=BaseModel)
 
 MAX_YAML_CHARACTERS = 5_000_000
 
+# What a value must do, by the type of pydantic's error.
+REQUIREMENTS = {
+    **dict.fromkeys(("model_type", "dict_type"), "hold `key: value` entries"),
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "be a whole number, such as 2000"),
+    **dict.fromkeys(("float_type", "float_parsing"), "be a number, such as 0.25"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "be true or false"),
+    **dict.fromkeys(("list_type", "tuple_type"), "be a list, such as [a] or [a, b]"),
+    **dict.fromkeys(("too_short", "string_too_short"), "not be empty"),
+    "string_type": "be text",
+    "finite_number": "be a finite number",
+    "greater_than": "be above {gt}",
+    "greater_than_equal": "be at least {ge}",
+    "less_than": "be below {lt}",
+    "less_than_equal": "be at most {le}",
+}
+_UNION_LABEL = re.compile(r"[\w-]*\[.*\]|(constrained-)?(int|float|str|bool)")
+
 
 def parse_yaml(text: str, where: str) -> Any:
     """YAML 1.2, as DVC reads it, with its comments kept for writing back. Errors never quote the text."""
@@ -26,8 +46,10 @@ def parse_yaml(text: str, where: str) -> Any:
         return YAML().load(text)
     except MarkedYAMLError as error:
         problem = "a key appears twice" if isinstance(error, DuplicateKeyError) else error.problem
+        if "alias" in problem:
+            problem = "put a value that starts with * in quotes"
         raise InputError(f"{where}, line {error.problem_mark.line + 1}: {problem}") from None
-    except (YAMLError, RecursionError, ValueError):
+    except (YAMLError, RecursionError, ValueError, LookupError, TypeError):
         raise InputError(f"{where} is not valid YAML, or is nested too deeply.") from None
 
 
@@ -49,16 +71,44 @@ def validate(model: type[Model], document: Any, where: str) -> Model:
     try:
         return model.model_validate(document)
     except ValidationError as error:
-        problems = []
+        by_key: dict[str, list[Any]] = {}
         for problem in error.errors():
-            key = ".".join(map(str, problem["loc"]))
-            if problem["type"] == "extra_forbidden":
-                problems.append(f"unknown key {key}{_suggestion(model, key)}")
-            elif problem["type"] == "model_type":
-                problems.append(f"{key or 'the top level'} must hold `key: value` entries")
-            else:
-                problems.append(f"{key}: {problem['msg'].removeprefix('Value error, ')}".removeprefix(": "))
-        raise InputError(f"{where}: {'; '.join(problems)}") from None
+            by_key.setdefault(_key(problem), []).append(problem)
+        messages = [_explain(model, key, problems) for key, problems in by_key.items()]
+        raise InputError(f"{where}: {'; '.join(messages)}") from None
+
+
+def _key(problem: Any) -> str:
+    """Pydantic adds a label to the location for each member of a union."""
+    is_about_key = problem["type"] in ("extra_forbidden", "missing", "invalid_key")
+    return ".".join(part for part in map(str, problem["loc"]) if is_about_key or not _UNION_LABEL.fullmatch(part))
+
+
+def _explain(model: type[BaseModel], key: str, problems: list[Any]) -> str:
+    """The value is never quoted, since it may be a credential or source code."""
+    first = problems[0]
+    if first["type"] in ("extra_forbidden", "invalid_key"):
+        return f"unknown key {key}{_suggestion(model, key)}"
+    if first["type"] == "missing":
+        return f"{key} is missing"
+    if first["type"] == "literal_error":
+        choices = re.findall(r"'([^']*)'", " ".join(problem.get("ctx", {}).get("expected", "") for problem in problems))
+        choices += ["null"] if _default(model, key) is None else []
+        close = difflib.get_close_matches(str(first["input"]).lower(), choices, n=1)
+        return f"{key} must be one of {', '.join(choices)}{f' (did you mean {close[0]}?)' if close else ''}"
+    if first["type"] == "value_error":
+        return f"{key}: {first['ctx']['error']}".removeprefix(": ")
+    if first["type"] == "string_type" and isinstance(first["input"], int | float | date):
+        return f"{key} must be text: put it in quotes"
+    if requirement := REQUIREMENTS.get(first["type"]):
+        return f"{key or 'the top level'} must {requirement.format(**first.get('ctx', {}))}"
+    return f"{key}: {first['msg']}".removeprefix(": ")
+
+
+def _default(model: type[BaseModel], key: str) -> Any:
+    section, *names = key.split(".")
+    value = model.model_fields[section].default if section in model.model_fields else ...
+    return reduce(lambda parent, name: getattr(parent, name, ...), names, value)
 
 
 def _suggestion(model: type[BaseModel], key: str) -> str:

@@ -3,7 +3,8 @@
 import logging
 import subprocess
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +23,29 @@ def dvc_project(workspace: Workspace) -> Iterator[Any]:
 
     for library in ("dvc", "dvc_data", "dvc_objects"):
         logging.getLogger(library).setLevel(logging.ERROR)
-    config = {"core": {"site_cache_dir": str(workspace.dvc_state)}}
+    _allow_braces_in_paths()
+    # It is relative, since DVC would expand a `$NAME` in the workspace's path, and write outside it.
+    config = {"core": {"site_cache_dir": str(workspace.dvc_state.relative_to(workspace.root))}}
     try:
         with chdir(workspace.root), Repo(str(workspace.root), config=config) as project:
             yield project
     except DvcException as error:
         reasons = ": ".join(str(reason) for reason in (error, error.__cause__) if reason)
         raise CodeFilterError(f"DVC: {mask_secrets(reasons)}") from error
+
+
+@cache
+def _allow_braces_in_paths() -> None:
+    """DVC uses its cache's path as a format string, for a progress bar's label."""
+    with suppress(ImportError):
+        from dvc_data.hashfile._progress import QueryingProgress
+
+        original = QueryingProgress.__init__
+
+        def unlabelled(bar: Any, *arguments: Any, name: str | None = None, **options: Any) -> None:
+            original(bar, *arguments, **options)
+
+        QueryingProgress.__init__ = unlabelled  # type: ignore[method-assign]
 
 
 def unignore_pipeline(workspace: Workspace) -> None:

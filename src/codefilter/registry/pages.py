@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import httpx
 
 from codefilter.errors import CodeFilterError, InputError
-from codefilter.registry.store import local_tracking_uri
+from codefilter.registry.database import local_tracking_uri
 from codefilter.workspace import Workspace
 
 

@@ -4,14 +4,12 @@ import json
 import logging
 import os
 import shutil
-import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from codefilter.bundle.bundle import MANIFEST, Bundle
 from codefilter.errors import CodeFilterError, InputError
@@ -20,7 +18,8 @@ from codefilter.params.file import load_params
 from codefilter.params.schema import RegistryParams
 from codefilter.progress import say
 from codefilter.redaction import mask_secrets
-from codefilter.storage import read_json, replacing, write_text
+from codefilter.registry.database import local_tracking_uri
+from codefilter.storage import read_json, write_text
 from codefilter.workspace import Workspace
 
 CHALLENGER, CHAMPION = "challenger", "champion"
@@ -29,8 +28,6 @@ BUNDLE_TAG = "bundle_sha256"
 HOLDS_TAG = "holds_for."
 LOGGED_TAG = "sha256."  # of each file that was logged beside the bundle
 FORGOTTEN_TAG = "forgotten."
-# MLflow stores absolute paths in these columns.
-LOCATIONS = {"experiments": "artifact_location", "runs": "artifact_uri", "model_versions": "storage_location"}
 
 
 @dataclass(frozen=True)
@@ -207,42 +204,6 @@ def forgotten_in(version: Any) -> list[str]:
 
 def is_folder_reference(reference: str | None) -> bool:
     return bool(reference and ((Path(reference) / MANIFEST).is_file() or "/" in reference))
-
-
-def local_tracking_uri(workspace: Workspace) -> str:
-    from sqlalchemy import URL
-
-    database, record = workspace.mlflow / "mlflow.db", workspace.mlflow / "location"
-    here = workspace.mlflow.as_uri()
-    before = record.read_text(encoding="utf-8") if record.exists() else None
-    if before and not database.exists():
-        _adopt_stray_database(before, database)
-    if before and before != here and database.exists():  # the workspace was moved or copied
-        with closing(sqlite3.connect(database)) as connection, connection:
-            for table, column in LOCATIONS.items():
-                connection.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (before, here))
-    if before != here:
-        write_text(record, here)
-    return URL.create("sqlite", database=str(database)).render_as_string()
-
-
-def _adopt_stray_database(location: str, database: Path) -> None:
-    """A path with `?` or `%2F` that went unescaped into the URI put the registry outside the workspace."""
-    from sqlalchemy import make_url
-
-    intended = f"{unquote(urlsplit(location).path)}/{database.name}"
-    stray = Path(make_url(f"sqlite:///{intended}").database or "")
-    if str(stray) == intended or not stray.is_file():
-        return
-    with closing(sqlite3.connect(f"{stray.as_uri()}?mode=ro", uri=True)) as source:
-        try:
-            locations = source.execute("SELECT artifact_location FROM experiments").fetchall()
-        except sqlite3.DatabaseError:  # it is some other file
-            return
-        if (f"{location}/artifacts",) in locations:
-            with replacing(database) as draft, closing(sqlite3.connect(draft)) as copy:
-                source.backup(copy)
-            say(f"The registry was in {stray}, and has been copied into the workspace.")
 
 
 def _own_name(workspace: Workspace) -> str:

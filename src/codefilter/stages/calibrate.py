@@ -41,6 +41,10 @@ def run(workspace: Workspace, params: Params) -> None:
             curves[judge]["pos"].update(threshold=policy.thresholds.pos, tuned=True)
         policies[judge] = policy
         say(f"Thresholds of {judge}: {', '.join(f'{name} {value:.2f}' for name, value in policy.thresholds)}.")
+        if untuned := [
+            name for name, given in params.filter.thresholds if given is None and not curves[judge][name]["tuned"]
+        ]:
+            say(f"Too few validation examples to tune {' and '.join(untuned)}: raise sample.tasks.validation.")
 
     shutil.copytree(workspace.trained, workspace.bundle, ignore=shutil.ignore_patterns(TRAINING_RECORD))
     generator.renderer(params.prompt).tokenizer.save(workspace.bundle / GENERATOR_TOKENIZER)

@@ -16,7 +16,7 @@ from codefilter.dependencies import CLUSTER_STAGES
 from codefilter.errors import CodeFilterError
 from codefilter.parallel import keeping_workers, on_cluster
 from codefilter.params.file import load_params
-from codefilter.progress import say
+from codefilter.progress import keep_logs_printable, say
 from codefilter.storage import as_user_error, write_json
 from codefilter.workspace import Workspace
 
@@ -27,6 +27,7 @@ INTERRUPTED = 130
 def main(name: str) -> int:
     telemetry.switch_off()
     proxies.normalize_environment()
+    keep_logs_printable()
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not get into `run --json`
     workspace, flow = Workspace(Path.cwd()), os.environ.get(FLOW_PROCESS)
     if flow:
