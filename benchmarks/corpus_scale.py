@@ -12,6 +12,7 @@ import multiprocessing
 import os
 import random
 import re
+import resource
 import tempfile
 import time
 from collections.abc import Iterable
@@ -122,9 +123,9 @@ def _run_stage(stage: str, workspace: Workspace, params: Params) -> Cost:
         importlib.import_module("codefilter.generators.local")
         importlib.import_module("transformers.models.llama.modeling_llama")
         importlib.import_module("transformers.models.auto.tokenization_auto")
-    started = time.process_time()
+    started = _processor_seconds()
     run(workspace, params)
-    seconds = time.process_time() - started
+    seconds = _processor_seconds() - started
     (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return Cost(seconds, int(kilobytes) * 1024 / 1e6)
 
@@ -166,14 +167,20 @@ def limits() -> bool:
     for case, sizes in cases.items():
         with tempfile.TemporaryDirectory() as scratch:
             _write_sparse(Path(scratch), sizes)
-            started = time.process_time()
+            started = _processor_seconds()
             try:
                 outcome = " ".join(each.reason for each in read_folder(Path(scratch), params)[1])
             except InputError as error:
                 outcome = str(error).removeprefix(f"{scratch}: ")
-            print(f"{case}: {1000 * (time.process_time() - started):.0f} ms, {outcome[:100]}")
+            print(f"{case}: {1000 * (_processor_seconds() - started):.0f} ms, {outcome[:100]}")
             met &= "more than" in outcome
     return met
+
+
+def _processor_seconds() -> float:
+    """This process's, and that of the git processes that it has run."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 def _write_sparse(folder: Path, sizes: Iterable[int]) -> None:

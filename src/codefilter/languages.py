@@ -26,6 +26,7 @@ class Language:
     query: str
     import_line: str  # a pattern for one import, for a judge that has no time to parse
     failing_statement: str  # it fails when it is run, and compiles at the start of any function
+    stubs: tuple[str, ...] = ()  # the extensions of files that hold only signatures: context, but never a target
 
 
 def _words(*lines: str) -> frozenset[str]:
@@ -35,6 +36,7 @@ def _words(*lines: str) -> frozenset[str]:
 PYTHON = Language(
     name="python",
     extensions=(".py", ".pyi"),
+    stubs=(".pyi",),
     line_comment="#",
     keywords=frozenset(keyword.kwlist),
     builtins=frozenset(name for owner in (builtins, str, list, dict, set, io.StringIO) for name in dir(owner)),

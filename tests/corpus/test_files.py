@@ -4,8 +4,12 @@ import pytest
 from corpus.builders import TOKEN, git, write_folder
 
 from codefilter.corpus.files import SourceFile, read_folder, read_source_file
+from codefilter.corpus.folders import WorkingCopy
+from codefilter.corpus.summary import summarize
 from codefilter.errors import InputError
 from codefilter.params.schema import IngestParams
+from codefilter.redaction import SOURCE_MASK
+from codefilter.tasks.targets import find_sites
 
 
 def read(root, **params):
@@ -97,3 +101,54 @@ def test_an_oversized_repository_is_refused(tmp_path):
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(InputError, match="gone: cannot be read"):
         read(tmp_path / "gone")
+
+
+LEFT_OUT = ["vendor/a.py", "build/a.py", ".tools/a.py", "env/build/a.py", "app/a_pb2.py", "app/made.py", "app/huge.py"]
+LEFT_OUT += ["app/local.py", "gen/deep/a_pb2.py"]
+
+
+@pytest.mark.parametrize(
+    ("include", "kept"),
+    [
+        ([], []),
+        (["vendor", "./.tools/"], [".tools/a.py", "vendor/a.py"]),
+        (["build/"], ["build/a.py"]),
+        (["env/build"], ["env/build/a.py"]),
+        (["app/"], ["app/a_pb2.py", "app/made.py"]),
+        (["app/", "!made.py"], ["app/a_pb2.py"]),
+        (["app/huge.py", "local.py"], ["app/huge.py", "app/local.py"]),
+        (["gen/"], ["gen/deep/a_pb2.py"]),
+        (["gen/*/*.py"], ["gen/deep/a_pb2.py"]),
+        (["*_pb2.py"], ["app/a_pb2.py"]),
+        (["**/*_pb2.py"], ["app/a_pb2.py", "gen/deep/a_pb2.py"]),
+        (["hr/pay.py"], []),
+    ],
+)
+def test_include_brings_back_what_it_names(tmp_path, include, kept):
+    files = dict.fromkeys([*LEFT_OUT, "env/pyvenv.cfg", "gen/.env", "hr/pay.py"], "x = 1\n")
+    files |= {".gitignore": "local.py\ngen/\n", "app/made.py": "# @generated\n", "app/huge.py": "x = 1\n" * 20}
+    write_folder(tmp_path, files)
+    params = {"include": include, "exclude": ["hr"], "max_file_bytes": 100}
+    assert read(tmp_path, **params)[0] == kept
+    copy = WorkingCopy(tmp_path, IngestParams(**params))
+    private = ["app/local.py", "gen/deep/a_pb2.py", "gen/.env", "hr/pay.py"]
+    assert [path for path in private if not copy.is_private(path)] == [path for path in private if path in kept]
+    assert copy.is_private("gen/deep/unsaved_pb2.py") == ("gen/deep/a_pb2.py" not in kept)
+
+
+def test_a_secret_is_masked_and_everything_left_out_is_counted(tmp_path):
+    others = dict.fromkeys(["a.go", "b/c.go", "d.rs", "e.ts", "notes.md", "vendor/f.go", "vendor/g.py", "h_pb2.py"], "")
+    write_folder(tmp_path, others | {"keys.py": f"a = '{TOKEN}'\nb = 1\nc = '{TOKEN}'\n"})
+    files, dropped = read_folder(tmp_path, IngestParams())
+    assert files == [SourceFile("keys.py", f"a = '{SOURCE_MASK}'\nb = 1\nc = '{SOURCE_MASK}'\n")]
+    assert summarize(files, dropped) == (
+        "Left out: 3 unsupported language (2 go, 1 rust), 1 not in ingest.languages (1 typescript), 1 generated; "
+        "whole folders: 1 vendored. Masked 2 secrets in 1 file."
+    )
+
+
+def test_a_stub_is_read_but_holds_no_target(tmp_path):
+    text = "".join(f"def price_{number}(cart: Cart) -> int: ...\n" for number in range(9))
+    files, _ = read_folder(write_folder(tmp_path, {"a.py": text, "b.pyi": text}), IngestParams())
+    assert [file.path for file in files] == ["a.py", "b.pyi"]
+    assert [file.path for file, sites in find_sites(files) if sites] == ["a.py"]

@@ -249,3 +249,39 @@ def test_snapshots_do_not_depend_on_how_the_work_is_cut(tmp_path, monkeypatch, w
     monkeypatch.setattr(shards, "PARALLEL_FROM_BYTES", 0)
     run_until(ingest, workspace, runtime={"workers": workers})
     assert all_bytes(workspace.snapshots) == whole
+
+
+def test_linguist_marks_hold_in_a_folder_and_in_a_commit(tmp_path):
+    kept = ["build/steps.py", "made/a_pb2.py", "shop/vendor/orders.py"]
+    files = dict.fromkeys([*kept, "vendor/six.py", "shop/borrowed/a.py"], "x = 1\n") | {
+        ".gitattributes": "build/ -linguist-vendored\r\nmade/* linguist-generated=false\n",
+        "shop/.gitattributes": "vendor/** -linguist-vendored\nborrowed/** linguist-vendored\n",
+        "made/a_pb2.py": "# @generated\n",
+    }
+    commit(tmp_path / "app", files)
+    workspace = workspace_of(tmp_path, three_projects() | {"folder": files}, f"{tmp_path}/app@main")
+    run_until(ingest, workspace)
+    assert [[file.path for file in snapshot_of(workspace, name)[1]] for name in ("app", "folder")] == [kept, kept]
+
+
+def test_a_mark_that_keeps_a_generated_file_is_a_change(tmp_path):
+    workspace = workspace_of(tmp_path, three_projects() | {"four": {"a.py": "# @generated\n"}})
+    run_until(None, workspace)
+    before = workspace.resolved_sources.read_text()
+    write_folder(tmp_path / "four", {".gitattributes": "a.py -linguist-generated\n"})
+    run_until(None, workspace)
+    assert workspace.resolved_sources.read_text() != before
+
+
+def test_a_pattern_may_name_one_of_several_sources_and_one_that_matches_none_is_reported(tmp_path, capfd):
+    files = {"a.py": "x = 1\n", "hr/pay.py": "y = 1\n", "web/a.go": ""}
+    commit(tmp_path / "app", files)
+    others = [f"{tmp_path}/app@main", write_wheel(tmp_path / "wheels", "built", files)]
+    workspace = workspace_of(tmp_path, dict.fromkeys(("shop", "bank"), files), *others)
+    run_until(ingest, workspace, ingest={"exclude": ["shop/hr/", f"{tmp_path}/app/hr", "built/hr", "payroll/"]})
+    assert [len(snapshot_of(workspace, name)[1]) for name in ("shop", "app", "built", "bank")] == [1, 1, 1, 2]
+    said = capfd.readouterr().err
+    assert [line for line in said.splitlines() if "pattern" in line] == [
+        "The pattern payroll/ matches nothing in any repository."
+    ]
+    assert "4 unsupported language (4 go)" in said

@@ -127,7 +127,7 @@ def printable(text: str) -> str:
 def choose(listing: Listing, rules: PathRules) -> Chosen:
     """Sort a repository's source files into those to read and those left out. Refuses an oversized repository."""
     sources = sorted(path for path in listing.sizes if path.endswith(rules.extensions) or language_name(path))
-    usable = [path for path in sources if _is_usable(path)]
+    usable = [path for path in sources if path.endswith(rules.extensions) and _is_usable(path)]
     marks = listing.marks(usable) if listing.marks else _listed_marks(listing, usable, rules.params)
     paths, wanted, dropped = [], set(), {}
     for path in sources:

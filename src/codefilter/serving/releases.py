@@ -109,7 +109,7 @@ class Loader:
         """Releases that retrieve alike share an index."""
         key = name, params.model_dump_json(include={"ingest", "retrieve"})
         if (index := self._indexes.get(key)) is None:
-            index = Index(Folder(self._roots[name], params.ingest, self._options.deny), params.retrieve)
+            index = Index(Folder(self._roots[name], params.ingest, self._options.deny, name), params.retrieve)
             self._indexes[key] = index
         return index
 

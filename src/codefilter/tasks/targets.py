@@ -31,7 +31,11 @@ class Site:
 
 def find_sites(files: Sequence[SourceFile]) -> Iterator[tuple[SourceFile, list[Site]]]:
     """Each file's sites. A call is an API site if another of the repository's files defines its name."""
-    found = [(file, *_read(file.text, language)) for file in files if (language := language_of(file.path))]
+    found = [
+        (file, *_read(file.text, language))
+        for file in files
+        if (language := language_of(file.path)) and not file.path.endswith(language.stubs)
+    ]
     definitions = Counter(name for _, _, defined in found for name in defined)
     for file, sites, defined in found:
         yield file, [site for site in sites if not site.callee or definitions[site.callee] > (site.callee in defined)]
