@@ -56,6 +56,9 @@ CORPUS_READER = [
     "corpus/files.py",
     "corpus/folders.py",
     "corpus/selection.py",
+    "corpus/patterns.py",
+    "corpus/git_rules.py",
+    "corpus/programs.py",
     "redaction.py",
     "credentials",
 ]
