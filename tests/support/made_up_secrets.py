@@ -131,6 +131,7 @@ FORMS = {
         '"AccountName=shop;AccountKey=¶;EndpointSuffix=core.test"',
         '"Server=db;User Id=sa;Password=¶;"',
         "Driver={ODBC};UID=me;PWD=¶",
+        '"root:§@tcp(db:3306)/shop"',
         '"host=db user=me password=§ dbname=shop"',
     ],
     "URL password": ['"redis://:¶@cache:6379/0"', "DATABASE_URL=postgres://me:§@db/shop", "'amqp://me:§@queue'"],

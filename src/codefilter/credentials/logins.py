@@ -43,7 +43,7 @@ def login_spans(source: str, lowered: str) -> Iterator[Span]:
         while place := pattern.search(lowered, position):
             spans = _spans_at(source, place)
             yield from spans
-            position = spans[-1][1] if spans else place.end()
+            position = max(place.end(), spans[-1][1] if spans else 0)
 
 
 def _spans_at(source: str, place: re.Match[str]) -> list[Span]:
