@@ -11,7 +11,7 @@ from codefilter.dependencies import INFRASTRUCTURE, PACKAGE, STAGES, Stage, code
 from codefilter.params.schema import Params
 from codefilter.params.yaml_file import parse_yaml
 from codefilter.pipeline import dvc_yaml
-from codefilter.stages.scaffold import OUTPUTS
+from codefilter.pipeline.scaffold import OUTPUTS
 
 REGENERATE = "run `python -m codefilter.pipeline.dvc_yaml > dvc.yaml`"
 TRACKED = [name for name, stage in STAGES.items() if not stage.always_runs]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from codefilter.api.settings import current_params, generator_for
+from codefilter.api.settings import current_params, current_workspace, generator_for
 from codefilter.errors import InputError
 from codefilter.workspace import Workspace
 
@@ -19,6 +19,7 @@ def trace(model: str | None = None, repo: str | None = None) -> dict[str, Any]:
     from codefilter.registry.forgetting import provenances, uses_of
     from codefilter.registry.store import open_registry
 
+    current_workspace()
     if repo and not model:
         with open_registry(Workspace.find(), current_params().registry) as registry:
             versions = [
@@ -39,6 +40,7 @@ def verify(model: str | None = None, rescore: int = 0, settings: Sequence[str] =
 
     if rescore < 0:
         raise InputError("--rescore takes a number of tasks.")
+    current_workspace()
     try:
         with open_evidence(model) as evidence:
             result = audit.verify(evidence)
@@ -59,6 +61,7 @@ def card(model: str | None = None) -> str:
     from codefilter.bundle.card import model_card
     from codefilter.registry.evidence import open_evidence
 
+    current_workspace()
     with open_evidence(model) as evidence:
         bundle, registry, version = evidence.bundle.verified(), evidence.registry, evidence.version
         name = f"{registry.model}, version {version.version}" if registry else "CodeFilter"
@@ -71,10 +74,10 @@ def forget(repo: str, delete: bool = False, dry_run: bool = False) -> dict[str, 
 
     `holdings` lists where their text still is; with `delete`, where it was. No weights are changed.
     """
+    from codefilter.pipeline.scaffold import connect
     from codefilter.registry import forgetting
     from codefilter.registry.holdings import find_holdings
     from codefilter.registry.store import open_registry
-    from codefilter.stages.scaffold import connect
 
     workspace, deleting = Workspace.find(), delete and not dry_run
     with workspace.locked(), open_registry(workspace, current_params().registry) as registry:

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Sequence
 from typing import Any
 
-from codefilter.api.settings import PathName, current_params, generator_for
+from codefilter.api.settings import PathName, current_params, generator_for, open_workspace
 from codefilter.errors import InputError
 from codefilter.params.file import update_params
 from codefilter.progress import say
@@ -31,7 +31,7 @@ def retrain(workspace: PathName | None = None) -> dict[str, Any]:
     """One scheduled check, now. Returns `{outcome, version, text, ...}`: unchanged, holds or retrained."""
     from codefilter.flows.server import prefect_api
 
-    found = Workspace.find(workspace)
+    found = open_workspace(workspace)
     _check_webhook()
     with prefect_api(found):
         from codefilter.flows.retraining import Retraining
@@ -48,7 +48,7 @@ def schedule(workspace: PathName | None = None, cron: str | None = None, port: i
     from codefilter.redaction import strip_url_credentials
     from codefilter.registry.store import open_registry
 
-    found = Workspace.find(workspace)
+    found = open_workspace(workspace)
     _check_webhook()
     with open_registry(found, update_params(found.params).registry) as registry:
         name = registry.model

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from codefilter.api.settings import PathName
+from codefilter.api.settings import PathName, open_workspace
 from codefilter.bundle.diagnosis import filter_warnings
 from codefilter.errors import InputError
 from codefilter.params.file import update_params
@@ -35,13 +35,15 @@ def init(folder: PathName, profile: str | None = None, sources: Sequence[str] = 
 
     On an existing workspace, such as a fresh clone of one, it only sets up what git does not carry.
     """
-    from codefilter.stages.scaffold import connect, create_workspace
+    from codefilter.pipeline.scaffold import connect, create_workspace
+    from codefilter.pipeline.upgrade import upgrade
 
     workspace = Workspace(Path(folder).expanduser().resolve())
     if not workspace.exists():
         create_workspace(workspace.root, profile or "quick", sources)
     elif profile or sources:
         raise InputError(f"{folder} is already a workspace: edit its params.yaml and data/sources.yaml instead.")
+    upgrade(workspace)
     connect(workspace)
     return workspace.root
 
@@ -52,10 +54,12 @@ def run(workspace: PathName | None = None, settings: Sequence[str] = ()) -> RunR
     `settings` are `KEY=VALUE` strings, written to `params.yaml`. A gate's refusal raises `BlockedError`.
     """
     from codefilter.flows.server import prefect_api
-    from codefilter.stages.scaffold import connect
+    from codefilter.pipeline.scaffold import connect
+    from codefilter.pipeline.upgrade import upgrade
 
     found = Workspace.find(workspace)
     with found.locked():
+        upgrade(found)
         params = update_params(found.params, settings)
         connect(found)
         with prefect_api(found):
@@ -74,7 +78,7 @@ def ui(workspace: PathName | None = None, mlflow_port: int = 5000, prefect_port:
     from codefilter.redaction import strip_url_credentials
     from codefilter.registry.pages import mlflow_pages
 
-    found = Workspace.find(workspace)
+    found = open_workspace(workspace)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # MLflow's server would outlive the default action
     with suppress(KeyboardInterrupt), ExitStack() as servers:
         mlflow = os.environ.get("MLFLOW_TRACKING_URI") or servers.enter_context(mlflow_pages(found, mlflow_port))

@@ -15,9 +15,23 @@ if TYPE_CHECKING:
 PathName = str | PathLike[str]
 
 
+def current_workspace(start: PathName | None = None) -> Workspace | None:
+    """The workspace around `start` or the current folder. One from an earlier release is brought up to date."""
+    if workspace := Workspace.around(start):
+        from codefilter.pipeline.upgrade import upgrade_if_possible
+
+        upgrade_if_possible(workspace)
+    return workspace
+
+
+def open_workspace(start: PathName | None = None) -> Workspace:
+    """As `current_workspace`, for a command that needs one."""
+    return current_workspace(start) or Workspace.find(start)
+
+
 def current_params(settings: Iterable[str] = ()) -> Params:
     """Those of the workspace around the current folder, or else the defaults; then the `KEY=VALUE` settings."""
-    workspace = Workspace.around()
+    workspace = current_workspace()
     return with_settings(anchored(load_params(workspace.params), workspace.root) if workspace else Params(), settings)
 
 

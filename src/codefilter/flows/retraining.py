@@ -22,12 +22,12 @@ from codefilter.generators.loading import resolve_generator
 from codefilter.interruption import is_interrupted
 from codefilter.params.file import anchored, update_params
 from codefilter.params.schema import Params
+from codefilter.pipeline.scaffold import connect
 from codefilter.progress import say
 from codefilter.proxies import proxy_for
 from codefilter.redaction import mask_secrets
 from codefilter.registry.evidence import Evidence
 from codefilter.registry.store import BUNDLE_ARTIFACT, CHALLENGER, CHAMPION, Registry, forgotten_in, open_registry
-from codefilter.stages.scaffold import connect
 from codefilter.storage import as_user_error, read_json
 from codefilter.workspace import Workspace
 

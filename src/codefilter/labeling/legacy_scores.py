@@ -14,7 +14,8 @@ TOKENIZERS_KEY = "tokenizers and formats of release 0.1.0"
 def remember_tokenizers(cache: ResultCache, generators: Iterable[dict[str, str]]) -> None:
     """Keep the fingerprints from a workspace's stored generators, since `resolve` will overwrite them."""
     if cache.get(TOKENIZERS_KEY) is None:
-        cache.put({TOKENIZERS_KEY: sorted({(generator["tokenizer"], generator["format"]) for generator in generators})})
+        found = {(generator.get("tokenizer", ""), generator.get("format", "")) for generator in generators}
+        cache.put({TOKENIZERS_KEY: sorted(found)})
 
 
 def legacy_salts(cache: ResultCache, generator: ModelIdentity, scoring_version: int) -> list[str]:

@@ -28,9 +28,9 @@ def definitions() -> dict[str, dict[str, Any]]:
     return {name: _definition(name, stage) for name, stage in STAGES.items()}
 
 
-def entries(definition: Mapping[str, Any]) -> dict[EntryKey, Any]:
+def entries(definition: Any) -> dict[EntryKey, Any]:
     found: dict[EntryKey, Any] = {}
-    for field, value in definition.items():
+    for field, value in definition.items() if isinstance(definition, Mapping) else ():
         if field in LISTS and isinstance(value, list):
             found.update({(field, item_name(item)): item for item in value})
         else:
@@ -57,6 +57,10 @@ def entry_hashes(stages: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
 def record() -> dict[str, Any]:
     """What this release writes. It lies in `dvc.yaml` itself, so that git can never part the two."""
     return {"release": __version__, "entries": entry_hashes(definitions())}
+
+
+def is_record(variable: Any) -> bool:
+    return isinstance(variable, Mapping) and "codefilter" in variable
 
 
 def render_record() -> str:
@@ -87,14 +91,14 @@ def _render_stage(name: str, definition: Mapping[str, Any]) -> str:
     lines = [f"  {name}:"]
     for field, value in definition.items():
         if isinstance(value, list) and field != "params":
-            lines += [f"    {field}:", *(f"      - {_render_item(item)}" for item in value)]
+            lines += [f"    {field}:", *(f"      - {render_item(item)}" for item in value)]
         else:
             lines.append(f"    {field}: {_inline(value)}")
     return "\n".join(lines) + "\n"
 
 
-def _render_item(item: Any) -> str:
-    return f"{item_name(item)}: {_inline(item[item_name(item)])}" if isinstance(item, dict) else item
+def render_item(item: Any) -> str:
+    return f"{item_name(item)}: {_inline(item[item_name(item)])}" if isinstance(item, dict) else _inline(item)
 
 
 def _inline(value: Any) -> str:

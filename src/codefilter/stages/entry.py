@@ -1,4 +1,7 @@
-"""How DVC runs a stage: `python -m codefilter.stages.entry NAME`, in the workspace's root."""
+"""How DVC runs a stage: `python -m codefilter.stages.entry NAME`, in the workspace's root.
+
+Every workspace's launcher holds this module's name, so it cannot move.
+"""
 
 import importlib
 import os
@@ -16,6 +19,7 @@ from codefilter.dependencies import CLUSTER_STAGES
 from codefilter.errors import CodeFilterError
 from codefilter.parallel import keeping_workers, on_cluster
 from codefilter.params.file import load_params
+from codefilter.pipeline.upgrade import upgrade
 from codefilter.progress import keep_logs_printable, say
 from codefilter.storage import as_user_error, write_json
 from codefilter.workspace import Workspace
@@ -37,6 +41,8 @@ def main(name: str) -> int:
             nullcontext() if flow else workspace.locked(),
             as_user_error(workspace.root, workspace.cache, workspace.checkpoints),
         ):
+            if upgrade(workspace):
+                raise CodeFilterError("DVC had already read the earlier dvc.yaml. Run the same command again.")
             params = load_params(workspace.params)
             workers = nullcontext() if name == "train" else keeping_workers()  # training needs their memory
             with on_cluster(params.runtime.ray_address if name in CLUSTER_STAGES else None), workers:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from codefilter.errors import BlockedError, CodeFilterError, InputError
+from codefilter.pipeline.upgrade import upgrade
 from codefilter.registry.dvc_store import dvc_project, remote_objects
 from codefilter.stages.entry import FLOW_PROCESS, INTERRUPTED
 from codefilter.storage import read_json
@@ -19,6 +20,7 @@ def stage_names(workspace: Workspace) -> list[str]:
     """In an order in which they can run."""
     from dvc.repo.reproduce import plan_repro
 
+    upgrade(workspace)
     with _repository(workspace) as repository:
         stages = [stage for stage in plan_repro(repository.index.graph) if stage.path == str(workspace.pipeline)]
         return [stage.name for stage in stages]

@@ -15,7 +15,7 @@ from codefilter.params.file import profile_params, write_params
 from codefilter.params.schema import RegistryParams
 from codefilter.pipeline import dvc_yaml
 from codefilter.registry.dvc_store import unignore_pipeline
-from codefilter.storage import read_user_text, write_text
+from codefilter.storage import read_user_text, replacing, write_text
 from codefilter.workspace import Workspace
 
 TEMPLATES = PACKAGE / "templates"
@@ -75,19 +75,28 @@ def connect(workspace: Workspace) -> None:
         subprocess.run(["git", "init", "--quiet", "--initial-branch=main"], cwd=root, check=True)
     if not (root / ".dvc/config").exists():
         write_text(root / ".dvc/config", DVC_CONFIG)
+    link_package(workspace)
+    unignore_pipeline(workspace)
+
+
+def link_package(workspace: Workspace) -> None:
+    """Lead DVC to the installed package, and keep its outputs out of git."""
+    root = workspace.root
     for name, required in REQUIRED_LINES.items():
         present = read_user_text(root / name).splitlines() if (root / name).exists() else []
         if lacking := [line for line in required if line not in present]:
             write_text(root / name, "\n".join([*present, *lacking, ""]))
-    unignore_pipeline(workspace)
 
     # -P keeps a user's files in the workspace from being imported in place of a library.
     launcher = workspace.state / "stage"
     trap = f'[ -z "${SUPERVISED}" ] || trap "" INT'
-    write_text(launcher, f'#!/bin/sh\n{trap}\nexec {shlex.quote(sys.executable)} -P -m codefilter.stages.entry "$@"\n')
-    launcher.chmod(0o755)
+    script = f'#!/bin/sh\n{trap}\nexec {shlex.quote(sys.executable)} -P -m codefilter.stages.entry "$@"\n'
+    with replacing(launcher) as draft:
+        draft.write_text(script, encoding="utf-8")
+        draft.chmod(0o755)
     link = workspace.state / "src"
     if link.is_dir() and not link.is_symlink():  # a copy of the workspace that followed the link
         shutil.rmtree(link)
-    link.unlink(missing_ok=True)
-    link.symlink_to(PACKAGE, target_is_directory=True)
+    if link.resolve() != PACKAGE.resolve():
+        link.unlink(missing_ok=True)
+        link.symlink_to(PACKAGE, target_is_directory=True)
