@@ -19,8 +19,8 @@ from codefilter import api
 from codefilter.errors import InputError
 from codefilter.params.file import load_params
 from codefilter.params.yaml_file import read_yaml
+from codefilter.pipeline import graph
 from codefilter.registry.store import open_registry
-from codefilter.stages import graph
 from codefilter.storage import folder_digests, write_text
 from codefilter.workspace import Workspace
 

@@ -15,11 +15,12 @@ from codefilter.errors import BlockedError, CodeFilterError
 from codefilter.flows.records import FLOW_NAME, INTERRUPTED, recording, wait_for_records
 from codefilter.interruption import is_interrupted
 from codefilter.params.schema import Params
+from codefilter.pipeline import graph
 from codefilter.progress import duration, say
 from codefilter.registry.remote_index import publish
 from codefilter.registry.store import open_registry
 from codefilter.registry.tracking import close_killed_run, log_blocked, register
-from codefilter.stages import drift, graph
+from codefilter.stages import drift
 from codefilter.storage import as_user_error, read_json
 from codefilter.workspace import Workspace
 

@@ -1,1 +1,1 @@
-"""What surrounds the stages: a workspace's `dvc.yaml`, and keeping it in step with the installed release."""
+"""What surrounds the stages: making and upgrading a workspace, its `dvc.yaml`, running DVC, and the estimate."""

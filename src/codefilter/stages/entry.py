@@ -19,13 +19,11 @@ from codefilter.dependencies import CLUSTER_STAGES
 from codefilter.errors import CodeFilterError
 from codefilter.parallel import keeping_workers, on_cluster
 from codefilter.params.file import load_params
+from codefilter.pipeline.graph import FLOW_PROCESS, INTERRUPTED
 from codefilter.pipeline.upgrade import upgrade
 from codefilter.progress import keep_logs_printable, say
 from codefilter.storage import as_user_error, write_json
 from codefilter.workspace import Workspace
-
-FLOW_PROCESS = "CODEFILTER_FLOW_PID"  # set by the flow, which holds the workspace's lock and reports errors itself
-INTERRUPTED = 130
 
 
 def main(name: str) -> int:

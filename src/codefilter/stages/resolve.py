@@ -7,8 +7,8 @@ from codefilter.errors import InputError
 from codefilter.generators.identity import ModelIdentity, identify
 from codefilter.generators.loading import resolve_generator
 from codefilter.params.schema import Params
+from codefilter.pipeline.estimate import estimate_seconds
 from codefilter.retrieval.retrievers import pinned
-from codefilter.stages.estimate import estimate_seconds
 from codefilter.storage import write_json
 from codefilter.workspace import Workspace
 

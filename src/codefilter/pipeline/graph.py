@@ -9,10 +9,11 @@ from typing import Any
 from codefilter.errors import BlockedError, CodeFilterError, InputError
 from codefilter.pipeline.upgrade import upgrade
 from codefilter.registry.dvc_store import dvc_project, remote_objects
-from codefilter.stages.entry import FLOW_PROCESS, INTERRUPTED
 from codefilter.storage import read_json
 from codefilter.workspace import Workspace
 
+FLOW_PROCESS = "CODEFILTER_FLOW_PID"  # set by the flow, which holds the workspace's lock and reports errors itself
+INTERRUPTED = 130
 ERRORS = {error.exit_status: error for error in (CodeFilterError, InputError, BlockedError)}
 
 
