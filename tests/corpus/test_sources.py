@@ -1,3 +1,4 @@
+import subprocess
 from collections import Counter
 from importlib.resources import files
 from pathlib import Path
@@ -155,3 +156,12 @@ def test_the_default_lists_fill_the_splits(profile, validation, test):
     assert {source.kind for source in sources} == {"wheel"}
     assert sizes["validation"] >= validation
     assert sizes["test"] >= test
+
+
+def test_a_bare_repository_under_an_odd_path_survives_being_written(tmp_path):
+    bare = tmp_path / "feature%2Fx/which?/#1/shop.git"
+    subprocess.run(["git", "init", "--quiet", "--bare", bare], check=True)
+    write_sources(tmp_path / "sources.yaml", expand_specs([str(bare)], tmp_path))
+    [source] = read_sources(tmp_path / "sources.yaml")
+    assert (source.name, source.revision) == ("shop", None)
+    subprocess.run(["git", "ls-remote", source.location], check=True)

@@ -85,3 +85,17 @@ def test_no_mistake_in_any_key_is_told_in_pydantics_words(value):
             assert key.partition(".")[0] in str(error)
             assert not re.search(r"should|literal\[|function-|constrained|pattern|\[key\]|Params|Error", str(error))
     assert refused > 50
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("label:\n\tfloor: 0\n", "line 2: indent with spaces"),
+        ("```yaml\nlabel: {}\n```\n", "line 1: remove the lines of backticks"),
+        ("label:\n  floor:\xa00\n  positive: 1\n", "line 2: replace the no-break space"),
+    ],
+)
+def test_a_mistake_from_pasting_is_named_on_its_line(path, text, message):
+    path.write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=message):
+        load_params(path)

@@ -1,6 +1,7 @@
 """The command line: every command, and the one place where an error becomes a message and an exit status."""
 
 import sys
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +36,8 @@ def _options(version: Annotated[bool, Option("--version", help="Print the versio
 
 def main() -> None:
     keep_logs_printable()
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a character of a name
     try:
         with as_user_error(Path()):
             app(prog_name="codefilter")

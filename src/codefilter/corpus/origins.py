@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from codefilter.corpus.folders import folder_rules, list_folder
 from codefilter.corpus.git import fetch_commit, list_commit
@@ -39,8 +40,8 @@ def open_source(source: Source, params: IngestParams, cache: Path) -> Iterator[O
         yield Opened(source.name, list_folder(path, rules), rules)
     elif source.kind == "git":
         bare = fetch_commit(source.location, source.revision, cache)
-        listing, local = list_commit(bare), source.location.removeprefix("file://")
-        root = Path(local).resolve() if local != source.location else None
+        listing, local = list_commit(bare), unquote(source.location.removeprefix("file://"))
+        root = Path(local).resolve() if source.location.startswith("file://") else None
         rules = PathRules(params, Location([source.name], root, listing.exists))
         yield Opened(source.name, listing, rules, bare.name, bare.name)
     elif source.kind == "records":

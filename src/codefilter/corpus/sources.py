@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
@@ -98,9 +98,9 @@ def parse_source(spec: str, base: Path) -> Source:
             raise InputError(f"{mask_secrets(spec)}: give a package as name==version, with one exact version.")
         folder, _, revision = spec.rpartition("@")
         if folder and os.path.isdir(local_path(folder, base)):  # noqa: PTH112
-            return _at_revision(_from_git("file://", str(local_path(folder, base))), revision)
+            return _at_revision(_from_git("file://", _escaped(local_path(folder, base))), revision)
     elif (path / "HEAD").is_file() and (path / "objects").is_dir():
-        return _from_git("file://", str(path))
+        return _from_git("file://", _escaped(path))
     return Source(safe_name(path.name), "folder", str(path))
 
 
@@ -183,16 +183,22 @@ def _from_git(server: str, path: str) -> Source:
     if server != "file://" and find_secret(server + path):  # as an SSH user or in the path, it cannot be dropped
         raise InputError("A git URL holds a token. Leave it out: git will use your credential helper or SSH agent.")
     revision = None
-    if not (server == "file://" and os.path.isdir(path)) and (marked := re.fullmatch(r"(.*?[^/])[@#](.+)", path)):  # noqa: PTH112
+    is_folder = server == "file://" and os.path.isdir(unquote(path))  # noqa: PTH112
+    if not is_folder and (marked := re.fullmatch(r"(.*?[^/])[@#](.+)", path)):
         path, revision = marked.groups()
     name = path.rstrip("/").removesuffix(".git").rstrip("/").rpartition("/")[2]
     source = Source(safe_name(name), "git", server + path)
     return _at_revision(source, revision) if revision else source
 
 
+def _escaped(path: Path | str) -> str:
+    """Only what a `file://` URL would read as something else, so that the URL stays legible."""
+    return re.sub(r"[%?#]", lambda found: quote(found[0]), str(path))
+
+
 def _at_revision(source: Source, revision: str) -> Source:
     if source.kind == "folder":
-        source = replace(source, kind="git", location=f"file://{source.location}")
+        source = replace(source, kind="git", location=f"file://{_escaped(source.location)}")
     if source.kind != "git":
         raise InputError(f"{source.name}: only a git repository has a revision.")
     if not _REVISION.fullmatch(revision) or find_secret(revision):

@@ -35,6 +35,12 @@ REQUIREMENTS = {
     "less_than": "be below {lt}",
     "less_than_equal": "be at most {le}",
 }
+# The parser reports these in its own terms, and often on a later line.
+PASTING_MISTAKES = {
+    r"^ *\t[ \t]*[^\s#]": "indent with spaces, not tabs",
+    r"^```": "remove the lines of backticks",
+    r"^ *(\xa0|-\xa0|[\w-]+:\xa0)": "replace the no-break space with a plain one",
+}
 _UNION_LABEL = re.compile(r"[\w-]*\[.*\]|(constrained-)?(int|float|str|bool)")
 
 
@@ -45,10 +51,7 @@ def parse_yaml(text: str, where: str) -> Any:
     try:
         return YAML().load(text)
     except MarkedYAMLError as error:
-        problem = "a key appears twice" if isinstance(error, DuplicateKeyError) else error.problem
-        if "alias" in problem:
-            problem = "put a value that starts with * in quotes"
-        raise InputError(f"{where}, line {error.problem_mark.line + 1}: {problem}") from None
+        raise InputError(f"{where}, {_syntax_problem(error, text)}") from None
     except (YAMLError, RecursionError, ValueError, LookupError, TypeError):
         raise InputError(f"{where} is not valid YAML, or is nested too deeply.") from None
 
@@ -76,6 +79,18 @@ def validate(model: type[Model], document: Any, where: str) -> Model:
             by_key.setdefault(_key(problem), []).append(problem)
         messages = [_explain(model, key, problems) for key, problems in by_key.items()]
         raise InputError(f"{where}: {'; '.join(messages)}") from None
+
+
+def _syntax_problem(error: MarkedYAMLError, text: str) -> str:
+    line = error.problem_mark.line + 1
+    if isinstance(error, DuplicateKeyError):
+        return f"line {line}: a key appears twice"
+    if "alias" in error.problem:
+        return f"line {line}: put a value that starts with * in quotes"
+    for pattern, advice in PASTING_MISTAKES.items():
+        if found := re.search(pattern, "\n".join(text.split("\n")[:line]), re.MULTILINE):
+            return f"line {text.count(chr(10), 0, found.start()) + 1}: {advice}"
+    return f"line {line}: {error.problem}"
 
 
 def _key(problem: Any) -> str:
