@@ -54,6 +54,7 @@ FORMS = {
         'PASSWORD_PROD = """§"""',
         'token = "§"',
         'if password == "§":',
+        'user, password = "me", "§"',
     ],
     "typed, := and =>": [
         'secret: str = "§"',
@@ -79,6 +80,7 @@ FORMS = {
         'props.put("db.password", "§");',
         '#define WIFI_PASSWORD "§"',
         'std::string password("§");',
+        'std::string api_key{"§"};',
         "define('DB_PASSWORD', '§');",
     ],
     "default": [
@@ -90,6 +92,8 @@ FORMS = {
         'env("API_TOKEN", default="§")',
         'parser.add_argument("--password", type=str, default="§")',
         'password: str = Field(default="§")',
+        'password = given if given else "§"',
+        'ofNullable(getenv("DB_PASSWORD")).orElse("§")',
     ],
     "wrapped, concatenated": [
         'SECRET_KEY = (\n    "§"\n)',
@@ -111,10 +115,16 @@ FORMS = {
         "tool --password § --verbose",
         "docker run -e DB_PASSWORD=§ image",
     ],
-    "XML": ["<password>¶</password>", '<add key="ApiKey" value="§" />', '<db user="me" password="§"/>'],
+    "XML": [
+        "<password>¶</password>",
+        '<entry key="db.password">¶</entry>',
+        '<add key="ApiKey" value="§" />',
+        '<db user="me" password="§"/>',
+    ],
     "Bearer, Basic": [
         'headers = {"Authorization": "Bearer §"}',
         'value = "Bearer §"',
+        'curl -H "X-API-Key: §" host',
         "curl -H 'Authorization: Basic §' host",
         'request.setHeader("Authorization", "token §");',
         'value = "Bearer " + "§"',
@@ -126,6 +136,8 @@ FORMS = {
         'smtp.login("me@shop.test", "§")',
         'DriverManager.getConnection(url, "root", "§");',
         "curl -u me:§ host",
+        "mysql -u me -p§ shop",
+        "CREATE USER me IDENTIFIED BY '§';",
     ],
     "connection string": [
         '"AccountName=shop;AccountKey=¶;EndpointSuffix=core.test"',
@@ -137,7 +149,13 @@ FORMS = {
     "URL password": ['"redis://:¶@cache:6379/0"', "DATABASE_URL=postgres://me:§@db/shop", "'amqp://me:§@queue'"],
     "URL token": ["git clone https://¶@git.test/shop.git", '"https://¶:x-oauth-basic@git.test/shop"'],
     "URL query": ['"https://api.test/v1?api_key=¶"', "https://api.test/v1?a=1&access_token=¶&b=2", "'/v1?token=¶'"],
-    "comment": ['# password = "§"', "// api_key: §", "# DB_PASSWORD=§", '/* the password is "§" */'],
+    "comment": [
+        '# password = "§"',
+        "// api_key: §",
+        "port = 1  # password: §",
+        "# DB_PASSWORD=§",
+        '/* the password is "§" */',
+    ],
     "being typed": ['password = "§', "connect(api_key='§\nport = 1", '"Bearer §', '"postgres://me:¶', 'auth=("u", "§'],
 }
 TOKENS = {

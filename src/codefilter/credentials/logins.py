@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from codefilter.credentials.literals import QUOTE, literal_spans
+from codefilter.credentials.literals import QUOTE, line_before, literal_spans
 from codefilter.credentials.values import Evidence, Span, is_secret
 
 _CHAR = r"""[^\s"'`]"""
-_ARGUMENT = r"""(?:\w?"[^"\n]{0,200}+"|\w?'[^'\n]{0,200}+'|[\w.\[\]]{1,60}+),\s{0,80}+"""
+_ARGUMENT = r"""(?:\w?"[^"\n]{0,200}+"|\w?'[^'\n]{0,200}+'|[\w.]{1,60}+(?:[(\[][^()\[\]\n]{0,60}+[)\]])?),\s{0,80}+"""
 _AFTER_USER = rf"""(?:["']?[ ]?(?:=>|[=:])[ ]?(?:new[ ])?[\w.]{{0,40}}+)?[(\[]\s{{0,80}}+{_ARGUMENT}"""
 _LITERAL = rf"(?P<literal>(?={QUOTE}))"
 # These read lower-case text, in one pass each, so rules that share a word share a pattern. Each opens with a letter
@@ -21,19 +21,22 @@ _PLACES = [
               | (?!\d{{1,5}}\b) (?P<unfinished>[^\s"'`@/]{{8,300}}+) (?=[\r\n]|\Z) )
           | (?:hooks\.slack\.com/[a-z]+/\w+/\w+|discord(?:app)?\.com/api/webhooks/\d+)/ (?P<webhook>[\w/-]{{12,}}) )""",
         rf"""b(?: earer (?: [ ]{{1,8}}+ (?P<bearer>[^\s"'`\\]{{8,}}+) | (?:[ ]["'][ ]?\+|["'],)[ ]? {_LITERAL} )
-          | asic [ ] (?P<basic>[a-z\d+/]{{12,}}+=*) (?![^\s"'`\\,;)]) )""",
+          | asic [ ] (?P<basic>[a-z\d+/]{{12,}}+=*) (?![^\s"'`\\,;)])
+          | y(?<=identified[ ]by) [ ] (?P<sql>(?={QUOTE})) )""",
         rf"""uth(?<=auth) (?: (?:enticate|entication(?:token)?)? {_AFTER_USER} {_LITERAL}
           | orization ["'\]]{{0,2}}[ ]?[:=,][ ]?\w?["'`]? (?:bearer|basic|token|bot|api-?key|ssws|key)[ ]
             (?P<header>[^\s"'`\\]{{8,}}+) )""",
-        rf"""g(?: in(?<=login) {_AFTER_USER} {_LITERAL} | =(?<=[?&;]sig=) (?P<signature>[\w%+/=-]{{12,}}+) )""",
-        rf"""c(?: red(?:entials?|s) {_AFTER_USER}
+        rf"""g(?: in(?<=login) {_AFTER_USER} {_LITERAL} | =(?<=[?&;]sig=) (?P<signature>[^\s"'`&]{{12,}}+)
+          | n(?<=jwt\.sign) {_AFTER_USER} (?P<signed>(?={QUOTE})) )""",
+        rf"""c(?: red(?:entials?|s)(?:\.basic)? {_AFTER_USER}
           | onnect(?:(?<=getconnect)ion|(?<=[il]_connect)) \(\s{{0,80}}+ (?:{_ARGUMENT}){{2}} ) {_LITERAL}""",
         rf"""-(?: u(?:(?<=\s-u)|ser(?<=--user)) [ =]["']? [\w.@$-]{{1,60}}+ : (?!\d+\s|//)
-          | p(?<=\s-p) (?=[^\s"'`]{{8}}|["']) (?P<mysql>) ["']? ) (?P<option>{_CHAR}++)""",
+          | p(?<=\s-p) (?P<short>(?<=sshpass[ ]-p)[ ]|(?=[^\s"'`]{{8}}|["'])) ["']? ) (?P<option>{_CHAR}++)""",
         r"""@(?P<go>)(?:tcp|unix)\(""",
     )
 ]
 _EVIDENCE = {"user": Evidence.TOKEN, "bearer": Evidence.TOKEN, "basic": Evidence.WEAK}
+_TAKES_P = re.compile("mysql|mariadb|sshpass")  # elsewhere, -p is a port or a path
 _GO_PASSWORD = re.compile(rf"""(?:^|[\s"'`=])[\w.-]{{1,40}}:({_CHAR}+)\Z""")
 
 
@@ -49,12 +52,12 @@ def login_spans(source: str, lowered: str) -> Iterator[Span]:
 def _spans_at(source: str, place: re.Match[str]) -> list[Span]:
     group = place.lastgroup or ""
     start, end = place.span(group)
-    if group == "literal":
+    if start == end and group != "go":  # a literal starts here
         return literal_spans(source, start, Evidence.STRONG, "password")
     if group == "go":  # user:password@tcp(host)
         password = _GO_PASSWORD.search(source, max(place.start() - 120, 0), place.start())
         start, end = password.span(1) if password else (start, end)
-    elif group == "option" and place["mysql"] is not None and "mysql" not in source[max(start - 120, 0) : start]:
+    elif group == "option" and place["short"] is not None and not _TAKES_P.search(line_before(source, start)):
         return []
     evidence = _EVIDENCE.get(group, Evidence.STRONG)
     return [(start, end)] if is_secret(source[start:end], evidence, "password") else []

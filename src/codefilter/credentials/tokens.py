@@ -36,7 +36,7 @@ _TOKEN = re.compile(rf"(?:{'|'.join(_PREFIXED.values())})(?P<body>[\w-]{{12,}})|
 _HINTS = [
     re.compile(hint)
     for hint in (
-        r"_(?![a-z]{1,11}+(?![A-Z0-9-])|[A-Z]{1,11}+(?![a-z0-9-]))[\w-]{12}",
+        r"_[A-Za-z0-9-]{12}",
         r"-[A-Za-z0-9_][\w-]{11}",
         r"A(?:[KS]IA|Iza|KCp|BSK|TATT|(?<=LTA)I|(?<=[:E]A)A|(?<=EZA)K|(?<=IBA))",
         r"y(?:J|a29\.)",

@@ -31,7 +31,7 @@ _SHORT_WORD = re.compile("a[st]|by|db|i[dfnops]|no|o[fnr]|to|up|8|16|32|64|128|2
 _PLACEHOLDER = re.compile(
     r"""REDACTED | \[secret\] | \$\{[\w.]{2} | \$\([a-z]{2} | \{\{[\s.\w]{2} | \{[a-z_][\w.]+[}\[(:!] | \#\{\w\w
     | %\(\w+\)s | <%= | ^\W?(?:\{\w*\}|%s) | (?:\{\d?\}|%s)\W?$ | [-_:/ ](?:\{\w?\}|%s)[-_:/ ]
-    | ^<[\w |/:.-]+>$ | ^\[[\w -]+\]$ | ^\$(?:[A-Z_\d]+|[a-z_]+|env:\w+)$ | ^%\w+%$ | ^__\w+__$ | \.\.\. | \*\*\*
+    | ^<[\w |/:.-]+>(?:$|@<) | ^\[[\w -]+\]$ | ^\$(?:[A-Z_\d]+|[a-z_]+|env:\w+)$ | ^%\w+%$ | ^__\w+__$ | \.\.\. | \*\*\*
     | (?i: example | placeholder | change[-_ ]?(?:me|this) | replace[-_ ]?(?:me|this|with) | dummy | xxxx | redacted
          | (?<![a-z])your[-_ ] | [-_ ]here$ | ^(?:none|null|undefined|required|optional|string|default|unknown)$ )
     | ^(?:[a-z][a-z+]+://|\.{0,2}/[a-z]{3,}[/.]|~/|[A-Z]:\\\\?[A-Z][a-z]{3}|arn:aws) | \.(?:pem|key|json|txt|ya?ml)$
@@ -41,9 +41,10 @@ _PLACEHOLDER = re.compile(
 )
 _KEYWORD = re.compile(r"passw|passphrase|pwd|secret|token|credential|apikey|\b(?:pass|keys?|auth\w*)\b")
 _PLAIN_WORDS = re.compile(r"[-_.:/$@]{0,2}(?:(?:[A-Z]?[a-z]++|[A-Z]++)\d?[-_.:/ ]{0,2})+")
-_SENTENCE = re.compile(r"^[A-Z]\S* .*[.:?!]\s?$|\b(?:the|an?|is|are|be|not|to|of|for|or|must|no|with|in)\b.* ", re.I)
+_MESSAGE = re.compile(r"(?i)[.:?]\s?$|\b(?:must|required|invalid|enter|please|should|cannot|not|field|missing|wrong)\b")
 _HUMAN_PASSWORD = re.compile(
-    r"(?=.*\d)(?=.*[A-Za-z]{2})(?=.*[!@#$%&*?])[\w!@#$%&*?.+-]+|(?:[A-Z][a-z]+[-_.]?)+(?:19|20|12)\d{1,4}(?:[-_.]?[A-Za-z]+)?"
+    r"(?=.*\d)(?=.*[A-Za-z]{2})(?=.*[!@#$%&*?])[\w!@#$%&*?.+-]+"
+    r"|(?:[A-Z][a-z]+[-_.]?)+(?:19|20|12)\d{1,4}(?:[-_.]?[A-Za-z]+)?"
 )
 _UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.IGNORECASE)
 
@@ -76,7 +77,9 @@ def is_human_password(value: str) -> bool:
 
 
 def mentions_secret(text: str) -> bool:
-    return bool(_KEYWORD.search(" ".join(words_of(text))))
+    """Whether it names a secret, as "x-api-key" does. One that boasts, as "super-secret-key" does, is used as one."""
+    words = " ".join(words_of(text))
+    return bool(_KEYWORD.search(words)) and not re.match("(?:my ?)?(?:super|top|very|strong)|my ?se", words)
 
 
 def looks_generated(value: str) -> bool:
@@ -108,8 +111,7 @@ def _is_label(value: str, name: str) -> bool:
     if set(words) <= set(words_of(name)) or re.fullmatch(r"[A-Z\d]*(?:_[A-Z\d]+)+", value):
         return True
     if " " in value:
-        return mentions_secret(value) or (bool(_SENTENCE.search(value)) and not value.islower())
+        return mentions_secret(value) or bool(_MESSAGE.search(value))
     if re.search("[.:/]", value):
-        return mentions_secret(value) or not value.islower()
-    # "my-super-secret-key" is used as a secret; "x-api-key" and "confirmPassword" name one.
-    return len(words) > 1 and mentions_secret(value) and not re.search("(?i)^my|super|top|very|strong", value)
+        return mentions_secret(value) or not (value.islower() or value.istitle())
+    return len(words) > 1 and mentions_secret(value)
