@@ -9,8 +9,10 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import httpx
+from socksio import SOCKSError
 
 from codefilter.errors import CodeFilterError, InputError
+from codefilter.proxies import proxy_for
 
 KEY_VARIABLE = "CODEFILTER_API_KEY"
 BACK_OFF_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0)
@@ -32,12 +34,12 @@ class Endpoint:
         key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"{KEY_VARIABLE} holds characters that a header cannot carry.")
+        limits = httpx.Limits(max_connections=at_once, max_keepalive_connections=at_once)
         self._client = httpx.AsyncClient(
             base_url=url,
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=TIMEOUT,
-            limits=httpx.Limits(max_connections=at_once, max_keepalive_connections=at_once),
-            trust_env=httpx.URL(url).host not in ("127.0.0.1", "localhost", "::1"),  # no proxy sees local traffic
+            transport=httpx.AsyncHTTPTransport(limits=limits, proxy=proxy_for(url)),
         )
 
     async def close(self) -> None:
@@ -76,6 +78,8 @@ class Endpoint:
         while True:
             try:
                 response = await self._client.send(request, stream=stream)
+            except SOCKSError:  # httpx lets it through
+                raise CodeFilterError(f"The proxy for {self.url} does not answer as a SOCKS 5 proxy does.") from None
             except httpx.RequestError as error:
                 problem = type(error).__name__
                 if isinstance(error, httpx.ReadTimeout):  # that wait was long enough
