@@ -1,27 +1,4 @@
-import pytest
-
-from codefilter.generators.insertion import first_lines, with_line_ends_of, without_overlap
-
-
-@pytest.mark.parametrize(
-    ("completion", "suffix", "inserted"),
-    [
-        ("b)", ")", "b"),
-        ("b)\n", ")\nnext()", "b"),
-        ("g(b)", ")", "g(b)"),
-        ("g(b))", ")", "g(b)"),
-        ("b, c)", ", c)", "b"),
-        ("b)", "):", "b"),
-        ('name"]', '"]', "name"),
-        ("total + 1", " + 1", "total"),
-        ("ready:", ":", "ready"),
-        ("items", "s.pop()", "items"),
-        ("b)", "\n)", "b)"),
-        ("", ")", ""),
-    ],
-)
-def test_what_the_line_already_has_is_not_inserted_again(completion, suffix, inserted):
-    assert without_overlap(completion, suffix) == inserted
+from codefilter.generators.insertion import first_lines, with_line_ends_of
 
 
 def test_a_completion_takes_the_files_line_ends():

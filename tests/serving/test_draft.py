@@ -2,46 +2,216 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from codefilter.generators.formats import FORMATS
+from codefilter.redaction import SOURCE_MASK
 from codefilter.serving import draft as draft_module
 from codefilter.serving.draft import Draft
 from codefilter.serving.question import Limits, Question
 
 
-def written(tokens, prefix="x = ", suffix="", infills=False, **limits):
+def written(tokens, prefix="x = ", suffix="", infills=False, family="none", is_cut_off=False, **limits):
     """Each text that a stream has shown, and the final one."""
-    draft, text, shown = Draft(Question(prefix, suffix), Limits(99, **limits), infills), "", []
+    draft = Draft(Question(prefix, suffix), Limits(99, **limits), FORMATS[family].stops, infills)
+    text, shown = "", []
     for token in tokens:
         text += token
         settled, ended = draft.settled(text)
         shown.append(settled)
         if ended:
-            break
-    return shown, draft.final(text)
+            return shown, draft.final(text)
+    return shown, draft.final(text, is_cut_off)
+
+
+def inserted(text, around="x = ¦", **case):
+    """What is inserted at the ¦, the same whether the text comes at once or a character at a time."""
+    prefix, suffix = around.split("¦")
+    shown, final = written(text, prefix, suffix, **case)
+    assert all(map(final.startswith, shown))
+    assert written([text], prefix, suffix, **case)[1] == final
+    return final
+
+
+@pytest.mark.parametrize("infills", [False, True])
+@pytest.mark.parametrize(
+    ("around", "text", "final"),
+    [
+        ("def add(¦)", "self, item):\n        pass", "self, item"),
+        ("def add(¦):", "self) -> int:", "self"),
+        ("f(a, ¦)", "b)\nprint(1)", "b"),
+        ("f(a, ¦)", "g(b)", "g(b)"),
+        ("f(a, ¦)", "g(b))  # why", "g(b)"),
+        ("f(a, ¦)", "b,\n  c)\nd", "b,\n  c"),
+        ("f(¦, c):", "b, c) + 1", "b"),
+        ("f(g(¦))", "a), b)", "a"),
+        ("f(g(¦))", "a), h(b))", "a), h(b"),
+        ("f(g(¦)", "a), b).c", "a), b"),
+        ("f(a[¦)", "0]) + 1", "0]"),
+        ("if f(¦):", "a) and g(b):", "a) and g(b"),
+        ("x = [{¦}]", "1: 2}];", "1: 2"),
+        ("b, ¦)", "c) + 1", "c"),
+        ("f(¦)", '\':)\', "\\")") + 1', '\':)\', "\\")"'),
+        ("f('(', ¦)", "b):", "b"),
+        ("# it's (\nf(a // 2, ¦)", "b):", "b"),
+        ('of a docstring.\n"""\nf(¦)', "b):", "b"),
+        ('d["¦"]', 'name"] = 1', "name"),
+        ('print("¦")', 'a) don\'t", end="")', 'a) don\'t", end="'),
+        ('print("¦")', 'done", n)', "done"),
+        ('print("¦)', 'done");', 'done"'),
+        ('f"{¦}"', 'name}!"', "name"),
+        ("`${¦}`", "name}!`;", "name"),
+        ("# see f(¦)", "a) for more", "a"),
+        ('    """¦"""', 'Sum it."""\n    return 1', "Sum it."),
+        ('    """\n    ¦\n    """', 'Sum it."""\n    return 1', "Sum it."),
+        ('def f():\n    """¦\ndef g():\n    """G."""', 'F."""\n    pass', 'F."""\n    pass'),
+        ("f(¦)", "a, g(b,", "a, g"),
+        ("f(¦)", 'key="ab', "key="),
+        ("f(¦)", "a  # why", "a"),
+        ("f(¦)  # why", "a) + 1", "a"),
+        ("x = ¦ + 1", "total + 1", "total"),
+        ("if ¦:", "ready:", "ready"),
+        ("x = ¦s.pop()", "items", "items"),
+        ("x = ¦f(a)", "f(a)  # why", ""),
+        ("f(\n    a, ¦\n)", "b)\nc", "b"),
+        ("f(\n    ¦\n)", "g(a),\n    b,\n)\nc", "g(a),\n    b,"),
+        ("f(\n    g(¦\n)", "a),\n    b\n)", "a),\n    b"),
+        ("x = f(¦\ny = g(1)", "a)", "a)"),
+        ("int f() {\n  ¦\n  b();\n}", "if (a) {\n    c();\n  }\n}\nint g() {", "if (a) {\n    c();\n  }"),
+        ("int f() {\n  if (a) {¦\n  b();\n}", "\n    c();\n  }", "\n    c();\n  }"),
+        ("int f(int a,\n      int b) {\n  ¦\n  b();\n}", "c(); }", "c(); "),
+        ("f(\n    a,\n    ¦)", "b,\n    )", "b,\n    "),
+    ],
+)
+def test_closers_that_are_already_typed_are_not_written_again(around, text, final, infills):
+    assert inserted(text, around, infills=infills) == final
+
+
+@pytest.mark.parametrize("infills", [False, True])
+@pytest.mark.parametrize(
+    ("around", "text", "final"),
+    [
+        ("a\n¦\n    return result", "    return result\n\ndef g():", ""),
+        ("a\n¦\n    return result", "return result", ""),
+        ("a\n    ¦\n\n    return result", "return result", ""),
+        ("a\n    ¦\n    return result", "    return result", ""),
+        ("a\n    ret¦\n    return result", "urn result", ""),
+        ("a\n    ¦return result", "return result\n", ""),
+        ("a\n    ¦return result", "b = 1\n    return result\n", "b = 1\n    "),
+        ("a\n    ¦return result", "b = 1\n    return 2\n", "b = 1\n    return 2\n    "),
+        ("a\n    ¦f()", "await f()\n", "await "),
+        ("x = 1\n¦return y\n", "y = 2\nreturn y\n", "y = 2\n"),
+        ("x = ¦\n\nreturn y\n", "1\ny = 2\n\nreturn y\nz", "1\ny = 2"),
+        ("x = ¦\r\nreturn y\r\n", "1\r\nreturn y\r\n", "1"),
+        ("x = ¦\nreturn y\n", "1\nreturn y + 1", "1\nreturn y + 1"),
+        ("if a:\n    ¦\nreturn y", "return y\nreturn y", "return y"),
+        ("f() {\n¦\n}", "if (a) {\nb();\n}\n}", "if (a) {\nb();\n}"),
+        ("¦\n@test\ndef b():", "@test\ndef a():\n    pass\n\n@test\ndef b():\n", "@test\ndef a():\n    pass"),
+    ],
+)
+def test_the_next_line_is_never_repeated(around, text, final, infills):
+    assert inserted(text, around, infills=infills) == final
+
+
+BLOCK = "if a:\n    b()\nc()"
+
+
+@pytest.mark.parametrize(
+    ("around", "text", "final"),
+    [
+        ("    assert ¦", "f(1) == 2" + "\n    assert f(1) == 2" * 10, "f(1) == 2"),
+        ("¦", "go(1)\n" + "stop(1)\n\n" * 9, "go(1)\nstop(1)"),
+        ("¦", "x = 0\n" + f"{BLOCK}\n" * 4, f"x = 0\n{BLOCK}"),
+        ("x = ¦", "self" + ".parent" * 20, "self.parent"),
+        ("f(¦)", "old_name" + ", new_name" * 20, "old_name, new_name"),
+        ("x = ¦", "[1" + ", 0" * 100, "[1, 0"),
+        ("x = ¦", "1" + "\n" * 100, "1"),
+    ],
+)
+def test_a_loop_is_stopped_and_its_first_copy_kept(around, text, final):
+    assert inserted(text, around) == final
+    assert len(written(text, *around.split("¦"))[0]) < len(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "f(g(h(i(j(k(l(m(n()))))))))",
+        "a\n" + "}\n" * 8,
+        "[\n" + "    [0, 0, 0, 0],\n" * 16 + "]",
+        "[\n" + '    ("x", None),\n' * 6 + "]",
+        "| a | b |\n" * 5,
+        "".join(f"x{number} = f({number})\n" for number in range(30)),
+        "next(rows)\nnext(rows)\nnext(rows)\nf()",
+        f"{BLOCK}\n{BLOCK}\nd()",
+        "1  # " + "-" * 110,
+        "(" + "None, " * 12 + ")",
+        "'" + "%s, " * 8 + "'",
+    ],
+)
+def test_repetition_that_code_has_is_kept(text):
+    assert inserted(text) == text
+
+
+def test_what_the_token_limit_cut_off_is_judged_by_its_start():
+    assert inserted("f(1)\nassert f(1)\nass", "assert ¦", is_cut_off=True) == "f(1)"
+    assert inserted("1\nreturn res", "x = ¦\nreturn result", is_cut_off=True) == "1"
+    assert inserted("1\nreturn res", "x = ¦\nreturn result") == "1\nreturn res"
+    assert inserted("1<|endof", is_cut_off=True) == "1"
+
+
+@pytest.mark.parametrize("family", FORMATS)
+def test_every_marker_and_end_of_text_ends_a_completion(family):
+    for stop in (*FORMATS[family].markers, *FORMATS[family].ends):
+        assert inserted(f"a < b{stop}other.py\nc", family=family) == "a < b"
+    assert inserted("'<div>' + a <b", family=family) == "'<div>' + a <b"
+
+
+def test_sentencepieces_markers_are_known_with_a_space():
+    assert inserted("a <EOT>b", family="codellama") == "a"
+
+
+@pytest.mark.parametrize(
+    "copy", [SOURCE_MASK, "REDACTED_SECRET", "<redacted_secret>", "<REDACTED_TOKEN>", "[REDACTED]", "REDACTED"]
+)
+def test_a_completion_ends_before_a_mask(copy):
+    assert inserted(f'f("{copy}")\ny', f'key = "{SOURCE_MASK}"\nx = ¦') == 'f("'
+    assert inserted(f'key="{copy}")', "f(¦)") == "key="
+
+
+@pytest.mark.parametrize("size", range(1, len(SOURCE_MASK)))
+def test_no_part_of_a_mask_is_inserted(size):
+    start, rest = SOURCE_MASK[:size], SOURCE_MASK[size:]
+    assert inserted(f'"{start}', is_cut_off=True) == '"'
+    assert inserted(f'{rest}"', f'x = "{start}¦') == ""
+
+
+def test_a_next_line_that_holds_a_secret_is_not_repeated_up_to_its_mask():
+    assert inserted(f'1\nkey = "{SOURCE_MASK}"', 'x = ¦\nkey = "hunter2"') == "1"
+
+
+def test_a_name_of_the_users_is_no_mask():
+    assert inserted("REDACTED + b", "REDACTED = '***'\nx = ¦") == "REDACTED + b"
+    assert inserted(f"'{SOURCE_MASK}'", "REDACTED = '***'\nx = ¦") == "'"
+    assert inserted("RED", "x = [¦]") == "RED"
 
 
 @pytest.mark.parametrize(
     ("text", "case", "final"),
     [
-        ("b)\nprint(1)", {"prefix": "f(a, ", "suffix": ")"}, "b"),
-        ("b,\n  c)", {"prefix": "f(a, ", "suffix": ")", "infills": True}, "b,\n  c"),
-        ("1\ny = 2\n\nreturn y\nz", {"suffix": "\n\nreturn y\n"}, "1\ny = 2"),
-        ("1\nreturn y + 1", {"suffix": "\nreturn y\n"}, "1\nreturn y + 1"),
-        ("1\nreturn y", {"suffix": "\nreturn y\n", "infills": True}, "1\nreturn y"),
-        ("y = 2\nreturn y\n", {"prefix": "x = 1\n", "suffix": "return y\n"}, "y = 2\n"),
-        ("return y\n", {"prefix": "x = 1\n", "suffix": "return y\n"}, ""),
+        ("1\ny", {"around": "x = ¦ + 2"}, "1"),
         ("1 # END 2", {"stops": ("END", " #")}, "1"),
         ("1 # EN", {"stops": ("END",)}, "1 # EN"),
         ("1\n    y\n\ndef g():", {"indent": 4}, "1\n    y"),
-        ("1\ny\n\nz", {"prefix": "a\r\nx = ", "stops": ("\r\n\r\n",)}, "1\r\ny"),
+        ("1\n\ny\nz", {"lines": 2}, "1\n\ny"),
+        ("1\ny\n\nz", {"around": "a\r\nx = ¦", "stops": ("\r\n\r\n",)}, "1\r\ny"),
     ],
 )
-def test_where_a_completion_ends(text, case, final):
-    assert written(text, **case)[1] == final
+def test_the_callers_limits_end_a_completion(text, case, final):
+    assert inserted(text, **case) == final
 
 
 def test_text_is_shown_as_soon_as_it_is_certain():
-    shown, _ = written(["a", "E", "x", "\n", "ret", "ry"], suffix="\nreturn", stops=("END",))
-    assert shown == ["a", "a", "aEx", "aEx", "aEx", "aEx\nretry"]
+    shown, _ = written(["a", "E", "z", "\n", "re", "ly"], suffix="\nreturn", stops=("END",))
+    assert shown == ["a", "a", "aEz", "aEz", "aEz", "aEz\nrely"]
 
 
 def test_when_time_is_up_the_line_is_finished(monkeypatch):
@@ -50,12 +220,47 @@ def test_when_time_is_up_the_line_is_finished(monkeypatch):
     assert written(["a", "\nb", "c", "d", "\ne", "f"], seconds=2.5)[1] == "a\nbcd"
 
 
-parts = st.sampled_from(["a", "b", " ", "  ", "\n", "\n", "\r", ")", "(", "ab"])
-texts = st.lists(parts, max_size=4).map("".join)
+PARTS = [*"ab \n\n\r()[]{}\"'@#", "  ", "ab", '"""', "a\na\n", "<RED", "ACTED_SECRET>", "<file", "_sep>"]
+parts = st.sampled_from(PARTS)
+texts = st.lists(parts, max_size=5).map("".join)
+options = st.fixed_dictionaries(
+    {
+        "infills": st.booleans(),
+        "is_cut_off": st.booleans(),
+        "stops": st.lists(texts, max_size=2).map(tuple),
+        "indent": st.integers(0, 2),
+        "lines": st.sampled_from([None, 1, 2]),
+    }
+)
 
 
 @settings(max_examples=600)
-@given(st.lists(parts, max_size=10), texts, texts, st.booleans(), st.lists(texts, max_size=2), st.integers(0, 2))
-def test_a_stream_never_shows_what_the_plain_reply_lacks(tokens, prefix, suffix, infills, stops, indent):
-    shown, final = written(tokens, prefix, suffix, infills, stops=tuple(stops), indent=indent)
+@given(st.lists(parts, max_size=12), texts, texts, options)
+def test_a_stream_equals_the_plain_reply_however_it_is_split(tokens, prefix, suffix, case):
+    shown, final = written(tokens, prefix, suffix, **case)
     assert all(map(final.startswith, shown))
+    assert final == written(["".join(tokens)], prefix, suffix, **case)[1]
+    assert SOURCE_MASK not in final and "<file_sep>" not in final
+
+
+def calls(arguments):
+    return st.builds(
+        lambda pair, inner: f"f{pair[0]}{', '.join(inner)}{pair[1]}", st.sampled_from(["()", "[]"]), arguments
+    )
+
+
+expressions = st.recursive(
+    st.sampled_from(["a", "1", "')'", '"(["']), lambda one: calls(st.lists(one, min_size=1, max_size=3))
+)
+
+
+@given(calls(st.lists(expressions, min_size=1, max_size=3)), st.data(), st.booleans())
+def test_a_line_with_auto_closed_brackets_stays_valid_wherever_the_model_stops(line, data, infills):
+    plain = line.replace("')'", "'_'").replace('"(["', '"__"')
+    cursor = data.draw(st.sampled_from([at + 1 for at, character in enumerate(plain) if character in "(["]))
+    typed = ""
+    for character in plain[:cursor]:
+        typed = {"(": ")" + typed, "[": "]" + typed, ")": typed[1:], "]": typed[1:]}.get(character, typed)
+    text = (line + ".b\nc")[cursor : data.draw(st.integers(cursor + 1, len(line) + 4))]
+    completion = inserted(text, f"{line[:cursor]}¦{typed}", infills=infills)
+    compile(line[:cursor] + (completion or "a") + typed, "line", "eval")

@@ -88,6 +88,14 @@ def test_completions_fit_the_callers_text(serve, upstream):
     assert client.post("/v1/completions", content=b'{"prompt": "a = \\ud83d"}').status_code == 200
 
 
+def test_a_marker_a_mask_or_a_loop_ends_a_completion_streamed_or_not(serve, upstream):
+    client = serve()
+    for pieces in (["go()<|file", "_sep|>b.py"], ["go()<REDAC", "TED_SECRET>"], ["go()\n    total = "] * 11):
+        upstream.answer = lambda _, pieces=pieces: pieces
+        stream = events(client.post("/infill", json={"input_prefix": PREFIX, "stream": True}))
+        assert "".join(event["content"] for event in stream) == client.complete().json()["choices"][0]["text"] == "go()"
+
+
 def test_context_judges_a_cursor_or_the_callers_own_candidates(serve, upstream):
     client = serve()
     reply = client.context()

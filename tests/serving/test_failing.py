@@ -12,9 +12,9 @@ from codefilter.serving.options import MAX_BODY_BYTES
 
 
 def endless(_):
-    for _ in range(3000):
+    for number in range(3000):
         time.sleep(0.01)
-        yield "a"
+        yield f"{number} "
 
 
 def test_a_judge_that_hangs_is_not_waited_for(serve, upstream):

@@ -6,7 +6,12 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, TokenizersBackend
+
+# vLLM 0.36's limits. Its front end refuses a request past the first two. The others are checked only inside its
+# engine, which dies of them, so that no later request is answered.
+CONTEXT, MAX_LOGPROB_TOKEN_IDS = 2048, 256
+FATAL_SIZES = {"allowed_token_ids": 1024, "logit_bias": 1024, "stop_token_ids": 128}
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -19,13 +24,14 @@ class ModelServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.name, self.key, self.is_vllm, self.failures = "tiny", None, True, []
         self.requests, self.active, self.most_active = [], 0, 0
+        self.max_logprobs, self.is_dead = 20, False
         self.before_request = lambda: None
         self.lock = threading.Lock()
         self.load(folder)
 
     def load(self, folder):
         self.model = AutoModelForCausalLM.from_pretrained(folder).eval()
-        self.tokenizer = AutoTokenizer.from_pretrained(folder)
+        self.tokenizer = TokenizersBackend.from_pretrained(folder)
 
     @torch.no_grad()
     def log_probabilities(self, ids):
@@ -51,7 +57,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        owner = {"owned_by": "vllm", "max_model_len": 2048} if self.server.is_vllm else {"owned_by": "llamacpp"}
+        owner = {"owned_by": "vllm", "max_model_len": CONTEXT} if self.server.is_vllm else {"owned_by": "llamacpp"}
         if not self._refused():
             self._send({"object": "list", "data": [{"id": self.server.name, "object": "model", **owner}]})
 
@@ -64,11 +70,13 @@ class _Handler(BaseHTTPRequestHandler):
         server.before_request()
         with server.lock:
             server.active -= 1
+        if server.is_vllm and any(len(body.get(field, ())) > size for field, size in FATAL_SIZES.items()):
+            server.is_dead = True
         if self._refused():
             return
         if self.path == "/detokenize":
             self._send({"prompt" if server.is_vllm else "content": server.tokenizer.decode(body["tokens"])})
-        elif body["model"] != server.name or "suffix" in body or len(body["prompt"]) + body["max_tokens"] > 2048:
+        elif self._is_invalid(body):
             self._send({"error": {"message": f"cannot answer {body}"}}, 400)
         elif body.get("stream"):
             self._start(200, "text/event-stream")
@@ -79,6 +87,16 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             [choice] = self._choices(body)
             self._send({"choices": [choice]})
+
+    def _is_invalid(self, body):
+        return (
+            body["model"] != self.server.name
+            or "suffix" in body
+            or len(body["prompt"]) + body["max_tokens"] > CONTEXT
+            or len(body.get("logprob_token_ids", ())) > MAX_LOGPROB_TOKEN_IDS
+            or body.get("logprobs", 0) > self.server.max_logprobs
+            or body.get("allowed_token_ids") == []
+        )
 
     def _choices(self, body):
         server, ids = self.server, list(body["prompt"])
@@ -102,8 +120,9 @@ class _Handler(BaseHTTPRequestHandler):
             if server.is_vllm and "prompt_logprobs" in body:
                 scored = [{str(own): {"logprob": float(rows[at, own])}} for at, own in enumerate(ids[1:])]
                 choice["prompt_logprobs"] = [None, *scored]
-            if server.is_vllm and "logprob_token_ids" in body:
-                given = {f"token_id:{own}": float(rows[-1, own]) for own in (token, *body["logprob_token_ids"])}
+            if server.is_vllm and "logprobs" in body:  # those of the raw logits, whatever is allowed or biased
+                asked = body.get("logprob_token_ids") or rows[-1].topk(body["logprobs"]).indices.tolist()
+                given = {f"token_id:{number}": float(rows[-1, number]) for number in (token, *asked)}
                 choice["logprobs"] = {"top_logprobs": [given]}
             yield choice
             ids.append(token)
@@ -116,6 +135,8 @@ class _Handler(BaseHTTPRequestHandler):
             return True
         with self.server.lock:
             status = self.server.failures.pop(0) if self.server.failures else None
+        if self.server.is_dead:
+            status = 500
         if status:
             self._send({"error": {"message": "busy"}}, status)
         return bool(status)

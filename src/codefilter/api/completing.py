@@ -68,9 +68,10 @@ def complete(
     """
     from codefilter.filtering.judges import JudgeFiles
     from codefilter.filtering.writer import Writer
-    from codefilter.generators.decoding import has_lines
-    from codefilter.generators.insertion import first_lines, with_line_ends_of, without_overlap
+    from codefilter.generators.insertion import with_line_ends_of
     from codefilter.generators.loading import load_generator
+    from codefilter.serving.draft import Draft
+    from codefilter.serving.question import Limits, Question
 
     place = _place(repo, file, line, column)
     bundle, params = _bundle_and_params(model, settings)
@@ -81,12 +82,16 @@ def complete(
     writer = Writer(identity, identity.renderer(bundle.manifest.prompt), is_filter=generator == "self")
 
     selection = _select(place, bundle, params)
-    request = writer.request(place.cursor, selection.kept, max_new_tokens, partial(has_lines, lines))
+    question, limits = Question(place.cursor.prefix, place.cursor.suffix), Limits(max_new_tokens, lines=lines)
+    draft = Draft(question, limits, writer.renderer.format.stops, infills=bundle.manifest.prompt.mode == "fim")
+    request = writer.request(place.cursor, selection.kept, max_new_tokens, lambda text: draft.settled(text)[1])
     written = load_generator(identity, params.runtime).complete([request])[0]
     selection.timings.update(prefill=written.prefill_seconds, decode=written.decode_seconds)
-    text = first_lines(written.text, lines)
+    completion = draft.final(written.text, is_cut_off=written.finish_reason == "length")
     # On a line that is already written, the right answer repeats it, and is still what the user wants to see.
-    completion = without_overlap(text, place.cursor.suffix) or text * any(map(str.isalnum, text))
+    rest = place.cursor.suffix.partition("\n")[0].rstrip()
+    if not completion and any(map(str.isalnum, rest)) and written.text.partition("\n")[0].rstrip() == rest:
+        completion = rest
     return {**selection.as_json(), "completion": with_line_ends_of(place.text, completion)}
 
 

@@ -41,4 +41,5 @@ class Writer:
             watch,
             reference if 0 < len(reference.target) <= room else None,
             banned=tuple(map(renderer.tokenizer.marker, CONTROL_TOKENS)) if self.is_filter else (),
+            stops=renderer.format.stops,
         )

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from codefilter.generators.interface import Request
+from codefilter.generators.stops import find_stop
 from codefilter.generators.tokens import Ids, PlainTokenizer
 
 
@@ -45,7 +46,9 @@ class Decoding:
         """From a server that sends text, and has been given the lead."""
         self._written = (self._written or self.request.prompt.lead) + text
         self.ids += self._tokenizer.encode(text)
-        if self.request.watch and self.request.watch(self.text):
+        if (stop := find_stop(self._written, self.request.stops, len(self.request.prompt.lead))) is not None:
+            self._written, self.finish_reason = self._written[:stop], "stop"
+        elif self.request.watch and self.request.watch(self.text):
             self.finish_reason = "stop"
         elif finish_reason:
             self.finish_reason = "length" if finish_reason == "length" else "stop"

@@ -19,12 +19,26 @@ class PromptFormat:
     markers: tuple[str, ...] = ()
     other_file: str | None = None  # how a chunk stands before the file; otherwise it is a comment
     opens_with_bos: bool = False
+    ends: tuple[str, ...] = ("<|endoftext|>",)  # the tokens, beside the markers, with which its models end a text
+
+    @property
+    def stops(self) -> tuple[str, ...]:
+        """The strings that end a completion, for a server that writes special tokens as text."""
+        tokens = (*self.markers, *self.ends)
+        # A server may write SentencePiece's leading "▁" as a space, or leave it out.
+        spellings = (space + token[1:] for token in tokens if token.startswith("▁") for space in (" ", ""))
+        return (*tokens, *spellings)
 
 
 FORMATS = {
     entry.name: entry
     for entry in (
-        PromptFormat("none", r"smollm|gpt2"),
+        PromptFormat(
+            "none",
+            r"smollm|gpt2",
+            # A model of any family can be prompted with plain text, and still ends it in its own way.
+            ends=("<|endoftext|>", "<|im_end|>", "<file_sep>", "<|file_sep|>", "<｜end▁of▁sentence｜>"),
+        ),
         PromptFormat(
             "starcoder2",
             r"starcoder2",
@@ -33,12 +47,14 @@ FORMATS = {
             "<fim_middle>",
             markers=("<repo_name>", "<file_sep>", "<fim_prefix>", "<fim_suffix>", "<fim_middle>"),
             other_file="<file_sep>{path}\n{code}",
+            ends=("<|endoftext|>", "<fim_pad>"),
         ),
         PromptFormat(
             "starcoder",
             r"starcoder(?!2)",
             fim="<fim_prefix>{before}{prefix}<fim_suffix>{suffix}{after}<fim_middle>",
             markers=("<fim_prefix>", "<fim_suffix>", "<fim_middle>"),
+            ends=("<|endoftext|>", "<fim_pad>"),
         ),
         PromptFormat(
             "qwen2.5-coder",
@@ -48,6 +64,7 @@ FORMATS = {
             "{after}<|fim_middle|>",
             markers=("<|repo_name|>", "<|file_sep|>", "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"),
             other_file="<|file_sep|>{path}\n{code}\n",
+            ends=("<|endoftext|>", "<|fim_pad|>", "<|im_start|>", "<|im_end|>"),
         ),
         PromptFormat(
             "deepseek-coder",
@@ -55,6 +72,7 @@ FORMATS = {
             fim="<｜fim▁begin｜>{before}{prefix}<｜fim▁hole｜>{suffix}{after}<｜fim▁end｜>",
             markers=("<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>"),
             opens_with_bos=True,
+            ends=("<｜end▁of▁sentence｜>", "<｜begin▁of▁sentence｜>", "<|EOT|>"),
         ),
         PromptFormat(
             "codellama",
@@ -63,6 +81,7 @@ FORMATS = {
             fim="▁<PRE>{before} {prefix}▁<SUF>{suffix}{after}▁<MID>",
             markers=("▁<PRE>", "▁<SUF>", "▁<MID>"),
             opens_with_bos=True,
+            ends=("▁<EOT>", "</s>"),
         ),
     )
 }

@@ -30,6 +30,7 @@ class Request:
     # Scored in the same pass as the prompt, which it nearly shares. It has no effect on the completion.
     reference: Pair | None = None
     banned: tuple[int, ...] = ()
+    stops: tuple[str, ...] = ()  # the format's special tokens, for a server that answers in text
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ COMPLETIONS = "/v1/completions"
 SAMPLE_TEXT = "def größe(self, x=0):\n\treturn x ** 2  # 漢字\n"
 # Every setting that a server might otherwise take from the model's own generation config.
 GREEDY = {"temperature": 0, "top_p": 1, "repetition_penalty": 1, "frequency_penalty": 0, "presence_penalty": 0}
+MAX_ALLOWED_TOKENS = 1024  # with more `allowed_token_ids`, vLLM's engine dies, and every user's requests with it
+MAX_LOGPROBS = 20  # vLLM refuses a request for more, unless it was started with another --max-logprobs
 
 
 class ServedModel:
@@ -28,10 +30,15 @@ class ServedModel:
     async def check_tokenizer(self) -> None:
         """Our ids must mean to the server what they mean to us. One without the route cannot be asked."""
         ids = self.tokenizer.encode(SAMPLE_TEXT)
-        with suppress(*[RefusedError] * (not self.is_vllm)):
+        try:
             reply = await self.endpoint.call("/detokenize", {"model": self.name, "tokens": ids})
-            if reply.get("prompt", reply.get("content")) != SAMPLE_TEXT:
-                raise InputError(f"{self.name} on {self.endpoint.url} has another tokenizer than the model named here.")
+        except RefusedError:
+            if self.is_vllm:
+                raise
+            return
+        # Not every tokenizer gives the sample back: DeepSeek-Coder's loses the "ö".
+        if reply.get("prompt", reply.get("content")) not in (SAMPLE_TEXT, self.tokenizer.decode(ids)):
+            raise InputError(f"{self.name} on {self.endpoint.url} has another tokenizer than the model named here.")
 
     async def score(self, pair: Pair) -> float:
         reply = await self._ask(pair.context + pair.target, prompt_logprobs=0)
@@ -58,10 +65,8 @@ class ServedModel:
         """Token for token what a local model would write. Returns when the first one came."""
         request, first_token = decoding.request, None
         while not decoding.finish_reason and (allowed := decoding.allowed()):
-            reply = await self._ask(request.prompt.ids + decoding.ids, allowed_token_ids=allowed, return_token_ids=True)
+            decoding.add(await self._likeliest(request.prompt.ids + decoding.ids, allowed))
             first_token = first_token or time.perf_counter()
-            with self._needing("token ids (return_token_ids)"):
-                decoding.add(reply["choices"][0]["token_ids"][0])
         if decoding.finish_reason:
             return first_token
         settings = {"max_tokens": request.max_new_tokens - decoding.tokens, "return_token_ids": True}
@@ -74,11 +79,30 @@ class ServedModel:
                         return first_token
         return first_token
 
+    async def _likeliest(self, context: Ids, allowed: Ids) -> int:
+        """The likeliest of the `allowed` tokens, for token healing. After a space, most of a vocabulary is allowed.
+
+        The server then picks among the lowest ids, which are a vocabulary's commonest tokens. Its log-probabilities
+        ignore that restriction, so they show a likelier token among the others, if one is in the model's top 20.
+        """
+        settings = {"allowed_token_ids": sorted(allowed)[:MAX_ALLOWED_TOKENS], "return_token_ids": True}
+        if len(allowed) > MAX_ALLOWED_TOKENS:
+            with suppress(RefusedError), self._needing("log-probabilities"):  # the server's own pick will do instead
+                reply = await self._ask(context, logprobs=MAX_LOGPROBS, return_tokens_as_token_ids=True, **settings)
+                top = reply["choices"][0]["logprobs"]["top_logprobs"][0]
+                logprobs = {int(name.removeprefix("token_id:")): logprob for name, logprob in top.items()}
+                return max(sorted(logprobs.keys() & allowed), key=logprobs.__getitem__)
+        reply = await self._ask(context, **settings)
+        with self._needing("token ids (return_token_ids)"):
+            return int(reply["choices"][0]["token_ids"][0])
+
     async def _write_text(self, decoding: Decoding) -> float | None:
         """Such a server cannot be held to the prompt's lead, so the lead stays in the prompt."""
         request, first_token = decoding.request, None
         ids = request.prompt.ids + self.tokenizer.encode(request.prompt.lead)
-        async with aclosing(self._stream(ids, request, {"max_tokens": request.max_new_tokens})) as choices:
+        # llama.cpp writes a special token as no text at all, and goes on, unless it is asked to preserve it.
+        settings = {"max_tokens": request.max_new_tokens, "preserved_tokens": request.stops}
+        async with aclosing(self._stream(ids, request, settings)) as choices:
             async for choice in choices:
                 first_token = first_token or time.perf_counter()
                 decoding.add_text(choice.get("text") or "", choice.get("finish_reason"))
@@ -114,6 +138,6 @@ class ServedModel:
 async def served_models(endpoint: Endpoint) -> dict[str, dict[str, Any]]:
     """What the server says of each model that it holds, by name."""
     listed = (await endpoint.call("/v1/models")).get("data")
-    if not (isinstance(listed, list) and listed and all(isinstance(own, dict) and "id" in own for own in listed)):
+    if not (isinstance(listed, list) and listed and all(isinstance(one, dict) and "id" in one for one in listed)):
         raise InputError(f"The server {endpoint.url} lists no model under /v1/models.")
-    return {str(own["id"]): own for own in listed}
+    return {str(model["id"]): model for model in listed}

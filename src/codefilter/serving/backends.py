@@ -85,7 +85,8 @@ async def write(backend: Backend, request: Request, draft: Draft, seconds: float
             shown = max(shown, len(settled))
         if isinstance(completion := generating.result(), RequestError):
             raise completion
-        yield Piece(draft.final(completion.text)[shown:], completion, len(request.prompt.ids))
+        text = draft.final(completion.text, is_cut_off=completion.finish_reason == "length")
+        yield Piece(text[shown:], completion, len(request.prompt.ids))
     finally:
         abandoned.set()
         generating.cancel()

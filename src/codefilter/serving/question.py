@@ -38,3 +38,4 @@ class Limits:
     stops: tuple[str, ...] = ()
     indent: int = 0  # before a line that is indented less
     seconds: float | None = None  # at the first line end this long after the first token
+    lines: int | None = None  # after this many lines that are not blank

@@ -108,7 +108,7 @@ class Service:
     ) -> AsyncGenerator[Piece, None]:
         chunks = self._in_steady_order(choice)
         request = await asyncio.to_thread(release.writer.request, choice.cursor, chunks, limits.max_tokens)
-        draft = Draft(question, limits, infills=release.bundle.manifest.prompt.mode == "fim")
+        draft = Draft(question, limits, request.stops, infills=release.bundle.manifest.prompt.mode == "fim")
         async with aclosing(write(release.backend, request, draft, self.options.timeout_seconds)) as pieces:
             async for piece in pieces:
                 yield piece
