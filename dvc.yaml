@@ -204,6 +204,8 @@ stages:
       - ${src}/tasks/targets.py
       - ${src}/gates.py
       - ${src}/syntax.py
+      - ${src}/corpus/shingles.py
+      - ${src}/corpus/sketches.py
       - ${src}/corpus/store.py
       - ${src}/corpus/files.py
       - ${src}/corpus/folders.py
@@ -246,6 +248,8 @@ stages:
       - ${src}/retrieval/chunks.py
       - ${src}/gates.py
       - ${src}/templates/card.md
+      - ${src}/corpus/shingles.py
+      - ${src}/corpus/sketches.py
       - ${src}/corpus/store.py
       - ${src}/corpus/files.py
       - ${src}/corpus/folders.py
@@ -317,6 +321,6 @@ vars:
         score: fdf3c6 a5bb38 fc2584 e13804 e687de a1a1f8 813290 fbca76 9c79ee 5a75a0 b10e96 05c572 058bff 32261c 705677 0844bb b4f8c9 0d2686
         label: cbe91e a59486 7ea817 250f20 b10e96 32261c 705677 0844bb b4f8c9 21daa5
         quality: ad1516 86982a 433dee 979f00 ef0b83 d34bf9 80aa2e b10e96 32261c 705677 0844bb b4f8c9 1dd350
-        train: d36830 a5bb38 f41c32 f02182 6089cf e13804 e687de 979f00 0a2004 c72c95 ca5b60 e5f6ec 581c64 ac5df9 f9d4ec 3ea6d5 5a75a0 aeeb2b ee66d7 0d174e 07fea4 80aa2e 70ffbf 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 6e207c
-        calibrate: 81bfa1 84a46f 6514a9 0ab400 f4be21 cdf9d4 f02182 ad0e0e 3dd5be a5bb38 a59486 433dee f41c32 13a104 6ff604 59b56e dacaac 6089cf e13804 e687de 7ea817 979f00 852662 0a2004 c72c95 a1a1f8 ca5b60 bb594c ac5df9 ee66d7 f9d4ec 3ea6d5 5a75a0 b10e96 80aa2e 9fb55a 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 d46b81
+        train: d36830 a5bb38 f41c32 f02182 6089cf e13804 e687de 979f00 0a2004 c72c95 ca5b60 e5f6ec 581c64 ac5df9 f9d4ec 3ea6d5 5a75a0 aeeb2b ee66d7 0d174e 07fea4 80aa2e 70ffbf b3df69 a2ceaa 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 6e207c
+        calibrate: 81bfa1 84a46f 6514a9 0ab400 f4be21 cdf9d4 f02182 ad0e0e 3dd5be a5bb38 a59486 433dee f41c32 13a104 6ff604 59b56e dacaac 6089cf e13804 e687de 7ea817 979f00 852662 0a2004 c72c95 a1a1f8 ca5b60 bb594c ac5df9 ee66d7 f9d4ec 3ea6d5 5a75a0 b10e96 80aa2e 9fb55a b3df69 a2ceaa 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 d46b81
         evaluate: fa4cb4 7fc593 fc2584 2d2221 6089cf e13804 e687de 979f00 a1a1f8 57c687 808882 4d32d3 76f61a ee66d7 3ea6d5 5a75a0 aeeb2b 70ffbf 81666f 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 777f2b 64a560 aea078

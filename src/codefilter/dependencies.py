@@ -147,7 +147,7 @@ STAGES = {
         code=[
             *("stages/train.py", "stages/train_tokens.py", "stages/resolved.py", "training", "filtering"),
             *("generators", "retrieval", "bundle", "tasks/sampling.py", "tasks/targets.py", "gates.py", "syntax.py"),
-            *(*CORPUS_READER, *TABLE_READER),
+            *("corpus/shingles.py", "corpus/sketches.py", *CORPUS_READER, *TABLE_READER),
         ],
         outputs={"models/trained": QUOTES_SOURCE},
     ),
@@ -163,7 +163,8 @@ STAGES = {
         ],
         code=[
             *("stages/calibrate.py", "stages/resolved.py", "bundle", "training", "filtering", "generators"),
-            *("retrieval/chunks.py", "gates.py", "templates/card.md", *CORPUS_READER, *TABLE_READER),
+            *("retrieval/chunks.py", "gates.py", "templates/card.md", "corpus/shingles.py", "corpus/sketches.py"),
+            *(*CORPUS_READER, *TABLE_READER),
         ],
         outputs={"models/filter": PLAIN},
     ),

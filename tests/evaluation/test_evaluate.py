@@ -140,7 +140,18 @@ def test_the_command_reports_every_arm_and_the_overlap(trained, tmp_path):
     text = CliRunner().invoke(app, [*arguments, *options], catch_exceptions=False).stdout
     assert "Id. F1" in text
     assert "Oracle" not in text
-    assert "compared by name only" in text
+    assert "compared by their sketches" in text
+
+
+def test_a_benchmarks_repository_is_recognised_by_its_code_with_the_bundle_alone(trained, toy_repositories, tmp_path):
+    seen = next(read_examples(trained, "train")).task.repository
+    files = {path.name: "import os\n" + path.read_text() for path in toy_repositories[0].with_name(seen).iterdir()}
+    for name, texts in (("moved", files), ("owner_toy", FILES)):
+        write_repository(tmp_path / "repos" / name, texts)
+    file = write(tmp_path, repoeval(10), repoeval(10, repository="moved", text=files["m0.py"]))
+    alone = shutil.copytree(trained.bundle, tmp_path / "alone")
+    overlap = evaluating.evaluate(file, str(alone), repos=tmp_path / "repos", labels=False, settings=QUICK)["overlap"]
+    assert (overlap["repositories"], overlap["same_code"], overlap["not_compared"]) == (["moved"], {"moved": seen}, 0)
 
 
 def test_without_a_file_it_repeats_the_pipelines_figures(trained, tmp_path, monkeypatch):

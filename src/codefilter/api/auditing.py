@@ -12,18 +12,24 @@ from codefilter.workspace import Workspace
 def trace(model: str | None = None, repo: str | None = None) -> dict[str, Any]:
     """A version's chain of evidence, down to its `repositories`; with `repo`, that repository's label `rows` too.
 
-    With `repo` alone: `{repository, versions: [{version, name, split, learned}]}`, for it and its forks.
+    With `repo` alone: `{repository, versions: [{version, name, split, learned, forgotten}]}`, for it and its forks.
     """
+    from codefilter.bundle.barred import uses_of
     from codefilter.registry import audit
     from codefilter.registry.evidence import open_evidence
-    from codefilter.registry.forgetting import provenances, uses_of
+    from codefilter.registry.forgetting import provenances
     from codefilter.registry.store import open_registry
 
     current_workspace()
     if repo and not model:
         with open_registry(Workspace.find(), current_params().registry) as registry:
             versions = [
-                {"version": int(version.version), **own, "learned": own["split"] != "test"}
+                {
+                    "version": int(version.version),
+                    **own,
+                    "learned": own["split"] != "test",
+                    "forgotten": registry.forgotten(version),
+                }
                 for version, provenance in provenances(registry)
                 for own in uses_of(repo, provenance, by_name=True)
             ]
@@ -44,6 +50,7 @@ def verify(model: str | None = None, rescore: int = 0, settings: Sequence[str] =
     try:
         with open_evidence(model) as evidence:
             result = audit.verify(evidence)
+            result["forgotten"] = evidence.forgotten
             if rescore and result["ok"]:
                 from codefilter.registry import rescoring
 
@@ -52,7 +59,7 @@ def verify(model: str | None = None, rescore: int = 0, settings: Sequence[str] =
                 result["rescored"] = rescoring.rescore(evidence, generator, rescore, current_params(settings).runtime)
                 result["problems"] = result["rescored"].pop("problems")
     except UnreadableBundleError as error:
-        result = {"problems": [str(error)], "checked": {}, "not_checked": []}
+        result = {"problems": [str(error)], "checked": {}, "not_checked": [], "forgotten": []}
     return result | {"ok": not result["problems"]}
 
 
@@ -66,7 +73,7 @@ def card(model: str | None = None) -> str:
         bundle, registry, version = evidence.bundle.verified(), evidence.registry, evidence.version
         name = f"{registry.model}, version {version.version}" if registry else "CodeFilter"
         evaluation = registry.document(version, "evaluation.json") if registry else None
-        return model_card(name, bundle.manifest, bundle.provenance, evaluation)
+        return model_card(name, bundle.manifest, bundle.provenance, evaluation, evidence.forgotten)
 
 
 def forget(repo: str, delete: bool = False, dry_run: bool = False) -> dict[str, Any]:
@@ -80,12 +87,13 @@ def forget(repo: str, delete: bool = False, dry_run: bool = False) -> dict[str, 
     from codefilter.registry.store import open_registry
 
     workspace, deleting = Workspace.find(), delete and not dry_run
-    with workspace.locked(), open_registry(workspace, current_params().registry) as registry:
+    params = current_params()
+    with workspace.locked(), open_registry(workspace, params.registry) as registry:
         connect(workspace)
-        family, result, past = forgetting.forget(registry, repo, dry_run)
+        family, result, past = forgetting.forget(registry, repo, params.dedup.fork_share, dry_run)
         return result | {
             "repositories": [
-                {"name": entry.name, "source": entry.project, "has_sketch": bool(entry.sketch)} for entry in family
+                {"name": entry.name, "source": entry.project, "has_sketch": entry.has_sketch} for entry in family
             ],
             "holdings": list(map(asdict, find_holdings(workspace, family, past, deleting))),
             "deleted": deleting,

@@ -135,6 +135,7 @@ def evaluate(
         "labelled_for_generator": bundle.is_labelled_for(identity),
         "skipped": dict(suite.skipped),
         "overlap": overlap,
+        "forgotten": list(bundle.forgotten),
         "tests": coverage,
         "metrics": {"n": served["n"], "em": served["exact_match"]["value"], "es": served["edit_similarity"]["value"]},
     }
@@ -161,18 +162,24 @@ def _suite(
     profile: str | None,
 ) -> tuple["Suite", dict[str, Any]]:
     """The tasks, and their overlap with what the bundle was trained on."""
+    from codefilter.bundle.barred import workspaces_around
     from codefilter.evaluation.overlap import benchmark_overlap, split_overlap
-    from codefilter.evaluation.suites import benchmark_suite, workspace_suite
+    from codefilter.evaluation.suites import benchmark_suite, require_tasks, workspace_suite
+    from codefilter.registry.recovery import training_sketches
 
-    if not file:
-        workspace = Workspace.find()
-        suite = workspace_suite(workspace, params.evaluate.split, bundle, limit)
-        return suite, split_overlap(bundle, workspace, {own.task.repository for own in suite.examples})
-    suite = benchmark_suite(Path(file), Path(repos) if repos else None, bundle, params.ingest, limit, profile)
+    sketches = training_sketches(bundle.provenance, workspaces_around(bundle))
+    if file:
+        suite = benchmark_suite(Path(file), Path(repos) if repos else None, bundle, params.ingest, limit, profile)
+        overlap = benchmark_overlap(bundle, suite, Path(file), sketches)
+    else:
+        workspace, split = Workspace.find(), params.evaluate.split
+        require_tasks(workspace)
+        overlap = split_overlap(bundle, workspace, split, sketches)
+        # Whoever asks for another split than the test split knows that it is not held out.
+        suite = workspace_suite(workspace, split, bundle, limit, overlap["repositories"] if split == "test" else ())
     for reason, count in suite.skipped.most_common():
         say(f"Tasks left out, because {reason}: {count:,}.")
-    names = {own.task.repository for own in suite.examples}
-    return suite, benchmark_overlap(bundle, names, [Path(file), *suite.folders.values()])
+    return suite, overlap
 
 
 def _covered(suite: "Suite", tests: "UnitTests") -> tuple[list["Task"], dict[str, Any]]:

@@ -11,7 +11,7 @@ from codefilter.workspace import Workspace
 def models() -> dict[str, Any]:
     """`{model, versions: [{version, aliases, generator, exact_match, ...}], moves: [{who, when, target, ...}]}`."""
     from codefilter.registry.moves import history
-    from codefilter.registry.store import forgotten_in, open_registry
+    from codefilter.registry.store import open_registry
 
     with open_registry(Workspace.find(), current_params().registry) as registry:
         moves, aliases, versions = history(registry), registry.aliases(), []
@@ -27,7 +27,7 @@ def models() -> dict[str, Any]:
                     "holds_for": [own.model for own in registry.agreeing(version)],
                     **{name: summary[name] for name in ("judge", "split")},
                     **{name: arm[name] for name in ("exact_match", "edit_similarity", "tokens")},
-                    "forgotten": forgotten_in(version),
+                    "forgotten": registry.forgotten(version),
                 }
             )
         return {"model": registry.model, "versions": versions, "moves": [move.model_dump() for move in moves]}

@@ -22,9 +22,9 @@ def agree(generator: str | None = None, model: str | None = None, settings: Sequ
     from codefilter.registry.evidence import open_evidence
 
     workspace, params = Workspace.find(), current_params(settings)
-    with open_evidence(model) as evidence, open_cache(workspace.results) as cache:
+    with open_evidence(model, to_run=True) as evidence, open_cache(workspace.results) as cache:
         identity = generator_for(evidence.bundle, generator or params.generator.model, settings, must_score=True)
-        return measure_agreement(evidence, identity, params, cache)
+        return measure_agreement(evidence, identity, params, cache) | {"forgotten": evidence.forgotten}
 
 
 def retrain(workspace: PathName | None = None) -> dict[str, Any]:

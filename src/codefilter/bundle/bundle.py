@@ -1,7 +1,7 @@
 """A bundle's files.
 
 bundle.json       settings, thresholds, and the SHA-256 of every other file; its own hash is the bundle's
-provenance.json   where the labels came from
+provenance.json   where the labels came from, with a sketch of each repository that was learned from
 README.md         the model card
 calibration.json  curves and sweeps, on validation data
 generator.json    the generator's tokenizer, to count a budget without the generator
@@ -61,6 +61,7 @@ class Bundle:
     folder: Path
     manifest: Manifest
     hash: str
+    forgotten: tuple[str, ...] = ()  # the forgotten repositories that it learned from, as `find_bundle` found them
 
     @classmethod
     def open(cls, folder: Path) -> "Bundle":

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -15,7 +15,11 @@ CARD = "README.md"
 
 
 def model_card(
-    name: str, manifest: Manifest, provenance: Mapping[str, Any], evaluation: Mapping[str, Any] | None = None
+    name: str,
+    manifest: Manifest,
+    provenance: Mapping[str, Any],
+    evaluation: Mapping[str, Any] | None = None,
+    forgotten: Sequence[str] = (),
 ) -> str:
     header: dict[str, Any] = {"library_name": "codefilter", "tags": ["code", "retrieval-filter", *manifest.languages]}
     if manifest.base_model and not manifest.base_model.is_folder:
@@ -36,7 +40,7 @@ def model_card(
     )
     warnings = filter_warnings(evaluation) if evaluation else []
     body = pages.get_template("card.md").render(
-        name=name, manifest=manifest, evaluation=evaluation, warnings=warnings, **provenance
+        name=name, manifest=manifest, evaluation=evaluation, warnings=warnings, forgotten=forgotten, **provenance
     )
     return f"---\n{written.getvalue()}---\n\n{body}\n"
 

@@ -41,7 +41,13 @@ def trace(
         _print_chain(result)
     elif result["versions"]:
         rows = [
-            (own["version"], own["name"], own["split"], "yes" if own["learned"] else "no") for own in result["versions"]
+            (
+                f"{own['version']}{', barred' * bool(own['forgotten'])}",
+                own["name"],
+                own["split"],
+                "yes" if own["learned"] else "no",
+            )
+            for own in result["versions"]
         ]
         print_table(("Version", "Repository or fork", "Split", "Learned from it"), rows, left=4)
     else:
@@ -98,14 +104,15 @@ def forget(
     names = ", ".join(own["name"] for own in result["repositories"])
     print_text(f"{'Would be kept' if dry_run else 'Kept'} out of later runs: {names}.")
     if versions := ", ".join(map(str, result["versions"])):
-        print_text(
-            f"Versions that learned from it, {'to be' if dry_run else 'now'} barred from becoming champion: {versions}."
-        )
+        print_text(f"Versions that learned from it, {'to be' if dry_run else 'now'} barred: {versions}.")
         print_text("Their weights have not unlearned it, and may reproduce it.")
     if result["champion_learned_from_it"]:
-        print_text("The champion is among them, and is still served. Run again, and promote the new version.")
+        print_text(
+            "The champion is among them: it is now used only where it is named, or by a running server. "
+            "Run again and promote the new version, or roll back."
+        )
     if unseen := ", ".join(own["name"] for own in result["repositories"] if not own["has_sketch"]):
-        print_text(f"The last run did not hold {unseen}, so a fork that is added later will not be recognised.")
+        print_text(f"No code or sketch of {unseen} is left here, so a fork that is added later will not be recognised.")
     if result["holdings"]:
         print_text(f"\nIts text {'was deleted from' if result['deleted'] else 'is still in (--delete removes it)'}:")
         print_table(("What", "Where"), [(own["what"], own["place"]) for own in result["holdings"]], left=2)
@@ -128,7 +135,7 @@ def _print_chain(chain: Mapping[str, Any]) -> None:
             for name, own in chain["gates"].items()
         ),
         **chain.get("kept", {}),
-        "Forgotten": ", ".join(chain.get("forgotten", [])),
+        "Barred": chain["forgotten"] and f"it learned from {', '.join(chain['forgotten'])}, now forgotten",
     }
     print_text("\n".join(f"{name:<12}{value}" for name, value in facts.items() if value) + "\n")
     tables = chain["files"]["labels"]

@@ -117,13 +117,22 @@ def _notes(summary: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _overlap(overlap: Mapping[str, Any]) -> Iterator[str]:
-    if overlap["repositories"]:
-        yield f"Overlap: the filter was trained or calibrated on namesakes of {', '.join(overlap['repositories'])}."
+    for name in overlap["repositories"]:
+        learned = overlap["same_code"].get(name)
+        how = f"its code, as {learned}" if learned else "it, a namesake or a fork"
+        yield f"Overlap with {name}: the filter was trained or calibrated on {how}."
     if files := overlap["files"]:
         yield f"Overlap: training files that hold this benchmark's code: {len(files):,}."
         yield from (f"  {own['repository']}/{own['path']}: {own['benchmark']}" for own in files[:OVERLAPS_SHOWN])
         yield "Add the benchmark's file and snapshots to leakage.benchmarks, and train anew."
-    if not overlap["repositories"] and not files:
-        yield "No overlap with the filter's training data was found. The generator's own is unknown."
-    if overlap["not_compared"]:
-        yield f"Training repositories compared by name only, since their code is not here: {overlap['not_compared']:,}."
+    if unchecked := overlap["not_compared"]:
+        yield f"Overlap is not ruled out. Training repositories compared by name only: {unchecked:,}."
+    elif not overlap["repositories"] and not files:
+        found = (
+            "No overlap with the filter's training data"
+            if overlap["by_file"] == overlap["compared"]
+            else "No training repository"
+        )
+        yield f"{found} was found. The generator's own training data is unknown."
+    if sketched := max(overlap["compared"] - overlap["by_file"], 0):
+        yield f"Training repositories compared by their sketches, which would miss a single copied file: {sketched:,}."

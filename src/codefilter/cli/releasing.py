@@ -56,7 +56,7 @@ def promote(
     if as_json:
         print_json(result)
     elif not result["checks"]:
-        print_text(f"Version {version} is already the champion.")
+        print_text(f"Version {version} is already the champion{', and is barred' * bool(result['forgotten'])}.")
     else:
         print_table(
             ("Check", "Verdict", "Detail"),

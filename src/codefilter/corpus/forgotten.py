@@ -8,19 +8,24 @@ from pydantic import BaseModel
 
 from codefilter.corpus.files import Dropped, SourceFile
 from codefilter.corpus.shingles import code_of
+from codefilter.corpus.sketches import MIN_SHARED, Sketch, SketchIndex
 from codefilter.corpus.sources import Source
 from codefilter.params.yaml_file import validate
 from codefilter.storage import read_json, write_json
 
-SKETCH_SIZE = 256
+LINE_SKETCH_SIZE = 256
 MIN_LINE_BYTES = 16  # shorter lines are in every repository
-MIN_SHARED = 8
 
 
 class Forgotten(BaseModel):
     name: str
     project: str
-    sketch: str = ""  # the lowest hashes of its lines, which are a fair sample of them
+    word_sketch: str = ""  # an encoded `Sketch`
+    sketch: str = ""  # the lowest hashes of its lines, in an entry that an earlier release wrote
+
+    @property
+    def has_sketch(self) -> bool:
+        return bool(self.word_sketch or self.sketch)
 
 
 class _Record(BaseModel):
@@ -40,27 +45,28 @@ def project_of(source: Source) -> str:
     return source.location.partition("==")[0] if source.kind == "wheel" else source.location
 
 
-def sketch_of(files: Iterable[SourceFile]) -> str:
-    return " ".join(sorted(_line_hashes(files))[:SKETCH_SIZE])
-
-
 def forgotten_as(
     project: str, files: Sequence[SourceFile], forgotten: Sequence[Forgotten], fork_share: float
 ) -> str | None:
     """The name of the forgotten repository that this one is, or is a fork of."""
-    hashes = _line_hashes(files) if forgotten else set()
-    for entry in forgotten:
-        sample = entry.sketch.split()
-        # Among the hashes that the sketch would have held, the two can be compared exactly.
-        own = {value for value in hashes if len(sample) < SKETCH_SIZE or value <= sample[-1]}
-        shared = len(own.intersection(sample))
-        if entry.project == project or shared >= max(fork_share * min(len(own), len(sample)), MIN_SHARED):
-            return entry.name
-    return None
+    if not forgotten:
+        return None
+    index = SketchIndex({entry.project: Sketch.decode(entry.word_sketch) for entry in forgotten})
+    projects = {project, *index.matches(Sketch.of(file.text for file in files), fork_share)}
+    lines = _line_hashes(files) if any(entry.sketch for entry in forgotten) else set()
+    found = (entry for entry in forgotten if entry.project in projects or _shares_lines(lines, entry, fork_share))
+    return next((entry.name for entry in found), None)
 
 
 def dropped_as(name: str) -> Dropped:
     return Dropped("", f"forgotten: {name}, or a fork of it")
+
+
+def _shares_lines(hashes: set[str], entry: Forgotten, fork_share: float) -> bool:
+    sample = entry.sketch.split()
+    # Among the hashes that the sketch would have held, the two can be compared exactly.
+    comparable = {value for value in hashes if len(sample) < LINE_SKETCH_SIZE or value <= sample[-1]}
+    return len(comparable.intersection(sample)) >= max(fork_share * min(len(comparable), len(sample)), MIN_SHARED)
 
 
 def _line_hashes(files: Iterable[SourceFile]) -> set[str]:

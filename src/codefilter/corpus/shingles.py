@@ -25,6 +25,7 @@ _CLASSES = bytes(
     _SPACE if byte <= 32 else _LETTER if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else _MARK
     for byte in range(256)
 )
+_WORDS_ONLY = _CLASSES.replace(bytes([_MARK]), bytes([_SPACE]))
 _WORD_BYTES = 8
 _FIRST_BYTES = np.array([256**count - 1 for count in range(_WORD_BYTES + 1)], np.uint64)  # masks
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -38,16 +39,23 @@ def code_of(text: str) -> bytes:
 
 
 def shingles_of(text: str) -> Hashes:
-    """Sorted, distinct hashes of the text's shingles; none if it is too slight to call a copy.
+    """Sorted, distinct hashes of the text's shingles; none if it is too slight to call a copy."""
+    return _shingles(text, _CLASSES, MIN_SHINGLES)
 
-    No token is ever made as an object: NumPy reads the text in words of eight bytes and hashes all tokens at once.
-    """
+
+def word_shingles_of(text: str) -> Hashes:
+    """Of its words alone, which no formatter changes. They are stored, so the hash function must never change."""
+    return _shingles(text, _WORDS_ONLY, 1)
+
+
+def _shingles(text: str, byte_classes: bytes, least: int) -> Hashes:
+    """No token is ever made as an object: NumPy reads the text in words of eight bytes and hashes all at once."""
     code = b" " + code_of(text) + b" " * _WORD_BYTES
-    classes = np.frombuffer(code.translate(_CLASSES), np.uint8)
+    classes = np.frombuffer(code.translate(byte_classes), np.uint8)
     boundary = (classes[1:] != classes[:-1]) | (classes[1:] == _MARK)
     edges = boundary.nonzero()[0] + 1
     tokens = (classes.take(edges) != _SPACE).nonzero()[0]
-    if len(tokens) < MIN_SHINGLES + SHINGLE_TOKENS - 1:
+    if len(tokens) < least + SHINGLE_TOKENS - 1:
         return np.empty(0, np.uint64)
     token_hashes = _hash_spans(code, edges.take(tokens), edges.take(tokens + 1))
     count = len(tokens) - SHINGLE_TOKENS + 1
@@ -59,7 +67,7 @@ def shingles_of(text: str) -> Hashes:
     is_new = np.ones(count, bool)
     np.not_equal(hashes[1:], hashes[:-1], out=is_new[1:])
     distinct = hashes.compress(is_new)
-    return distinct if len(distinct) >= MIN_SHINGLES else distinct[:0]
+    return distinct if len(distinct) >= least else distinct[:0]
 
 
 def jaccard(first: Hashes, second: Hashes) -> float:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from codefilter.bundle.bundle import Bundle
 from codefilter.corpus.files import SourceFile, read_folder, read_source_file
 from codefilter.corpus.store import Corpus
-from codefilter.errors import InputError
+from codefilter.errors import BlockedError, InputError
 from codefilter.evaluation.arms import Arm
 from codefilter.evaluation.metrics import has_truth, metric_named
 from codefilter.evaluation.sandbox import file_inside
@@ -73,14 +73,25 @@ def benchmark_suite(
     return _retrieved(suite, lambda name: read_folder(suite.folders[name], ingest)[0], bundle.manifest.retrieve)
 
 
-def workspace_suite(workspace: Workspace, split: str, bundle: Bundle, limit: int | None = None) -> Suite:
-    """Candidates are retrieved anew, since the bundle's retriever need not be the workspace's."""
+def workspace_suite(
+    workspace: Workspace, split: str, bundle: Bundle, limit: int | None = None, leaked: Collection[str] = ()
+) -> Suite:
+    """Without the `leaked` repositories. Candidates are retrieved anew: the bundle's retriever may be another."""
+    require_tasks(workspace)
+    examples = list(read_examples(workspace, split))
+    held_out = [example for example in examples if example.task.repository not in leaked]
+    if examples and not held_out:
+        raise BlockedError(f"The filter learned from every {split} repository: {', '.join(leaked)}.")
+    suite = Suite(_sample(held_out, limit))
+    suite.skipped += Counter({"the filter learned from their repository": len(examples) - len(held_out)})
+    for example in suite.examples:
+        bundle.require_language(example.task.path)
+    return _retrieved(suite, Corpus(workspace.corpus).files, bundle.manifest.retrieve)
+
+
+def require_tasks(workspace: Workspace) -> None:
     if not (workspace.labels / SKIPPED).is_file():
         raise InputError("This workspace has no tasks yet. Run `codefilter run`, or name a benchmark's file.")
-    examples = _sample(list(read_examples(workspace, split)), limit)
-    for example in examples:
-        bundle.require_language(example.task.path)
-    return _retrieved(Suite(examples), Corpus(workspace.corpus).files, bundle.manifest.retrieve)
 
 
 def with_labels(examples: Sequence[Example], scorer: Scorer, params: LabelParams) -> list[Example]:

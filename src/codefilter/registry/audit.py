@@ -11,7 +11,7 @@ from codefilter.labeling.impact import label_row
 from codefilter.params.schema import LabelParams
 from codefilter.registry import moves
 from codefilter.registry.evidence import Evidence
-from codefilter.registry.store import LOGGED_TAG, forgotten_in
+from codefilter.registry.store import LOGGED_TAG
 from codefilter.storage import file_digest, read_json, read_rows
 
 ROWS_NAMED = 5  # of one table
@@ -27,6 +27,7 @@ def trace(evidence: Evidence) -> dict[str, Any]:
         "base_model": bundle.manifest.base_model and bundle.manifest.base_model.record(),
         "thresholds": {judge: policy.thresholds.model_dump() for judge, policy in bundle.manifest.policies.items()},
         "files": provenance["data"],
+        "forgotten": evidence.forgotten,
     }
     if not (registry := evidence.registry):
         return chain | {name: value for name, value in evidence.note.items() if name != "sha256"}
@@ -40,7 +41,6 @@ def trace(evidence: Evidence) -> dict[str, Any]:
         "kept": {name: str(path) for name in ("dvc.lock", "params.yaml") if (path := evidence.artifact(name))},
         "gates": provenance["gates"] | ({"drift": read_json(drift)} if drift else {}),
         "holds_for": [own.record() for own in registry.agreeing(version)],
-        "forgotten": forgotten_in(version),
         "moves": [move.model_dump() for move in moves.history(registry) if number in (move.source, move.target)],
     }
 

@@ -1,5 +1,6 @@
 """A workspace's DVC project: its cache, its remote and its lock file."""
 
+import json
 import logging
 import subprocess
 from collections.abc import Iterator
@@ -80,6 +81,17 @@ def fetch_object(workspace: Workspace, md5: str, path: Path) -> None:
                 path.unlink(missing_ok=True)
                 store.fs.get_file(stored, str(path))
                 return
+
+
+def cached_folders(workspace: Workspace) -> list[dict[str, Path]]:
+    """Every version of every folder in DVC's cache: where each of its files lies, if it is still there."""
+    with dvc_project(workspace) as project:
+        cache = project.cache.local
+        listings = (Path(cache.oid_to_path(md5)).read_bytes() for md5 in sorted(cache.all()) if md5.endswith(".dir"))
+        return [
+            {entry["relpath"]: Path(cache.oid_to_path(entry["md5"])) for entry in json.loads(listing)}
+            for listing in listings
+        ]
 
 
 def locked_hashes(lock: Path, stage: str | None = None) -> dict[str, str]:

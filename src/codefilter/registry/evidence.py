@@ -6,19 +6,28 @@ Neither is DVC's, so `dvc gc` cannot take them.
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from codefilter.bundle.bundle import MANIFEST, Bundle
+from codefilter.bundle.barred import forgotten_around, say_if_barred
+from codefilter.bundle.bundle import MANIFEST, PROVENANCE, Bundle
 from codefilter.bundle.provenance import SHARED_TABLES, TEXT_TABLES
 from codefilter.errors import CodeFilterError
 from codefilter.labeling.tables import SKIPPED, Example, examples_in
 from codefilter.params.file import load_params
 from codefilter.registry.dvc_store import fetch_object, locked_hashes
 from codefilter.registry.remote_index import fetch_version
-from codefilter.registry.store import BUNDLE_ARTIFACT, BUNDLE_TAG, Registry, is_folder_reference, open_registry
+from codefilter.registry.store import (
+    BUNDLE_ARTIFACT,
+    BUNDLE_TAG,
+    Registry,
+    forgotten_in,
+    is_folder_reference,
+    open_registry,
+)
 from codefilter.storage import file_digest, read_json, replacing
 from codefilter.workspace import Workspace
 
@@ -59,6 +68,14 @@ class Evidence:
         """A bare folder has nobody to vouch for it."""
         vouched = self.version.tags.get(BUNDLE_TAG) if self.version else self.note.get("sha256", self.bundle.hash)
         return bool(vouched == self.bundle.hash)
+
+    @cached_property
+    def forgotten(self) -> list[str]:
+        """The forgotten repositories that it learned from. A damaged provenance is left for `verify` to name."""
+        path = self.bundle.folder / PROVENANCE
+        is_intact = path.is_file() and file_digest(path) == self.bundle.manifest.files.get(PROVENANCE)
+        marked = forgotten_in(self.version) if self.version else []
+        return sorted({*marked, *(forgotten_around(self.bundle) if is_intact else ())})
 
     def copies(self, kind: str) -> list[Path]:
         """The folders that claim to hold this version's `kind`: scores, labels, or the bundle itself."""
@@ -122,16 +139,22 @@ class Evidence:
 
 
 @contextmanager
-def open_evidence(reference: str | None) -> Iterator[Evidence]:
-    """`reference` is an alias, a version number or a bundle's folder."""
-    if reference and is_folder_reference(reference):
-        yield Evidence(Bundle.open(Path(reference).expanduser()), Workspace.around())
-        return
-    workspace = Workspace.find()
-    params, number = load_params(workspace.params).registry, (reference or "").removeprefix("v")
-    with open_registry(workspace, params) as registry:
-        is_unknown = number.isdecimal() and not registry.versions()
-        if is_unknown and (fetched := fetch_version(workspace, params.model, int(number))):
-            yield Evidence(fetched[0], workspace, note=fetched[1])
+def open_evidence(reference: str | None, to_run: bool = False) -> Iterator[Evidence]:
+    """`reference` is an alias, a version number or a bundle's folder. A barred version says so.
+
+    With `to_run` the filter is to be used, and not only looked at, so a barred one is no default.
+    """
+    with ExitStack() as stack:
+        if reference and is_folder_reference(reference):
+            evidence = Evidence(Bundle.open(Path(reference).expanduser()), Workspace.around())
         else:
-            yield Evidence.of(registry, registry.version(reference))
+            workspace = Workspace.find()
+            params, number = load_params(workspace.params).registry, (reference or "").removeprefix("v")
+            registry = stack.enter_context(open_registry(workspace, params))
+            is_unknown = number.isdecimal() and not registry.versions()
+            if is_unknown and (fetched := fetch_version(workspace, params.model, int(number))):
+                evidence = Evidence(fetched[0], workspace, note=fetched[1])
+            else:
+                evidence = Evidence.of(registry, (registry.version_to_run if to_run else registry.version)(reference))
+        say_if_barred(evidence.version and evidence.version.version, evidence.forgotten)
+        yield evidence

@@ -1,75 +1,53 @@
 """Forgetting a repository: keeping it out of later runs, and barring the versions that learned from it."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
+from codefilter.bundle.barred import learned_from
 from codefilter.bundle.bundle import PROVENANCE
-from codefilter.corpus.forgotten import Forgotten, dropped_as, read_forgotten, sketch_of, write_forgotten
+from codefilter.bundle.provenance import Provenance
+from codefilter.corpus.forgotten import Forgotten, dropped_as, read_forgotten, write_forgotten
+from codefilter.corpus.sketches import Sketch, SketchIndex
 from codefilter.corpus.splits import read_splits
 from codefilter.corpus.store import Snapshots
 from codefilter.errors import InputError
-from codefilter.registry.store import BUNDLE_ARTIFACT, CHAMPION, FORGOTTEN_TAG, Registry, forgotten_in
+from codefilter.registry.recovery import training_sketches
+from codefilter.registry.store import BUNDLE_ARTIFACT, CHAMPION, FORGOTTEN_TAG, Registry
 from codefilter.storage import digest
-
-Provenance = Mapping[str, Any]
 
 
 def provenances(registry: Registry) -> Iterator[tuple[Any, Provenance]]:
     return ((version, registry.document(version, f"{BUNDLE_ARTIFACT}/{PROVENANCE}")) for version in registry.versions())
 
 
-def uses_of(project: str, provenance: Provenance, by_name: bool = False) -> list[dict[str, Any]]:
-    """A version's repositories of this project, and their forks. `by_name` takes a name or an origin too."""
-    repositories, projects = provenance["repositories"], provenance["projects"]
-    named = (
-        own
-        for own in repositories
-        if project == projects[own["name"]] or (by_name and project in (own["name"], own["origin"]))
-    )
-    clusters = {own["cluster"] for own in named}
-    return [own for own in repositories if own["cluster"] in clusters]
-
-
-def forgotten_but_learned(registry: Registry, version: Any, provenance: Provenance) -> list[str]:
-    """By the version's marks, and by this workspace's list, which may be newer than they are."""
-    listed = read_forgotten(registry.workspace.forgotten)
-    learned = {
-        entry.name for entry in listed if any(own["split"] != "test" for own in uses_of(entry.project, provenance))
-    }
-    return sorted({*forgotten_in(version), *learned})
-
-
 def forget(
-    registry: Registry, name: str, dry_run: bool = False
+    registry: Registry, name: str, fork_share: float, dry_run: bool = False
 ) -> tuple[list[Forgotten], dict[str, Any], list[Provenance]]:
     """The repository and its forks; the versions that are barred; and every version's provenance."""
     workspace, known = registry.workspace, list(provenances(registry))
     listed = read_forgotten(workspace.forgotten)
-    family = _family(registry, name, [provenance for _, provenance in known], listed)
-    barred = {
-        int(version.version): sorted(
-            {own["name"] for entry in family for own in uses_of(entry.project, provenance) if own["split"] != "test"}
-        )
-        for version, provenance in known
-    }
+    family = _family(registry, name, [provenance for _, provenance in known], listed, fork_share)
+    barred = {int(version.version): learned_from(provenance, family) for version, provenance in known}
     barred = {number: names for number, names in barred.items() if names}
     if not dry_run:
-        by_project = {entry.project: entry for entry in (*family, *(own for own in listed if own.sketch))}
-        write_forgotten(workspace.forgotten, ({entry.project: entry for entry in listed} | by_project).values())
+        write_forgotten(workspace.forgotten, {entry.project: entry for entry in (*listed, *family)}.values())
         for number, names in barred.items():
             for own in names:
                 registry.client.set_model_version_tag(
                     registry.model, str(number), FORGOTTEN_TAG + digest(own)[:12], own
                 )
     result = {"versions": sorted(barred), "champion_learned_from_it": registry.aliases().get(CHAMPION) in barred}
-    sketched = {own.project: own for own in listed if own.sketch}
-    family = [sketched.get(own.project, own).model_copy(update={"name": own.name}) for own in family]
     return family, result, [provenance for _, provenance in known]
 
 
-def _family(registry: Registry, name: str, past: list[Provenance], listed: list[Forgotten]) -> list[Forgotten]:
-    """Forks are followed through today's corpus and every version's, since they need not have met in one."""
+def _family(
+    registry: Registry, name: str, past: list[Provenance], listed: list[Forgotten], fork_share: float
+) -> list[Forgotten]:
+    """Forks are followed through today's corpus and every version's, since they need not have met in one.
+
+    Those that have not, such as a repository before and after it was renamed, are known by their sketches.
+    """
     workspace = registry.workspace
     snapshots = Snapshots(workspace.snapshots)
     today = snapshots.repositories() if workspace.snapshots.is_dir() else []
@@ -93,16 +71,35 @@ def _family(registry: Registry, name: str, past: list[Provenance], listed: list[
     # A fork that came after an earlier `forget` was never taken in, but it was downloaded.
     reasons = {dropped_as(own.name) for own in listed if own.project in projects}
     projects |= {own.project for own in today if not own.files and reasons & set(snapshots.dropped_from(own.name))}
+    # The latest sketch of each project.
+    sketches = {
+        provenance["projects"][repository]: sketch
+        for provenance in past
+        for repository, sketch in training_sketches(provenance, [workspace]).by_name.items()
+    }
+    parts: dict[str, list[str]] = {}
+    already = {entry.project for entry in listed}  # their text may have been deleted since
+    for snapshot in today:
+        if snapshot.files and snapshot.project not in already:
+            parts.setdefault(snapshot.project, []).append(snapshot.name)
+    sketches |= {
+        project: Sketch.decode(Sketch.of(file.text for part in names for file in snapshots.files(part)).encode())
+        for project, names in parts.items()
+    }
+    index = SketchIndex(sketches)
     while True:
         joined = {own[3] for own in seen if own[2] in projects}
-        if (wider := {own[2] for own in seen if own[3] in joined}) == projects:
+        wider = {own[2] for own in seen if own[3] in joined}
+        wider.update(*(index.matches(sketches[project], fork_share) for project in projects & sketches.keys()))
+        if wider == projects:
             break
         projects = wider
-    already = {own.project for own in listed}  # their text may have been deleted since
-    sketches = {
-        own.project: sketch_of(snapshots.files(own.name))
-        for own in today
-        if own.project in projects - already and own.files
+    entries = {
+        project: Forgotten(
+            name="", project=project, word_sketch=sketches[project].encode() if project in sketches else ""
+        )
+        for project in projects
     }
+    entries |= {entry.project: entry for entry in listed if entry.has_sketch}
     members = sorted({(own[0], own[2]) for own in seen if own[2] in projects})
-    return [Forgotten(name=own, project=project, sketch=sketches.get(project, "")) for own, project in members]
+    return [entries[project].model_copy(update={"name": member}) for member, project in members]

@@ -11,12 +11,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from codefilter.bundle.provenance import TEXT_TABLES
+from codefilter.bundle.provenance import TEXT_TABLES, Provenance
 from codefilter.corpus.forgotten import Forgotten
 from codefilter.corpus.store import Snapshots
 from codefilter.errors import InputError
 from codefilter.registry.dvc_store import dvc_project, remote_objects
-from codefilter.registry.forgetting import Provenance
 from codefilter.storage import digest, read_table
 from codefilter.workspace import Workspace
 

@@ -3,17 +3,18 @@
 from dataclasses import asdict
 from typing import Any
 
+from codefilter.bundle.barred import barred_notice, say_if_barred
 from codefilter.bundle.bundle import Bundle
-from codefilter.corpus.store import Corpus, Snapshots
 from codefilter.errors import BlockedError, CodeFilterError, InputError
+from codefilter.evaluation.overlap import split_overlap
 from codefilter.generators.identity import ModelIdentity
 from codefilter.params.schema import Params
 from codefilter.progress import say
 from codefilter.registry import moves
 from codefilter.registry.audit import verify
 from codefilter.registry.evidence import Evidence
-from codefilter.registry.forgetting import forgotten_but_learned
 from codefilter.registry.margins import Finding
+from codefilter.registry.recovery import training_sketches
 from codefilter.registry.store import BUNDLE_TAG, CHALLENGER, Registry
 from codefilter.storage import digest, folder_digests
 from codefilter.workspace import Workspace
@@ -29,15 +30,17 @@ def promote(
     seen = moves.history(registry)
     champion, version = seen[-1].target if seen else None, registry.version(reference or CHALLENGER)
     number = int(version.version)
+    challenger, evidence = Evidence.of(registry, version), dict[str, Any]()
     result = {"model": registry.model, "version": number, "champion": champion, "dry_run": dry_run}
+    result["forgotten"] = challenger.forgotten
+    say_if_barred(number, challenger.forgotten)
     if number == champion:
         return result | {"accepted": True, "promoted": False, "overridden": False, "checks": [], "evidence": {}}
 
-    challenger, evidence = Evidence.of(registry, version), dict[str, Any]()
     findings = _preconditions(challenger)
     if all(finding.verdict == "pass" for finding in findings):
         try:
-            holder = registry.bundle(registry.numbered(champion)) if champion else None
+            holder = _to_compare_with(registry, champion)
             compared, evidence = _compare(registry.workspace, params, challenger.bundle, holder)
             findings += compared
         except InputError as error:
@@ -48,7 +51,7 @@ def promote(
     accepted = all(override and finding.can_be_overridden for finding in against)
     details = {"overridden": accepted and bool(against), "checks": list(map(asdict, findings)), "evidence": evidence}
     if accepted and not dry_run:
-        if forgotten_but_learned(registry, registry.numbered(number), challenger.bundle.provenance):
+        if registry.forgotten(registry.numbered(number)):
             raise BlockedError(f"A repository that version {number} learned from was forgotten meanwhile.")
         moves.record(registry, seen, "promote", number, reason=override, **details)
     if accepted:
@@ -73,7 +76,19 @@ def rollback(registry: Registry, reason: str | None, dry_run: bool) -> dict[str,
             moves.record(registry, seen, "rollback", number, reason=reason, evidence={"passed_over": list(passed_over)})
         _warn_of_another_generator(registry, versions[number], bundle)
         return {"model": registry.model, "from": champion, "to": number, "passed_over": passed_over, "dry_run": dry_run}
-    raise BlockedError("There is no earlier champion to roll back to.")
+    reasons = "".join(f" Version {number}: {reason}" for number, reason in passed_over.items())
+    raise BlockedError(f"There is no earlier champion to roll back to.{reasons}")
+
+
+def _to_compare_with(registry: Registry, champion: int | None) -> Bundle | None:
+    """Not a barred champion, which must not keep its place by being better."""
+    if champion is None:
+        return None
+    version = registry.numbered(champion)
+    if forgotten := registry.forgotten(version):
+        say(f"{barred_notice(champion, forgotten)} Its successor is compared with the baselines instead.")
+        return None
+    return registry.bundle(version)
 
 
 def _fit_for_return(registry: Registry, version: Any) -> Bundle:
@@ -83,8 +98,9 @@ def _fit_for_return(registry: Registry, version: Any) -> Bundle:
     bundle = Evidence.of(registry, version).bundle
     if bundle.hash != version.tags.get(BUNDLE_TAG):
         raise InputError("Its bundle is not the one that was registered.")
-    if forgotten := forgotten_but_learned(registry, version, bundle.verified().provenance):
-        raise InputError(f"It learned from {', '.join(forgotten)}, now forgotten.")
+    bundle.verified()
+    if forgotten := registry.forgotten(version):
+        raise InputError(f"It is barred: it learned from {', '.join(forgotten)}, now forgotten.")
     return bundle
 
 
@@ -104,12 +120,11 @@ def _check_reason(reason: str | None) -> None:
 
 
 def _preconditions(evidence: Evidence) -> list[Finding]:
-    assert evidence.registry is not None
     problems = {"the bundle verifies": verify(evidence)["problems"]}
     if not problems["the bundle verifies"]:
         provenance = evidence.bundle.provenance
         problems["the gates passed"] = [name for name, gate in provenance["gates"].items() if not gate["passed"]]
-        problems["no forgotten repository"] = forgotten_but_learned(evidence.registry, evidence.version, provenance)
+        problems["no forgotten repository"] = evidence.forgotten
     return [
         Finding(name, "fail" if own else "pass", "; ".join(own)[:MAX_REASON], False) for name, own in problems.items()
     ]
@@ -127,10 +142,7 @@ def _compare(
     known = ModelIdentity.read(workspace.resolved_generator)
     generator = resolve_generator(params.generator, params.prompt.mode, params.runtime, known=known)
     tasks = digest(folder_digests(workspace.tasks))
-    leaked = sorted({name for bundle in filter(None, (challenger, champion)) for name in _leaked(workspace, bundle)})
-    findings = [
-        Finding("no test repository in training data", "fail" if leaked else "pass", ", ".join(leaked)[:MAX_REASON])
-    ]
+    findings = [_leakage(workspace, list(filter(None, (challenger, champion))))]
     with open_cache(workspace.results) as cache:
         contest = Contest(workspace, params, generator, cache)
         new = contest.enter(challenger)
@@ -143,12 +155,19 @@ def _compare(
     return findings, evidence | {"generator_fingerprint": generator.fingerprint, "bundle_sha256": challenger.hash}
 
 
-def _leaked(workspace: Workspace, bundle: Bundle) -> list[str]:
-    """Today's test repositories that the bundle learned from: under any name, at any revision, or through a fork."""
-    learned = [own for own in bundle.provenance["repositories"] if own["split"] != "test"]
-    marks = {own["content_hash"] for own in learned} | {bundle.provenance["projects"][own["name"]] for own in learned}
-    projects = {own.name: own.project for own in Snapshots(workspace.snapshots).repositories()}
-    tested = [own for own in Corpus(workspace.corpus).repositories() if own.split == "test"]
-    clusters = {own.cluster for own in tested if marks & {own.content_hash, projects[own.name]}}
-    clusters |= {own[key] for own in learned for key in ("name", "cluster")}
-    return [own.name for own in tested if clusters & {own.name, own.cluster}]
+def _leakage(workspace: Workspace, bundles: list[Bundle]) -> Finding:
+    name = "no test repository in training data"
+    overlaps = [
+        split_overlap(bundle, workspace, "test", training_sketches(bundle.provenance, [workspace]))
+        for bundle in bundles
+    ]
+    copied = {tested: learned for overlap in overlaps for tested, learned in overlap["same_code"].items()}
+    if leaked := sorted({tested for overlap in overlaps for tested in overlap["repositories"]}):
+        named = (
+            tested if copied.get(tested, tested) == tested else f"{tested} (as {copied[tested]})" for tested in leaked
+        )
+        return Finding(name, "fail", ", ".join(named)[:MAX_REASON])
+    if unchecked := sorted({learned for overlap in overlaps for learned in overlap["unchecked"]}):
+        detail = f"compared by name only, since neither a sketch nor all their code is here: {', '.join(unchecked)}"
+        return Finding(name, "unsure", detail[:MAX_REASON])
+    return Finding(name, "pass", "")

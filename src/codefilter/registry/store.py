@@ -7,12 +7,14 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from codefilter.bundle.bundle import MANIFEST, Bundle
-from codefilter.errors import CodeFilterError, InputError
+from codefilter.bundle.barred import barred_notice, forgotten_around, learned_from, say_if_barred
+from codefilter.bundle.bundle import MANIFEST, PROVENANCE, Bundle
+from codefilter.corpus.forgotten import read_forgotten
+from codefilter.errors import BlockedError, CodeFilterError, InputError
 from codefilter.generators.identity import ModelIdentity
 from codefilter.params.file import load_params
 from codefilter.params.schema import RegistryParams
@@ -104,6 +106,27 @@ class Registry:
             raise InputError(f"{reference} is not a bundle's folder, nor one of {self.model}'s: {known}.")
         return versions[number]
 
+    def version_to_run(self, reference: str | None) -> Any:
+        """As `version`, but a barred one is run only by someone who names it."""
+        version = self.version(reference)
+        if reference is None and (forgotten := self.forgotten(version)):
+            raise BlockedError(
+                f"{barred_notice(version.version, forgotten)} It is not used by default. Run again and promote the new "
+                f"version, or roll back; to use it all the same, give --model {version.version}."
+            )
+        return version
+
+    def forgotten(self, version: Any, bundle: Bundle | None = None) -> list[str]:
+        """The forgotten repositories that it learned from: by its marks, and by this workspace's list, if newer.
+
+        With the version's `bundle` at hand, nothing is downloaded.
+        """
+        names = forgotten_in(version)
+        if listed := read_forgotten(self.workspace.forgotten):
+            provenance = bundle.provenance if bundle else self.document(version, f"{BUNDLE_ARTIFACT}/{PROVENANCE}")
+            names += learned_from(provenance, listed)
+        return sorted(set(names))
+
     def bundle(self, version: Any) -> Bundle:
         """A version's files, checked against the hash that was registered."""
         registered = version.tags.get(BUNDLE_TAG, "")
@@ -189,16 +212,21 @@ def open_registry(workspace: Workspace, params: RegistryParams) -> Iterator[Regi
 
 
 def find_bundle(reference: str | None, start: Path | None = None) -> Bundle:
-    """`reference` is an alias, a version number or a bundle's folder. The bundle is verified."""
+    """`reference` is an alias, a version number or a bundle's folder. The bundle is verified; a barred one says so."""
     if reference and is_folder_reference(reference):
-        return Bundle.open(Path(reference).expanduser()).verified()
-    workspace = Workspace.find(start)
-    with open_registry(workspace, load_params(workspace.params).registry) as registry:
-        return registry.bundle(registry.version(reference))
+        bundle = Bundle.open(Path(reference).expanduser()).verified()
+        number, forgotten = None, forgotten_around(bundle)
+    else:
+        workspace = Workspace.find(start)
+        with open_registry(workspace, load_params(workspace.params).registry) as registry:
+            version = registry.version_to_run(reference)
+            bundle, number, forgotten = registry.bundle(version), version.version, registry.forgotten(version)
+    say_if_barred(number, forgotten)
+    return replace(bundle, forgotten=tuple(forgotten))
 
 
 def forgotten_in(version: Any) -> list[str]:
-    """The forgotten repositories that a version learned from."""
+    """The forgotten repositories that `forget` has marked a version with."""
     return sorted(version.tags[name] for name in version.tags if name.startswith(FORGOTTEN_TAG))
 
 

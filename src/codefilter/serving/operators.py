@@ -78,6 +78,8 @@ def _status(service: Service, release: Release, grant: Grant) -> dict[str, Any]:
     snapshots = {name: release.indexes[name].snapshot for name in grant.repositories}
     problems = [channel.problem for channel in service.channels if channel.problem and grant.is_whole]
     problems += [f"The repository {name} cannot be read." for name, own in snapshots.items() if own.base is None]
+    if service.channel.forgotten and not grant.is_whole:  # such a key is not told other repositories' names
+        problems.append("This filter is barred: it learned from a repository that is now forgotten.")
     if not release.holds:
         problems.append("This filter is not known to hold for this generator.")
     return {

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
+from codefilter.bundle.barred import barred_notice, forgotten_around, say_if_barred
 from codefilter.bundle.bundle import Bundle
 from codefilter.errors import CodeFilterError, InputError
 from codefilter.filtering.judge import Judge
@@ -115,33 +116,54 @@ class Loader:
 
 
 class Channel:
-    """The release that a reference stands for. Whatever goes wrong later, `current` stays the last good one."""
+    """The release that a reference stands for. Whatever goes wrong later, `current` stays the last good one.
+
+    It starts with a barred version only if that was named, and never moves to one.
+    """
 
     def __init__(self, reference: str | None, loader: Loader, poll_seconds: float) -> None:
         self._reference, self._loader, self._retry_seconds = reference, loader, RETRY_POLLS * poll_seconds
         self._workspace: Workspace | None = None
         self._refused: tuple[int | None, float] = None, -math.inf
-        self.problem: str | None = None
+        self._failure: str | None = None
+        self.forgotten: list[str] = []  # the forgotten repositories that the current release learned from
         if reference and is_folder_reference(reference):
             bundle = Bundle.open(Path(reference).expanduser()).verified()
             self.current = loader.load(bundle, bundle.hash[:12], bundle.is_labelled_for, _evaluation_near(bundle))
+            self._notice_forgotten(forgotten_around(bundle))
             return
         self._workspace = Workspace.find()
         with open_registry(self._workspace, loader.params.registry) as registry:
             self._notice_champion(registry)
-            self.current = self._load(registry, registry.version(self._reference))
+            version = registry.version_to_run(reference)
+            self.current = self._load(registry, version)
+            self._notice_forgotten(registry.forgotten(version))
+
+    @property
+    def problem(self) -> str | None:
+        barred = barred_notice(self.current.version, self.forgotten) if self.forgotten else None
+        return " ".join(filter(None, (barred, self._failure))) or None
 
     def poll(self) -> None:
-        if self._workspace is None:
-            return
         try:
-            with open_registry(self._workspace, self._loader.params.registry) as registry:
-                problem = self._follow(registry)
+            if self._workspace is None:
+                failure = None
+                self._notice_forgotten(forgotten_around(self.current.bundle))
+            else:
+                with open_registry(self._workspace, self._loader.params.registry) as registry:
+                    failure = self._follow(registry)
+                    served = registry.numbered(int(self.current.version))
+                    self._notice_forgotten(registry.forgotten(served, self.current.bundle))
         except Exception as error:
-            problem = f"The registry cannot be read: {_told(error)}"
-        if problem and problem != self.problem:
-            say(f"{problem} Version {self.current.version} stays.")
-        self.problem = problem
+            failure = f"The {'registry' if self._workspace else 'workspace'} cannot be read: {_told(error)}"
+        if failure and failure != self._failure:
+            say(f"{failure} Version {self.current.version} stays.")
+        self._failure = failure
+
+    def _notice_forgotten(self, forgotten: list[str]) -> None:
+        if forgotten != self.forgotten:
+            say_if_barred(self.current.version, forgotten)
+        self.forgotten = forgotten
 
     def _follow(self, registry: Registry) -> str | None:
         self._notice_champion(registry)
@@ -153,9 +175,11 @@ class Channel:
         if str(wanted) == self.current.version:
             return None
         if wanted == self._refused[0] and time.monotonic() - self._refused[1] < self._retry_seconds:
-            return self.problem
+            return self._failure
         try:
-            self.current = self._load(registry, registry.numbered(wanted))
+            if forgotten := registry.forgotten(version := registry.numbered(wanted)):
+                raise InputError(barred_notice(wanted, forgotten))
+            self.current, self.forgotten = self._load(registry, version), []
         except Exception as error:
             self._refused = wanted, time.monotonic()
             return f"Version {wanted} is refused: {_told(error)}"

@@ -55,10 +55,7 @@ class _Fields(BaseModel):
     def _refuse_misnamed(cls, document: Any) -> Any:
         if not isinstance(document, dict):
             return document
-        paths = {
-            name: field.validation_alias.convert_to_aliases() if field.validation_alias else [[name]]  # type: ignore[union-attr]
-            for name, field in cls.model_fields.items()
-        }
+        paths = {name: _alias_paths(name, field.validation_alias) for name, field in cls.model_fields.items()}
         known = {path[0] for choices in paths.values() for path in choices}
         others = {
             key: value
@@ -72,6 +69,10 @@ class _Fields(BaseModel):
                     if _resembles(key, spellings) or (name == "chunks" and _holds_chunks(value)):
                         raise ValueError(f"{key!r} is not read: if it holds the {name}, rename it to {name!r}")
         return document
+
+
+def _alias_paths(name: str, alias: object) -> list[list[Any]]:
+    return alias.convert_to_aliases() if isinstance(alias, AliasChoices) else [[name]]
 
 
 def _is_absent(path: list[Any], document: dict[str, Any]) -> bool:
