@@ -13,7 +13,7 @@ from codefilter.generators.interface import Pair, Prompt, Request
 from codefilter.generators.local import LocalGenerator
 
 TOKENIZER = plain_tokenizer()
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 NATS_A_TOKEN = 0.001
 
 

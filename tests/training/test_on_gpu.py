@@ -3,7 +3,6 @@
 from importlib.util import find_spec
 
 import pytest
-import torch
 from support.workspaces import copy_of, run_stages
 
 from codefilter.bundle.provenance import TRAINING_RECORD
@@ -11,7 +10,7 @@ from codefilter.generators.identity import ModelIdentity
 from codefilter.labeling.tables import LABELS, read_whole
 from codefilter.storage import read_json
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+pytestmark = pytest.mark.gpu
 
 
 def test_the_gpus_labels_are_nearly_the_cpus(trained, tmp_path):

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import pytest
 import torch
@@ -125,3 +126,16 @@ def test_training_resumes_from_its_last_whole_checkpoint(tmp_path, fim_model, mo
     assert len(calls) == 12 + 6
     first, second = (AutoModelForCausalLM.from_pretrained(tmp_path / name) for name in ("expected", "resumed"))
     assert torch.allclose(first.lm_head.weight, second.lm_head.weight, atol=1e-5)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("method", ["full", "lora"])
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("bf16", 0.05)])
+def test_training_on_a_gpu_follows_the_cpus_losses(tmp_path, fim_model, method, precision, tolerance):
+    def losses(**placement):
+        job = job_for(fim_model, tmp_path / placement["backend"], method=method, learning_rate=0.001)
+        job = replace(job, base=job.base.model_copy(update=placement))
+        record = train_token_model(map(planted, range(8)), job, tmp_path / placement["backend"] / "out")
+        return [entry["loss"] for entry in record["losses"]]
+
+    assert losses(backend="cuda", precision=precision) == pytest.approx(losses(backend="cpu"), rel=tolerance)
