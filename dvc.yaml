@@ -86,6 +86,7 @@ stages:
       - ${src}/tasks/targets.py
       - ${src}/tasks/task.py
       - ${src}/languages.py
+      - ${src}/language_detection.py
       - ${src}/syntax.py
       - ${src}/corpus/store.py
       - ${src}/corpus/files.py
@@ -112,6 +113,7 @@ stages:
       - ${src}/retrieval
       - ${src}/labeling/candidates.py
       - ${src}/generators
+      - ${src}/corpus/egress.py
       - ${src}/syntax.py
       - ${src}/corpus/store.py
       - ${src}/corpus/files.py
@@ -126,6 +128,7 @@ stages:
       - ${src}/labeling/impact.py
       - ${src}/tasks/task.py
       - ${src}/languages.py
+      - ${src}/language_detection.py
     outs:
       - data/candidates: {push: false}
 
@@ -140,6 +143,7 @@ stages:
       - ${src}/labeling/scoring.py
       - ${src}/labeling/legacy_scores.py
       - ${src}/generators
+      - ${src}/corpus/egress.py
       - ${src}/retrieval/chunks.py
       - ${src}/redaction.py
       - ${src}/credentials
@@ -147,6 +151,7 @@ stages:
       - ${src}/labeling/impact.py
       - ${src}/tasks/task.py
       - ${src}/languages.py
+      - ${src}/language_detection.py
     outs:
       - data/scores
 
@@ -161,6 +166,7 @@ stages:
       - ${src}/labeling/impact.py
       - ${src}/tasks/task.py
       - ${src}/languages.py
+      - ${src}/language_detection.py
     outs:
       - data/labels
 
@@ -178,6 +184,7 @@ stages:
       - ${src}/labeling/impact.py
       - ${src}/tasks/task.py
       - ${src}/languages.py
+      - ${src}/language_detection.py
     outs:
       - data/gates/quality.json
 
@@ -198,6 +205,7 @@ stages:
       - ${src}/training
       - ${src}/filtering
       - ${src}/generators
+      - ${src}/corpus/egress.py
       - ${src}/retrieval
       - ${src}/bundle
       - ${src}/tasks/sampling.py
@@ -219,6 +227,7 @@ stages:
       - ${src}/labeling/impact.py
       - ${src}/tasks/task.py
       - ${src}/languages.py
+      - ${src}/language_detection.py
     outs:
       - models/trained: {push: false}
 
@@ -245,6 +254,7 @@ stages:
       - ${src}/training
       - ${src}/filtering
       - ${src}/generators
+      - ${src}/corpus/egress.py
       - ${src}/retrieval/chunks.py
       - ${src}/gates.py
       - ${src}/templates/card.md
@@ -263,6 +273,7 @@ stages:
       - ${src}/labeling/impact.py
       - ${src}/tasks/task.py
       - ${src}/languages.py
+      - ${src}/language_detection.py
     outs:
       - models/filter
 
@@ -283,6 +294,7 @@ stages:
       - ${src}/bundle
       - ${src}/filtering
       - ${src}/generators
+      - ${src}/corpus/egress.py
       - ${src}/retrieval
       - ${src}/syntax.py
       - ${src}/templates/report.html
@@ -299,6 +311,7 @@ stages:
       - ${src}/labeling/impact.py
       - ${src}/tasks/task.py
       - ${src}/languages.py
+      - ${src}/language_detection.py
     outs:
       - reports/predictions.parquet: {push: false}
       - reports/report.html: {push: false}
@@ -316,11 +329,11 @@ vars:
         dedup: 56dcb8 0ab400 dacaac def29f 6cc463 b4f8c9 05c572 058bff 523255
         split: 152082 f4be21 dacaac 95ef82 eba185 5f7174 6cc463 b4f8c9 05c572 058bff cb6c34
         leakage: 4b7d21 0e6578 cdf9d4 0ab400 dacaac 95ef82 de695f 41087b 5be58e 6cc463 80aa2e b4f8c9 05c572 058bff 2329cd 246fea
-        sample: 3f420c f02182 6089cf 852662 2b192a 5f7174 0d174e 07fea4 0844bb b4f8c9 70ffbf 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff cb9a88
-        retrieve: bc311d 3dd5be a89a0c 6089cf e13804 c72c95 02e762 ac5df9 5f7174 aeeb2b a458e3 5a75a0 70ffbf 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 66486b
-        score: fdf3c6 a5bb38 fc2584 e13804 e687de a1a1f8 813290 fbca76 9c79ee 5a75a0 b10e96 05c572 058bff 32261c 705677 0844bb b4f8c9 0d2686
-        label: cbe91e a59486 7ea817 250f20 b10e96 32261c 705677 0844bb b4f8c9 21daa5
-        quality: ad1516 86982a 433dee 979f00 ef0b83 d34bf9 80aa2e b10e96 32261c 705677 0844bb b4f8c9 1dd350
-        train: d36830 a5bb38 f41c32 f02182 6089cf e13804 e687de 979f00 0a2004 c72c95 ca5b60 e5f6ec 581c64 ac5df9 f9d4ec 3ea6d5 5a75a0 aeeb2b ee66d7 0d174e 07fea4 80aa2e 70ffbf b3df69 a2ceaa 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 6e207c
-        calibrate: 81bfa1 84a46f 6514a9 0ab400 f4be21 cdf9d4 f02182 ad0e0e 3dd5be a5bb38 a59486 433dee f41c32 13a104 6ff604 59b56e dacaac 6089cf e13804 e687de 7ea817 979f00 852662 0a2004 c72c95 a1a1f8 ca5b60 bb594c ac5df9 ee66d7 f9d4ec 3ea6d5 5a75a0 b10e96 80aa2e 9fb55a b3df69 a2ceaa 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 d46b81
-        evaluate: fa4cb4 7fc593 fc2584 2d2221 6089cf e13804 e687de 979f00 a1a1f8 57c687 808882 4d32d3 76f61a ee66d7 3ea6d5 5a75a0 aeeb2b 70ffbf 81666f 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 777f2b 64a560 aea078
+        sample: 3f420c f02182 6089cf 852662 2b192a 5f7174 0d174e 07fea4 0844bb b4f8c9 1a83c1 70ffbf 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff cb9a88
+        retrieve: bc311d 3dd5be a89a0c 6089cf e13804 c72c95 02e762 ac5df9 5f7174 aeeb2b a458e3 5a75a0 9dfeec 70ffbf 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 1a83c1 66486b
+        score: fdf3c6 a5bb38 fc2584 e13804 e687de a1a1f8 813290 fbca76 9c79ee 5a75a0 9dfeec b10e96 05c572 058bff 32261c 705677 0844bb b4f8c9 1a83c1 0d2686
+        label: cbe91e a59486 7ea817 250f20 b10e96 32261c 705677 0844bb b4f8c9 1a83c1 21daa5
+        quality: ad1516 86982a 433dee 979f00 ef0b83 d34bf9 80aa2e b10e96 32261c 705677 0844bb b4f8c9 1a83c1 1dd350
+        train: d36830 a5bb38 f41c32 f02182 6089cf e13804 e687de 979f00 0a2004 c72c95 ca5b60 e5f6ec 581c64 ac5df9 f9d4ec 3ea6d5 5a75a0 9dfeec aeeb2b ee66d7 0d174e 07fea4 80aa2e 70ffbf b3df69 a2ceaa 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 1a83c1 6e207c
+        calibrate: 81bfa1 84a46f 6514a9 0ab400 f4be21 cdf9d4 f02182 ad0e0e 3dd5be a5bb38 a59486 433dee f41c32 13a104 6ff604 59b56e dacaac 6089cf e13804 e687de 7ea817 979f00 852662 0a2004 c72c95 a1a1f8 ca5b60 bb594c ac5df9 ee66d7 f9d4ec 3ea6d5 5a75a0 9dfeec b10e96 80aa2e 9fb55a b3df69 a2ceaa 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 1a83c1 d46b81
+        evaluate: fa4cb4 7fc593 fc2584 2d2221 6089cf e13804 e687de 979f00 a1a1f8 57c687 808882 4d32d3 76f61a ee66d7 3ea6d5 5a75a0 9dfeec aeeb2b 70ffbf 81666f 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 1a83c1 777f2b 64a560 aea078

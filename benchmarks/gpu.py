@@ -7,10 +7,12 @@ context alone, and with each of 10 chunks. Lengths vary, as they do in real task
 """
 
 import argparse
+import json
 import random
 import time
 from collections.abc import Callable
 from copy import deepcopy
+from itertools import chain
 
 import torch
 from tokenizers import Tokenizer, models
@@ -39,8 +41,6 @@ def random_model(name: str):
 
 
 def numbered_tokenizer(size: int) -> PlainTokenizer:
-    import json
-
     backend = Tokenizer(models.WordLevel({str(number): number for number in range(size)}, "0"))
     return PlainTokenizer(json.loads(backend.to_str()), None, None, False)
 
@@ -89,7 +89,7 @@ def compare(name: str, count: int) -> None:
         seconds, scores = timed(ours.score, [warm_up, *tasks])
         peers = []
         for size in (1, 4):
-            batches = [sum(tasks[at : at + size], []) for at in range(0, count, size)]
+            batches = [list(chain(*tasks[at : at + size])) for at in range(0, count, size)]
             peers.append(timed(lambda pairs: plain_scores(plain, pairs), [warm_up, *batches]))
         theirs, expected = min(peers)
         gap = max(abs(one - other) for one, other in zip(scores, expected, strict=True)) / 16

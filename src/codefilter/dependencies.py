@@ -62,7 +62,8 @@ CORPUS_READER = [
     "redaction.py",
     "credentials",
 ]
-TABLE_READER = ["labeling/tables.py", "labeling/impact.py", "tasks/task.py", "languages.py"]
+TABLE_READER = ["labeling/tables.py", "labeling/impact.py", "tasks/task.py", "languages.py", "language_detection.py"]
+GENERATORS = ["generators", "corpus/egress.py"]
 
 STAGES = {
     "resolve": Stage(
@@ -103,7 +104,7 @@ STAGES = {
         inputs=["data/corpus", "data/gates/leakage.json"],
         code=[
             *("stages/sample.py", "storage.py", "tasks/sampling.py", "tasks/targets.py", "tasks/task.py"),
-            *("languages.py", "syntax.py", *CORPUS_READER),
+            *("languages.py", "language_detection.py", "syntax.py", *CORPUS_READER),
         ],
         outputs={"data/tasks": QUOTES_SOURCE},
     ),
@@ -112,7 +113,7 @@ STAGES = {
         inputs=["data/corpus", "data/tasks", RETRIEVER],
         code=[
             *("stages/retrieve.py", "stages/resolved.py", "storage.py", "retrieval", "labeling/candidates.py"),
-            *("generators", "syntax.py", *CORPUS_READER, *TABLE_READER),
+            *(*GENERATORS, "syntax.py", *CORPUS_READER, *TABLE_READER),
         ],
         outputs={"data/candidates": QUOTES_SOURCE},
     ),
@@ -120,7 +121,7 @@ STAGES = {
         params=["prompt", "sample.max_target_tokens"],
         inputs=["data/tasks", "data/candidates", GENERATOR],
         code=[
-            *("stages/score.py", "labeling/scoring.py", "labeling/legacy_scores.py", "generators"),
+            *("stages/score.py", "labeling/scoring.py", "labeling/legacy_scores.py", *GENERATORS),
             *("retrieval/chunks.py", "redaction.py", "credentials", *TABLE_READER),
         ],
         outputs={"data/scores": PLAIN},
@@ -146,7 +147,7 @@ STAGES = {
         ],
         code=[
             *("stages/train.py", "stages/train_tokens.py", "stages/resolved.py", "training", "filtering"),
-            *("generators", "retrieval", "bundle", "tasks/sampling.py", "tasks/targets.py", "gates.py", "syntax.py"),
+            *(*GENERATORS, "retrieval", "bundle", "tasks/sampling.py", "tasks/targets.py", "gates.py", "syntax.py"),
             *("corpus/shingles.py", "corpus/sketches.py", *CORPUS_READER, *TABLE_READER),
         ],
         outputs={"models/trained": QUOTES_SOURCE},
@@ -162,7 +163,7 @@ STAGES = {
             *("data/labels", "data/gates/leakage.json", "data/gates/quality.json", RETRIEVER, GENERATOR, BASE_MODEL),
         ],
         code=[
-            *("stages/calibrate.py", "stages/resolved.py", "bundle", "training", "filtering", "generators"),
+            *("stages/calibrate.py", "stages/resolved.py", "bundle", "training", "filtering", *GENERATORS),
             *("retrieval/chunks.py", "gates.py", "templates/card.md", "corpus/shingles.py", "corpus/sketches.py"),
             *(*CORPUS_READER, *TABLE_READER),
         ],
@@ -173,7 +174,7 @@ STAGES = {
         inputs=["models/filter", "data/corpus", "data/tasks", "data/candidates", "data/labels", GENERATOR],
         code=[
             *("stages/evaluate.py", "evaluation", "training/calibration.py", "training/samples.py", "bundle"),
-            *("filtering", "generators", "retrieval", "syntax.py", "templates/report.html"),
+            *("filtering", *GENERATORS, "retrieval", "syntax.py", "templates/report.html"),
             *(*CORPUS_READER, *TABLE_READER),
         ],
         outputs={"reports/predictions.parquet": QUOTES_SOURCE, "reports/report.html": QUOTES_SOURCE},

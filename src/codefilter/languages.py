@@ -159,6 +159,11 @@ _NAME_OF_EXTENSION = {extension: name for name, extensions in _UNSUPPORTED.items
 _NAME_OF_EXTENSION |= {extension: name for name, language in LANGUAGES.items() for extension in language.extensions}
 
 
+def language_family(name: str) -> str:
+    """Code in one language of a family helps in the others."""
+    return {"c": "cpp", "cuda": "cpp", "javascript": "typescript", "tsx": "typescript"}.get(name, name)
+
+
 def language_name(path: str) -> str | None:
     """The programming language of a file, whether or not it is one of LANGUAGES."""
     return _NAME_OF_EXTENSION.get(path[path.rfind(".") :])

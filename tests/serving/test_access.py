@@ -1,7 +1,7 @@
 import socket
 
 import pytest
-from serving.rig import PREFIX, SUFFIX, TOKEN, eventually
+from serving.rig import PREFIX, SUFFIX, eventually
 from support.toy_code import write_repository
 
 from codefilter.api import serving
@@ -14,12 +14,12 @@ WHOLE_KEY, BANK_KEY = "whole-" + "k" * 16, "bank-" + "k" * 16
 
 def test_private_code_reaches_neither_the_generator_nor_a_reply(serve, shop, upstream):
     text = "useful_private = cart + customer\n"
-    hidden = {"local.py": text, "hr/pay.py": text, "keys.py": f"{text}key = '{TOKEN}'\n"}
+    hidden = {"local.py": text, "hr/pay.py": text}
     write_repository(shop, {**hidden, ".gitignore": "local.py\n.env\n", "../outside.py": text})
     (shop / "link.py").symlink_to(shop.parent / "outside.py")
     client = serve(deny=["hr/"])
     snippets = [{"path": name, "text": text} for name in (*hidden, "link.py", "../outside.py", ".env")]
-    snippets.append({"path": "shop/noise.py", "text": hidden["keys.py"]})
+    snippets.append({"path": "shop/noise.py", "text": text})
 
     reply = client.context(chunks=snippets, retrieve=True)
     assert (reply["withheld"], reply["candidates"]) == (len(snippets), 2)

@@ -55,9 +55,23 @@ def test_continues_comments_become_snippets_and_the_path():
     assert question == Question(f"# main.py\n{BEFORE}", AFTER, "app/main.py", snippets, names_are_cut=True)
 
 
-def test_continue_names_the_file_even_without_snippets():
-    question = read_prompt("<fim_prefix>\n// src/Main.java\nclass <fim_suffix>\n<fim_middle>", "")
-    assert (question.path, question.prefix) == ("src/Main.java", "class ")
+@pytest.mark.parametrize(
+    "name",
+    ["src/Main.java", "my app/a.py", "(admin)/a.py", "[id]/a.ts", "my%20app/a.py", ".env", "a (1).py", "é/a b.py"],
+)
+@pytest.mark.parametrize("snippets", ["\n", "// Path: b.py\n// print(os.path)\n// x = a.py\n// return self.x\n"])
+def test_continue_names_the_file_however_it_is_called(name, snippets):
+    question = read_prompt(f"<fim_prefix>{snippets}// {name}\nclass <fim_suffix>\n<fim_middle>", "")
+    assert (question.path, question.prefix) == (name, "class ")
+
+
+def test_codestrals_headings_become_snippets_and_the_path():
+    diff = "diff --git a/keys.py b/keys.py\n+hidden = 1\n\n"
+    files = f"{diff}+++++ my app/a.py \nx = 1\n\n{diff}+++++ b.py\n"
+    expected = Question(BEFORE, AFTER, "b.py", (Snippet("my app/a.py", "x = 1"),), names_are_cut=True)
+    assert read_prompt(f"[SUFFIX]{AFTER}[PREFIX]{files}{BEFORE}", "") == expected
+    assert read_prompt(files + BEFORE, AFTER) == expected
+    assert read_prompt(BEFORE + "+++++ b.py\n", AFTER) == Question(BEFORE + "+++++ b.py\n", AFTER)
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,10 @@ def select(
     `model` is an alias, a version number or a bundle's folder; by default the champion, or else the challenger.
     """
     place = _place(repo, file, line, column)
-    return _select(place, *_bundle_and_params(model, settings)).as_json()
+    bundle, params = _bundle_and_params(model, settings)
+    if params.runtime.judge_server:
+        _refuse_if_private(place, params.ingest)
+    return _select(place, bundle, params).as_json()
 
 
 def complete(
@@ -75,6 +78,7 @@ def complete(
 
     place = _place(repo, file, line, column)
     bundle, params = _bundle_and_params(model, settings)
+    _refuse_if_private(place, params.ingest)
     if generator == "self":
         identity = JudgeFiles.of(bundle).token_model(params.runtime)
     else:
@@ -119,11 +123,25 @@ def _select(place: _Place, bundle: "Bundle", params: Params) -> "Selection":
     return selection
 
 
+def _refuse_if_private(place: _Place, ingest: IngestParams) -> None:
+    from codefilter.corpus.folders import WorkingCopy
+
+    if WorkingCopy(place.root, ingest).is_private(place.cursor.path):
+        raise InputError(
+            f"{place.cursor.path} is ignored or excluded, so it is not sent to a model. "
+            "ingest.include brings an ignored file back."
+        )
+
+
 def _candidates(root: Path, ingest: IngestParams, params: RetrieveParams, cursor: Cursor) -> list["Chunk"]:
     from codefilter.corpus.files import read_folder
+    from codefilter.corpus.summary import summarize
     from codefilter.retrieval.retrievers import build_retriever
 
-    return build_retriever(read_folder(root, ingest)[0], params).retrieve(cursor)
+    files, dropped = read_folder(root, ingest)
+    if dropped:
+        say(summarize(files, dropped))
+    return build_retriever(files, params).retrieve(cursor)
 
 
 def _place(repo: PathName, file: PathName, line: int, column: int) -> _Place:

@@ -64,9 +64,10 @@ def serve(
             say(f"{identity.server} cannot score a prompt, so it is taken on trust to hold {identity.model}.")
         if not release.holds:
             say("This filter is not known to hold for this generator.")
-        indexed = ", ".join(
-            f"{name} ({len(own.snapshot.contents.files)} files)" for name, own in release.indexes.items()
-        )
+        folders = {name: index.snapshot.contents for name, index in release.indexes.items()}
+        for name, contents in folders.items():
+            say(f"{name}: {contents.summary()}" if len(folders) > 1 else contents.summary())
+        indexed = ", ".join(f"{name} ({len(contents.files)} files)" for name, contents in folders.items())
         say(f"Version {release.version} filters {indexed} for {identity.model}. Listening on {server.url}")
         gc.freeze()  # a full collection over the libraries and the index would take longer than the filter's deadline
         server.run()
@@ -88,6 +89,7 @@ def open_server(
     settings = [*settings, *([f"generator.server={upstream}"] if upstream else [])]
     params = current_params(settings)
 
+    from codefilter.corpus.summary import unmatched_warnings
     from codefilter.serving.access import Access
     from codefilter.serving.app import bind, create_app, create_server, is_loopback, url_of
     from codefilter.serving.releases import Loader
@@ -97,6 +99,9 @@ def open_server(
         access = Access(chosen, roots, is_loopback(listener))
         find_generator = None if generator == "self" else partial(generator_for, model=generator, settings=settings)
         service = Service(model, Loader(roots, chosen, params, settings, find_generator), chosen)
+        folders = [index.snapshot.contents.folder for index in service.channel.current.indexes.values()]
+        for warning in unmatched_warnings(folder.working_copy.unmatched_patterns() for folder in folders):
+            say(warning)
         yield Server(url_of(listener), service, listener, create_server(create_app(service, access)))
 
 

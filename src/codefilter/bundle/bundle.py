@@ -22,7 +22,7 @@ from codefilter.generators.formats import FORMATS
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.prompts import Renderer
 from codefilter.generators.tokens import PlainTokenizer
-from codefilter.languages import language_of
+from codefilter.languages import language_name
 from codefilter.params.file import with_settings
 from codefilter.params.schema import FilterParams, JudgeName, Params, Policy, PromptParams, RetrieveParams
 from codefilter.params.yaml_file import validate
@@ -118,8 +118,8 @@ class Bundle:
             )
 
     def require_language(self, path: str) -> None:
-        if (language := language_of(path)) and language.name not in self.manifest.languages:
-            raise InputError(f"This filter was labelled for {', '.join(self.manifest.languages)}, not {language.name}.")
+        if (language := language_name(path)) and language not in self.manifest.languages:
+            raise InputError(f"This filter was labelled for {', '.join(self.manifest.languages)}, not {language}.")
 
     @cached_property
     def provenance(self) -> dict[str, Any]:

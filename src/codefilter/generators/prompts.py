@@ -1,6 +1,7 @@
 """The one prompt renderer. Labeling, training, evaluation and serving all use it.
 
 A prompt is put together from token ids, so a task's in-file tokens and target are the same whatever chunks are added.
+Every text passes `egress.clear` before it becomes ids, so no prompt holds a secret, wherever its text came from.
 """
 
 import re
@@ -8,10 +9,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from codefilter.corpus.egress import clear
 from codefilter.errors import InputError
 from codefilter.generators.formats import PromptFormat
 from codefilter.generators.interface import Pair, Prompt
-from codefilter.generators.tokens import Ids, PlainTokenizer, shared_length
+from codefilter.generators.tokens import MAX_CHARACTERS_PER_TOKEN, Ids, PlainTokenizer, shared_length
 from codefilter.languages import PYTHON, language_of, split_lines
 from codefilter.params.schema import PromptParams
 from codefilter.retrieval.chunks import Chunk
@@ -19,6 +21,7 @@ from codefilter.tasks.task import Cursor
 
 ROOM_FOR_COMPLETION = 160  # tokens of the model's context that chunks never take
 MAX_PATH_CHARACTERS = 200
+SECRET_CONTEXT = 400  # characters beside a text that may say that it is a secret
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Frame:
     middle: Ids
     # Left to right, a token may span the cursor, so the prefix's last run of text is encoded with what follows it.
     open_text: str
+    prefix_end: str
 
 
 class Renderer:
@@ -45,11 +49,13 @@ class Renderer:
 
     def frame(self, cursor: Cursor) -> Frame:
         budget, suffix = self.params.in_file_tokens, ""
+        suffix_budget = int(budget * self.params.suffix_share) if self.params.mode == "fim" else 0
+        prefix, after = clear([cursor.prefix[-_reach(budget) :], cursor.suffix[: _reach(suffix_budget)]])
         if self.params.mode == "fim":
-            suffix = self.tokenizer.head(cursor.suffix, int(budget * self.params.suffix_share))
+            suffix = self.tokenizer.head(after, suffix_budget)
             budget -= len(self.tokenizer.encode(suffix))
         fields = {
-            "prefix": self.tokenizer.tail(cursor.prefix, budget),
+            "prefix": self.tokenizer.tail(prefix, budget),
             "suffix": suffix,
             "path": _one_line(cursor.path),
             "repository": _one_line(cursor.repository),
@@ -59,7 +65,8 @@ class Renderer:
         opens_with_bos = self.format.opens_with_bos or self.tokenizer.adds_bos
         bos = [self.tokenizer.bos] if opens_with_bos and self.tokenizer.bos is not None else []
         open_text = "" if middle else self._pieces(body)[-1].format(**fields)
-        return Frame(bos + self._fill(head, fields), self._fill(body, fields), self._fill(middle, fields), open_text)
+        head_ids, body_ids, middle_ids = (self._fill(part, fields) for part in (head, body, middle))
+        return Frame(bos + head_ids, body_ids, middle_ids, open_text, prefix[-SECRET_CONTEXT:])
 
     def chunk_ids(self, chunk: Chunk) -> Ids:
         """A chunk as this renderer's prompts show it, path and markers included."""
@@ -84,6 +91,7 @@ class Renderer:
 
     def pairs(self, frame: Frame, contexts: Iterable[Sequence[Chunk]], target: str) -> list[Pair]:
         """The ids to score `target` with, under each list of chunks. A token that spans the cursor is the target's."""
+        target = target and clear([frame.prefix_end, target])[1]
         alone, joined = self.tokenizer.encode(frame.open_text), self.tokenizer.encode(frame.open_text + target)
         shared = shared_length(alone, joined)
         return [Pair(self._assemble(frame, chunks, len(alone) - shared), joined[shared:]) for chunks in contexts]
@@ -106,6 +114,7 @@ class Renderer:
 
     def _encode_chunk(self, path: str, text: str, placement: str) -> Ids:
         limit = min(self.params.chunk_tokens, self.budget)
+        [text] = clear([text[: _reach(limit)]])
         if placement == "before_prefix" and self.format.other_file:
             fields = {"path": _one_line(path), "code": ""}
             room = max(limit - len(self._fill(self.format.other_file, fields)) - 1, 1)
@@ -126,5 +135,10 @@ class Renderer:
         return ids
 
 
+def _reach(tokens: int) -> int:
+    """The characters that matter to a text which is cut to so many tokens."""
+    return tokens * MAX_CHARACTERS_PER_TOKEN + SECRET_CONTEXT
+
+
 def _one_line(name: str) -> str:
-    return " ".join(name[-MAX_PATH_CHARACTERS:].splitlines())
+    return " ".join(clear([name])[0][-MAX_PATH_CHARACTERS:].splitlines())

@@ -60,7 +60,7 @@ class AlignedRetriever:
         scores = TYPED_WEIGHT * typed + NEARBY_WEIGHT * nearby
         for back, (own, share) in enumerate(zip(cosines, LINE_WEIGHTS, strict=True), 1):
             scores[back:] += share * own[:-back] * (lines.depths[back:] >= back)
-        self._files.hide_own(cursor, scores, lines.firsts)
+        self._files.hide(cursor, scores, lines.firsts)
         places = best_places(scores, max(SHORTLIST, PLACES_A_CHUNK * self._params.top_k))
 
         evidence = []

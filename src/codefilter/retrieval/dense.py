@@ -32,7 +32,7 @@ class DenseRetriever:
         if not query.strip() or not len(self._embeddings):
             return []
         scores = self._embeddings @ self._encoder.embed([query])[0]
-        self._files.hide_own(cursor, scores, self._windows.firsts)
+        self._files.hide(cursor, scores, self._windows.firsts)
         best = best_places(scores, 2 * self._params.top_k)
         return self._windows.shown(((place, round(float(scores[place]), 4)) for place in best), "dense")
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from codefilter.corpus.store import SourceFile
-from codefilter.languages import PYTHON, Language, language_of, split_lines
+from codefilter.languages import PYTHON, Language, language_family, language_of, split_lines
 from codefilter.params.schema import RetrieveParams
 from codefilter.retrieval.chunks import Chunk
 from codefilter.retrieval.own_file import OwnFileFinder
@@ -27,14 +27,25 @@ class Files:
         self.lines = [split_lines(file.text) for file in self.sources]
         self.languages: list[Language] = [language_of(file.path) or PYTHON for file in self.sources]
         self.own = OwnFileFinder(self.sources)
+        self._by_family: dict[str, list[int]] = defaultdict(list)
+        for number, language in enumerate(self.languages):
+            self._by_family[language_family(language.name)].append(number)
 
     def chunk(self, number: int, start: int, end: int, score: float, source: str) -> Chunk:
         """Lines `start` to `end` of a file, as a slice counts them."""
         return Chunk(self.sources[number].path, start + 1, end, "\n".join(self.lines[number][start:end]), score, source)
 
-    def hide_own(self, cursor: Cursor, scores: np.ndarray, firsts: Sequence[int] | np.ndarray) -> None:
-        """Zero the scores of the cursor's own file and its copies. A file's scores start at its entry of `firsts`."""
-        for number in self.own.find(cursor):
+    def hidden_from(self, cursor: Cursor) -> set[int]:
+        """The files that are never offered: the cursor's own, its copies, and those in an unrelated language."""
+        hidden = self.own.find(cursor)
+        if cursor.language_name:
+            family = language_family(cursor.language_name)
+            hidden.update(*(numbers for name, numbers in self._by_family.items() if name != family))
+        return hidden
+
+    def hide(self, cursor: Cursor, scores: np.ndarray, firsts: Sequence[int] | np.ndarray) -> None:
+        """Zero the scores of the files that are never offered. A file's scores start at its entry of `firsts`."""
+        for number in self.hidden_from(cursor):
             scores[firsts[number] : firsts[number + 1]] = 0
 
 

@@ -31,7 +31,7 @@ class JaccardRetriever:
                 shared += self._flags[name]
             elif name in self._holders:
                 shared[self._holders[name]] += 1
-        self._files.hide_own(cursor, shared, self._windows.firsts)
+        self._files.hide(cursor, shared, self._windows.firsts)
 
         def similarity(places: np.ndarray) -> np.ndarray:
             return shared[places] / (self._sizes[places] + len(query) - shared[places])

@@ -42,7 +42,7 @@ class SymbolRetriever:
                 self._owned[definition.owner or self._modules[number]].append((number, definition))
 
     def retrieve(self, cursor: Cursor) -> list[Chunk]:
-        language, own_files = cursor.language, self._files.own.find(cursor)
+        language, hidden = cursor.language, self._files.hidden_from(cursor)
         lines = [line[-MAX_LINE_CHARACTERS:] for line in lines_before(cursor, RECENT_LINES)]
         recent = {
             name: 0.85 ** (len(lines) - at) for at, line in enumerate(lines, 1) for name in identifiers(line, language)
@@ -70,7 +70,7 @@ class SymbolRetriever:
             for name in {*recent, *imported}
             for index in (self._named, self._owned)
             for entry in index.get(name, ())[:MAX_ALIKE]
-            if entry[0] not in own_files
+            if entry[0] not in hidden
         }
         scored = sorted((-round(score(*entry), 5), entry[0], entry[1].first, entry[1].name, entry) for entry in found)
         best = scored[: 3 * self._params.top_k]

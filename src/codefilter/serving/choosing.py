@@ -1,20 +1,17 @@
-"""From a question to the chunks that are kept: which file it is about, its candidates, and the admission loop."""
+"""From a cleared question to the chunks that are kept: its file, its candidates, and the admission loop."""
 
 import heapq
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import PurePosixPath
 
 from codefilter.filtering.loop import Selection, admit
-from codefilter.languages import identifiers, language_of, normalize_newlines
+from codefilter.languages import identifiers, language_family, language_name, language_of
 from codefilter.params.schema import RetrieveParams
-from codefilter.redaction import find_secret
 from codefilter.retrieval.chunks import Chunk, lines_before
+from codefilter.serving.clearing import ClearedQuestion
 from codefilter.serving.folder import Contents
-from codefilter.serving.index import Index, NoIndexError
-from codefilter.serving.options import MAX_SNIPPETS
-from codefilter.serving.question import Question, RequestError
+from codefilter.serving.index import NoIndexError
 from codefilter.serving.releases import Release
 from codefilter.tasks.task import Cursor
 
@@ -27,43 +24,18 @@ class Choice:
     cursor: Cursor
     selection: Selection = field(default_factory=Selection)
     candidates: int = 0
-    withheld: int = 0  # of the caller's snippets, unjudged: private, secret, or from the edited file
+    withheld: int = 0  # of the caller's snippets, unjudged: private, in an unrelated language, or from the edited file
     language: str = "unknown"
 
     @classmethod
-    def unfiltered(cls, question: Question, reason: str | None) -> "Choice":
+    def unfiltered(cls, question: ClearedQuestion, reason: str | None) -> "Choice":
         repository = question.repositories[0] if len(question.repositories) == 1 else ""
-        texts = normalize_newlines(question.prefix), normalize_newlines(question.suffix)
-        cursor = Cursor(*texts, question.path, repository)
+        cursor = Cursor(question.prefix, question.suffix, question.path, repository)
         return cls(cursor, Selection(reason=reason), language=_language([question.path]))
 
 
-def situate(question: Question, indexes: Mapping[str, Index]) -> Question:
-    """Check the path that a question gives, and narrow its repositories by it. This holds with the filter off too."""
-    if not question.path:
-        return question
-    places: dict[str, tuple[Contents, str]] = {}
-    for name in question.repositories:
-        contents = indexes[name].snapshot.contents
-        if path := question.path if question.path in contents.files else contents.folder.inside(question.path):
-            places[name] = contents, path
-    if not places:
-        if question.names_are_cut:  # the editor chose the name, and its user cannot correct it
-            return replace(question, path="")
-        raise RequestError(400, "`path` must name a file inside the repository.")
-    is_cut = question.names_are_cut
-    found = [(name, path) for name, (contents, path) in places.items() if path in contents.files and not is_cut]
-    if not found:
-        if any(contents.is_private(path, is_cut) for contents, path in places.values()):
-            raise RequestError(403, "This file is ignored or denied, so it is not sent to a model.")
-        found = [(name, own) for name, (contents, path) in places.items() for own in contents.named(path)]
-    names, paths = zip(*(found or [(name, path) for name, (_, path) in places.items()]), strict=True)
-    # A name that fits several files says nothing: the text will tell.
-    return replace(question, path=paths[0] if len(set(paths)) == 1 else "", repositories=tuple(dict.fromkeys(names)))
-
-
-def choose(release: Release, question: Question, deadline: float | None) -> Choice:
-    """Run the filter on a situated question. It blocks."""
+def choose(release: Release, question: ClearedQuestion, deadline: float | None) -> Choice:
+    """Run the filter. It blocks."""
     choice = Choice.unfiltered(question, DEADLINE)
     if deadline is not None and time.monotonic() > deadline:
         return choice
@@ -77,13 +49,17 @@ def choose(release: Release, question: Question, deadline: float | None) -> Choi
     # A judge learned on cursors that had a path, and some prompts show it.
     cursor = choice.cursor = replace(choice.cursor, path=question.path or _best(own), repository=repository)
     hidden, choice.language = {*own, cursor.path} - {""}, _language([cursor.path, *own])
-    if PurePosixPath(cursor.path).suffix and choice.language not in release.bundle.manifest.languages:
+    # Text that no indexed file has may be a saved file's in another language.
+    saved = "" if hidden else question.known.saved_file(cursor.prefix + cursor.suffix)
+    language = replace(cursor, path=saved).language_name if saved else cursor.language_name
+    if language and language not in release.bundle.manifest.languages:
         choice.selection.reason = OTHER_LANGUAGE
         return choice
 
     def candidates(_: Cursor) -> Sequence[Chunk]:
         chunks = _allowed(question, [one.contents for one in ([snapshot] if snapshot else snapshots.values())], hidden)
-        choice.withheld = len(question.snippets) - len(chunks)
+        chunks = [chunk for chunk in chunks if _is_related(chunk.path, language)]
+        choice.withheld = question.withheld + len(question.snippets) - len(chunks)
         if question.retrieves:
             if snapshot is None and not chunks:
                 raise NoIndexError(NO_INDEX)
@@ -100,19 +76,24 @@ def choose(release: Release, question: Question, deadline: float | None) -> Choi
     return choice
 
 
-def _allowed(question: Question, folders: Sequence[Contents], hidden: Collection[str]) -> list[Chunk]:
+def _allowed(question: ClearedQuestion, folders: Sequence[Contents], hidden: Collection[str]) -> list[Chunk]:
     """The snippets that every repository in question allows."""
     chunks = []
-    for snippet in question.snippets[-MAX_SNIPPETS:]:
+    for snippet in question.snippets:
         if snippet.name:
             paths = [contents.offered_as(snippet.name, question.names_are_cut) for contents in folders]
         else:
             paths = [None if question.names_are_cut else ""]  # an editor's clipboard may hold anything
         if None in paths or any(f"/{own}".endswith(f"/{paths[0]}") for own in hidden):
             continue
-        if snippet.text.strip() and not find_secret(f"{snippet.name}\n{snippet.text}"):
+        if snippet.text.strip():
             chunks.append(Chunk.given(paths[0], snippet.text))
     return chunks
+
+
+def _is_related(path: str, language: str | None) -> bool:
+    name = language_name(path)
+    return not (name and language) or language_family(name) == language_family(language)
 
 
 def _merged(retrieved: list[Chunk], given: list[Chunk], cursor: Cursor, params: RetrieveParams) -> list[Chunk]:

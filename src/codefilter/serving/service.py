@@ -13,7 +13,8 @@ from codefilter.generators.interface import Completion
 from codefilter.progress import say
 from codefilter.retrieval.chunks import Chunk
 from codefilter.serving.backends import Piece, write
-from codefilter.serving.choosing import DEADLINE, OFF, Choice, choose, situate
+from codefilter.serving.choosing import DEADLINE, OFF, Choice, choose
+from codefilter.serving.clearing import ClearedQuestion, LineWatcher, cleared
 from codefilter.serving.draft import Draft
 from codefilter.serving.monitor import Monitor, line_of, place_of
 from codefilter.serving.options import FULL_RETRIEVAL, ServeOptions
@@ -34,6 +35,7 @@ class Service:
             other = None if options.shadow == FULL_RETRIEVAL else Channel(options.shadow, loader, options.poll_seconds)
             self.shadow = Shadow(other, options.shadow_share)
             self.channels += [other] if other else []
+        self._lines = LineWatcher(lambda: self.channel.current.indexes)
         self._threads = ThreadPoolExecutor(FILTER_THREADS, "filter")
         self._jobs: set[asyncio.Future[Choice]] = set()
         self._orders: OrderedDict[tuple[int, frozenset[int]], list[int]] = OrderedDict()
@@ -47,7 +49,7 @@ class Service:
             while not stopped.wait(self.options.poll_seconds):
                 step()
 
-        for step in (self._refresh_indexes, *(channel.poll for channel in self.channels)):
+        for step in (self._refresh_files, self._lines.refresh_packages, *(channel.poll for channel in self.channels)):
             threading.Thread(target=repeat, args=(step,), daemon=True).start()
         try:
             yield
@@ -55,21 +57,21 @@ class Service:
             stopped.set()
 
     async def context(self, release: Release, question: Question) -> Choice:
-        question = situate(question, release.indexes)
-        choice = await self._choose(release, question)
+        allowed = cleared(question, release.indexes, self._lines.known)
+        choice = await self._choose(release, allowed)
         if self.shadow:
-            self.shadow.offer(release, question, choice)
+            self.shadow.offer(release, allowed, choice)
         return choice
 
     async def complete(
         self, release: Release, question: Question, limits: Limits, reply: str
     ) -> AsyncGenerator[tuple[Choice, Piece], None]:
         """`reply` is the id that feedback will name."""
-        question = situate(question, release.indexes)
+        allowed = cleared(question, release.indexes, self._lines.known)
         if limits.max_tokens == 0:  # an editor warming a cache with snippets, which are yet to be judged
-            yield Choice.unfiltered(question, "nothing to write"), Piece("", Completion("", 0, "length", 0, 0))
+            yield Choice.unfiltered(allowed, "nothing to write"), Piece("", Completion("", 0, "length", 0, 0))
             return
-        choice, text = await self._choose(release, question), ""
+        choice, text = await self._choose(release, allowed), ""
         try:
             async with aclosing(self._write(question, limits, release, choice)) as pieces:
                 async for piece in pieces:
@@ -82,16 +84,16 @@ class Service:
             self.monitor.failures.labels(*place_of(choice)).inc()
             raise
         if self.shadow:
-            self.shadow.offer(release, question, choice, Written(text, partial(self._text, question, limits)))
+            self.shadow.offer(release, allowed, choice, Written(text, partial(self._text, question, limits)))
 
-    async def _choose(self, release: Release, question: Question) -> Choice:
+    async def _choose(self, release: Release, question: ClearedQuestion) -> Choice:
         started = time.monotonic()
         choice = await self._in_time(release, question) if self.filtering else Choice.unfiltered(question, OFF)
         # The evaluation says nothing of a caller's own candidates.
         self.monitor.chose(release, choice, time.monotonic() - started, is_comparable=question.retrieves)
         return choice
 
-    async def _in_time(self, release: Release, question: Question) -> Choice:
+    async def _in_time(self, release: Release, question: ClearedQuestion) -> Choice:
         """The loop looks at its deadline between steps. A step that hangs is not waited for, but holds a place."""
         if len(self._jobs) < 2 * self.options.max_requests:
             deadline = time.monotonic() + release.deadline_seconds
@@ -126,7 +128,8 @@ class Service:
             self._orders.popitem(last=False)
         return [kept[key] for key in order]
 
-    def _refresh_indexes(self) -> None:
+    def _refresh_files(self) -> None:
+        self._lines.refresh()  # first, since indexing may take seconds
         indexes = {index: name for channel in self.channels for name, index in channel.current.indexes.items()}
         for index, name in indexes.items():
             was_readable = index.snapshot.base is not None
@@ -137,7 +140,7 @@ class Service:
                     say(f"The repository {name} cannot be read ({type(error).__name__}); nothing of it is offered.")
 
 
-def _choose_safely(release: Release, question: Question, deadline: float) -> Choice:
+def _choose_safely(release: Release, question: ClearedQuestion, deadline: float) -> Choice:
     try:
         return choose(release, question, deadline)
     except Exception as error:

@@ -15,8 +15,8 @@ from codefilter.labeling.impact import Polarity
 from codefilter.params.schema import Policy
 from codefilter.retrieval.chunks import Chunk
 from codefilter.serving.choosing import Choice, choose
+from codefilter.serving.clearing import ClearedQuestion
 from codefilter.serving.options import FULL_RETRIEVAL
-from codefilter.serving.question import Question
 from codefilter.serving.releases import Channel, Release
 from codefilter.tasks.task import Cursor
 
@@ -65,7 +65,7 @@ class Shadow:
         self._thread = ThreadPoolExecutor(1, "shadow")
         self._running: asyncio.Task[None] | None = None
 
-    def offer(self, served: Release, question: Question, choice: Choice, written: Written | None = None) -> None:
+    def offer(self, served: Release, question: ClearedQuestion, choice: Choice, written: Written | None = None) -> None:
         if choice.selection.outcome == "fallback" or random.random() >= self._share:
             return
         other = self.channel.current if self.channel else with_full_retrieval(served)
@@ -83,7 +83,7 @@ class Shadow:
         return {"served": served, "shadow": shadow, **{name: self.counts[name] for name in COUNTS}}
 
     async def _compare(
-        self, other: Release, question: Question, choice: Choice, written: Written | None, counts: Counter[str]
+        self, other: Release, question: ClearedQuestion, choice: Choice, written: Written | None, counts: Counter[str]
     ) -> None:
         try:
             deadline = time.monotonic() + PATIENCE * other.deadline_seconds

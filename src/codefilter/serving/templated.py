@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from itertools import takewhile
 
-from codefilter.languages import language_of
+from codefilter.languages import language_name
 from codefilter.serving.question import Question, Snippet
 
 
@@ -26,23 +26,36 @@ TEMPLATES = (
     Template("<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>"),
     Template("<PRE> ", " <SUF>", " <MID>"),
     Template("▁<PRE> ", "▁<SUF>", "▁<MID>"),
+    Template("<[fim-prefix]>", "<[fim-suffix]>", "<[fim-middle]>"),
     Template("<|code_prefix|>", "<|code_suffix|>", "<|code_middle|>"),
 )
 OPENINGS = ("<s>", "<｜begin▁of▁sentence｜>")
-COMMENT_MARKS = ("# ", "// ", "-- ")
-FILE_NAME = re.compile(r"[^\s:()=]{1,300}\.\w{1,10}")
+COMMENT_MARKS = ("# ", "// ", "-- ", "; ", " ")  # the last is Continue's in Markdown
+# A folder's name may hold spaces and brackets, as in `my app/(admin)/[id]/page.ts`, and a file may be `.env`.
+FILE_NAME = re.compile(r"(?!\s)(?:[^:=\"\t\r\n]{0,300}/)?(?:[^:=\"/\t\r\n(]|\(\d+\)){0,100}\.[\w-]{1,20}")
+CODESTRAL_HEADING = re.compile(r"^\+{5} (.*)\n", re.MULTILINE)
 
 
 def read_prompt(prompt: str, suffix: str) -> Question:
     """With a `suffix`, the prompt is code. So is one that a template's markers do not both open and end."""
     if suffix:
-        return _with_commented_snippets(prompt, suffix)
+        return _with_snippets(prompt, suffix)
     for opening in OPENINGS:
         if question := _unwrapped(prompt.removeprefix(opening)):
             return question
     if prompt.startswith("[SUFFIX]") and "[PREFIX]" in prompt:  # Codestral's order
         suffix, _, prompt = prompt.removeprefix("[SUFFIX]").partition("[PREFIX]")
-    return _with_commented_snippets(prompt, suffix)
+    return _with_snippets(prompt, suffix)
+
+
+def _with_snippets(prefix: str, suffix: str) -> Question:
+    """For Codestral, Continue puts each file under a heading, the edited one last. A diff has none, and is left out."""
+    opening, *sections = CODESTRAL_HEADING.split(prefix)
+    if not sections or (opening.strip() and not opening.startswith("diff --git ")):
+        return _with_commented_snippets(prefix, suffix)
+    *others, (path, code) = zip(map(str.strip, sections[::2]), sections[1::2], strict=True)
+    snippets = tuple(Snippet(name, text.partition("\ndiff --git ")[0].rstrip("\n")) for name, text in others)
+    return Question(code, suffix, path, snippets, names_are_cut=True)
 
 
 def _unwrapped(prompt: str) -> Question | None:
@@ -58,7 +71,7 @@ def _unwrapped(prompt: str) -> Question | None:
             continue
         prefix, suffix = _at_cursor(code, template.suffix)
         if not (files and template.file):
-            return _with_commented_snippets(prefix, suffix)
+            return _with_snippets(prefix, suffix)
         snippets, path = [Snippet(*_named(section)) for section in files.split(template.file)[1:]], ""
         if files.endswith(template.file):  # StarCoder2 names the file after the prefix marker
             path, prefix = _named(prefix)
@@ -91,14 +104,21 @@ def _with_commented_snippets(prefix: str, suffix: str) -> Question:
     comments = [line[len(mark) :] for line in takewhile(lambda line: mark and f"{line} ".startswith(mark), lines)]
     starts = [at for at, line in enumerate(comments) if line.startswith(("Path: ", "diff --git "))]
     names = [at for at, line in enumerate(comments) if at > max(starts, default=-1) and FILE_NAME.fullmatch(line)]
-    own = next((at for at in names if language_of(comments[at])), names[-1] if names else None)
-    if not (starts or (own == 0 and prefix.startswith("\n"))):
+    opens_with_name = names[:1] == [0] and prefix.startswith("\n")
+    if not (starts or opens_with_name):
         return Question(prefix, suffix)
-    end = len(comments) if own is None else own
+    # A snippet's own lines may look like names too, so the likeliest is taken; of equals, the first.
+    edited = 0 if opens_with_name else max(names, key=lambda at: _likeness_to_a_path(comments[at]), default=None)
+    end = len(comments) if edited is None else edited
     snippets = tuple(
         Snippet(comments[start].removeprefix("Path: ").strip(), "\n".join(comments[start + 1 : stop]))
         for start, stop in zip(starts, [*starts[1:], end], strict=False)
         if comments[start].startswith("Path: ")  # a diff may show any file, a denied one too
     )
-    code = "\n".join([*lines[end + (own is not None) :], typed])
-    return Question(code, suffix, "" if own is None else comments[own], snippets, names_are_cut=True)
+    code = "\n".join([*lines[end + (edited is not None) :], typed])
+    return Question(code, suffix, "" if edited is None else comments[edited], snippets, names_are_cut=True)
+
+
+def _likeness_to_a_path(name: str) -> tuple[bool, bool, bool]:
+    is_source = language_name(name) is not None
+    return is_source or name.startswith(".") or "/" in name, "/" in name or " " not in name, is_source

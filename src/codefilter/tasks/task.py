@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 
 from codefilter.errors import InputError
-from codefilter.languages import PYTHON, Language, language_of, normalize_newlines
+from codefilter.language_detection import detect_language
+from codefilter.languages import LANGUAGES, PYTHON, Language, language_name, normalize_newlines
 from codefilter.storage import read_rows, write_table
 
 
@@ -20,9 +22,16 @@ class Cursor:
     path: str = ""
     repository: str = ""
 
+    @cached_property
+    def language_name(self) -> str | None:
+        """By the path's extension, which stands for a language that has no name here; without one, by the text."""
+        if extension := PurePosixPath(self.path).suffix:
+            return language_name(self.path) or extension
+        return detect_language(self.prefix, self.suffix)
+
     @property
     def language(self) -> Language:
-        return language_of(self.path) or PYTHON
+        return LANGUAGES.get(self.language_name or "", PYTHON)
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,7 @@ def _config(job: Job) -> dict[str, Any]:
         "zero_optimization": (zero if job.train.deepspeed == "zero3" else {"stage": 2})
         | {"reduce_bucket_size": "auto"},
         "bf16": {"enabled": job.base.precision == "bf16"},
+        "data_types": {"grad_accum_dtype": "fp32"},  # By default it sums gradients in bf16, which drops small ones.
         "gradient_clipping": "auto",
         **dict.fromkeys(from_trainer, "auto"),
     }

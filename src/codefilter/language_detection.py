@@ -1,0 +1,35 @@
+"""Telling a programming language from text alone, for an editor that sends no path and a file that is not saved."""
+
+import re
+
+SAMPLE_CHARACTERS = 2000  # on each side of the cursor
+
+# For each language, lines that the others here hardly ever have. A pattern is matched after a line's indentation.
+_SIGNS = {
+    "python": r"(?:async )?def \w+\(.*[:(,]$|class \w+(?:\(.*\))?:$|from [\w.]+ import |import [\w.]+(?: as \w+)?$"
+    r"|(?:if|elif|for|while|with|except|else|try|finally)\b.*:$|self\.\w+ = .*[^;]$|raise \w+\(",
+    "go": r"package \w+$|func (?:\(.*\) )?\w+.*[(\[]|(?:for |if )?\w+(?:, \w+)* := |if err != nil|import (?:\($|\")"
+    r"|type \w+ (?:struct|interface) \{|defer \w|fmt\.\w+\(",
+    "rust": r"(?:pub(?:\(\w+\))? )?(?:async )?fn \w|let mut |(?:pub )?use \w+::|impl[ <]|#\[\w|pub (?:struct|enum|mod) "
+    r"|\w+!\(|(?:if )?let (?:Some|Ok)\(|match .*\{$|let .*(?:::|\?;$|&)",
+    "typescript": r"(?:export )?const (?:\w+(?::.*)?|\{.*\}|\[.*\]) = |(?:async )?function\b[^$]*$|export \w"
+    r"|import .* from ['\"]|console\.\w+\(|module\.exports|.*(?:\) => \{$| [=!]== )|interface \w+ \{",
+    "java": r"import (?:static )?[\w.*]+;|package [\w.]+;|@Override|System\.out\."
+    r"|(?:public|private|protected) [\w<>\[\], .?]+ [a-z]\w*(?:\(.*\{$|;| = )|public (?:final )?class \w+.*\{$",
+    "c#": r"using [\w.]+;|namespace [A-Z][\w.]+;?$|Console\.\w+\(|foreach \(var |.*\{ get;"
+    r"|(?:public|private|protected|internal) [\w<>\[\], .?]+ [A-Z]\w*\(.*\)$",
+    "cpp": r"#\s?(?:include|define|ifn?def|pragma)\b|.*\bstd::|template ?<|(?:public|private):$|\w+->\w.*;$|typedef "
+    r"|(?:static )?(?:void|int|char) \*?\w+\(",
+    "kotlin": r"(?:(?:private|override|suspend) )*fun \w|(?:private )?val \w+(?::.*)? = |data class ",
+    "ruby": r"end$|require(?:_relative)? ['\"]|.* do(?: \|.*\|)?$|def [\w.]+[?!]?$|attr_\w+ :|elsif ",
+    "php": r"<\?php|\$\w+(?:->\w+)* ?[=(].*;$|(?:public|private|protected) function ",
+    "shell": r"(?:fi|done|esac)$|#!.*sh$|.*; (?:then|do)$|echo [\"$]",
+}
+_PATTERNS = {name: re.compile(rf"\n[ \t]*+(?:{signs})", re.MULTILINE) for name, signs in _SIGNS.items()}
+
+
+def detect_language(prefix: str, suffix: str) -> str | None:
+    """The name of the language that most lines near the cursor show, if one has more than any other."""
+    sample = f"\n{prefix[-SAMPLE_CHARACTERS:]}{suffix[:SAMPLE_CHARACTERS]}"
+    (second, _), (most, name) = sorted((len(found.findall(sample)), name) for name, found in _PATTERNS.items())[-2:]
+    return name if most > second else None
