@@ -46,7 +46,7 @@ def _allow_braces_in_paths() -> None:
         def unlabelled(bar: Any, *arguments: Any, name: str | None = None, **options: Any) -> None:
             original(bar, *arguments, **options)
 
-        QueryingProgress.__init__ = unlabelled  # type: ignore[method-assign]
+        QueryingProgress.__init__ = unlabelled  # type: ignore[assignment, method-assign]
 
 
 def unignore_pipeline(workspace: Workspace) -> None:
