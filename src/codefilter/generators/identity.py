@@ -4,6 +4,7 @@ import json
 import math
 import struct
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,7 +15,7 @@ from codefilter.generators import hardware
 from codefilter.generators.formats import FORMATS, choose_format
 from codefilter.generators.probes import answers_alike
 from codefilter.generators.prompts import Renderer
-from codefilter.generators.tokens import PlainTokenizer
+from codefilter.generators.tokens import TOKENIZER_FILE, PlainTokenizer
 from codefilter.params.schema import GeneratorParams, ModelParams, PromptParams
 from codefilter.redaction import mask_secrets
 from codefilter.storage import digest, file_digest, read_json, write_json
@@ -48,7 +49,17 @@ class ModelIdentity(BaseModel):
     def computes_as(self, other: "ModelIdentity", probes: Sequence[float]) -> bool:
         """Whether this is the model `other`, whose probes are given, in any precision and on any back end."""
         same_weights = answers_alike(self.probes, probes) if self.probes else self.revision == other.revision
-        return same_weights and (self.tokenizer, self.format) == (other.tokenizer, other.format)
+        return same_weights and self.format == other.format and self._has_tokenizer_of(other)
+
+    def _has_tokenizer_of(self, other: "ModelIdentity") -> bool:
+        """What release 0.1.0 stored holds the fingerprint of the tokenizer as transformers rebuilt it."""
+        if self.tokenizer == other.tokenizer or (not self.is_folder and self.revision == other.revision):
+            return True  # a hub's commit pins the tokenizer's files too
+        try:
+            folder = self.folder()
+            return {self.tokenizer, other.tokenizer} <= _fingerprints(folder, read_tokenizer(folder).fingerprint)
+        except (InputError, OSError, ValueError):
+            return False
 
     @classmethod
     def read(cls, path: Path) -> "ModelIdentity":
@@ -115,6 +126,18 @@ def folder_revision(folder: Path) -> str:
 
 
 def read_tokenizer(folder: Path) -> PlainTokenizer:
+    if (folder / TOKENIZER_FILE).is_file():
+        return PlainTokenizer.from_folder(folder)
+    return _rebuilt_tokenizer(folder)
+
+
+@cache
+def _fingerprints(folder: Path, current: str) -> set[str]:
+    """Both fingerprints of the folder's tokenizer. With `current` in its key, the cache notices a new tokenizer."""
+    return {current, _rebuilt_tokenizer(folder).fingerprint}
+
+
+def _rebuilt_tokenizer(folder: Path) -> PlainTokenizer:
     from transformers import AutoTokenizer
 
     return PlainTokenizer.from_transformers(AutoTokenizer.from_pretrained(folder, trust_remote_code=False))

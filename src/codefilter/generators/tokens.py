@@ -8,13 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Tokenizer
+from tokenizers import AddedToken, Tokenizer
 
 from codefilter.errors import InputError
 from codefilter.storage import digest, read_json, write_json
 
 Ids = list[int]
 
+TOKENIZER_FILE = "tokenizer.json"
 MAX_CHARACTERS_PER_TOKEN = 32  # bounds how much of a long text is encoded to find its first or last tokens
 
 
@@ -30,20 +31,40 @@ class PlainTokenizer:
         self.size: int = self._backend.get_vocab_size()
 
     @classmethod
+    def from_folder(cls, folder: Path) -> "PlainTokenizer":
+        """A model's `tokenizer.json` as it is. transformers rebuilds it from a class, which may split otherwise."""
+        try:
+            backend = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
+        except Exception as error:  # the library has no narrower one
+            raise ValueError(f"its {TOKENIZER_FILE} cannot be read: {error}") from None
+        config, settings, names = (
+            json.loads((folder / name).read_bytes()) if (folder / name).is_file() else {}
+            for name in ("config.json", "tokenizer_config.json", "special_tokens_map.json")
+        )
+        # Some models list a part of their added tokens only in their settings.
+        for _, token in sorted(settings.get("added_tokens_decoder", {}).items(), key=lambda entry: int(entry[0])):
+            if backend.token_to_id(token["content"]) is None:
+                backend.add_tokens([AddedToken(token["content"], special=token.get("special", False))])
+        bos, eos = (_special_id(backend, role, names | settings, config) for role in ("bos_token", "eos_token"))
+        return cls._from_backend(backend, bos, eos)
+
+    @classmethod
     def from_transformers(cls, tokenizer: Any) -> "PlainTokenizer":
-        if not tokenizer.encode(
-            "a", add_special_tokens=False
-        ):  # transformers makes an empty one where files are missing
+        return cls._from_backend(tokenizer.backend_tokenizer, tokenizer.bos_token_id, tokenizer.eos_token_id)
+
+    @classmethod
+    def _from_backend(cls, backend: Tokenizer, bos: int | None, eos: int | None) -> "PlainTokenizer":
+        if not backend.encode("a", add_special_tokens=False).ids:  # transformers makes an empty one without files
             raise ValueError("it has no tokenizer files")
-        definition = json.loads(tokenizer.backend_tokenizer.to_str())
+        definition = json.loads(backend.to_str())
         for token in definition["added_tokens"]:
             # Some families do not flag their markers as special.
             token["special"] |= bool(re.fullmatch(r"▁?<\S+>", token["content"]))
         for step in ("normalizer", "pre_tokenizer", "decoder"):
             definition[step] = _without_leading_space(definition[step])
         definition.update(post_processor=None, truncation=None, padding=None)
-        adds_bos = tokenizer.encode("a")[0] == tokenizer.bos_token_id
-        return cls(definition, tokenizer.bos_token_id, tokenizer.eos_token_id, adds_bos)
+        backend.no_padding()
+        return cls(definition, bos, eos, adds_bos=backend.encode("a").ids[0] == bos)
 
     @classmethod
     def load(cls, path: Path) -> "PlainTokenizer":
@@ -108,6 +129,15 @@ def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
     """How many tokens two sequences start with in common."""
     differing = (place for place, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
     return next(differing, min(len(first), len(second)))
+
+
+def _special_id(backend: Tokenizer, role: str, settings: dict[str, Any], config: dict[str, Any]) -> int | None:
+    """The id of the token that the tokenizer's settings name for `role`; if they are silent, the model's."""
+    if role not in settings:
+        number = config.get(f"{role}_id")
+        return number if isinstance(number, int) and 0 <= number < backend.get_vocab_size() else None
+    token = settings[role]["content"] if isinstance(settings[role], dict) else settings[role]
+    return backend.token_to_id(token) if token else None
 
 
 def _encodable(text: str) -> str:

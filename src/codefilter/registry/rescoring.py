@@ -26,7 +26,9 @@ def rescore(evidence: Evidence, generator: ModelIdentity, count: int, runtime: R
     examples = random.sample(examples, min(count, len(examples)))
     with open_cache(None) as cache:  # the workspace's cache would only repeat the stored scores
         questions = [Question(own.task.cursor, own.task.target, own.candidates) for own in examples]
-        scored = Scorer(generator, manifest.prompt, runtime, cache).score(questions)
+        scorer = Scorer(generator, manifest.prompt, runtime, cache)
+        scorer.renderer = evidence.bundle.renderer  # it splits text as the labels' prompts were split
+        scored = scorer.score(questions)
 
     settings = {(own.precision, own.backend) for own in (generator, manifest.generator)}
     share, nats = EXACT if settings == {("fp32", "cpu")} else APPROXIMATE

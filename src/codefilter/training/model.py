@@ -8,14 +8,15 @@ from typing import Any
 
 import torch
 from torch.utils.checkpoint import checkpoint
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, TokenizersBackend
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from codefilter.errors import InputError
 from codefilter.filtering.control import CONTROL_TOKENS
-from codefilter.generators.identity import ModelIdentity
+from codefilter.generators.identity import ModelIdentity, read_tokenizer
 from codefilter.generators.loading import load_model
 from codefilter.generators.packing import Pack, enable_packing
+from codefilter.generators.tokens import TOKENIZER_FILE
 from codefilter.params.schema import TrainParams
 from codefilter.training.samples import Lesson
 
@@ -26,7 +27,11 @@ LOSS_SCALE = 25.0
 
 
 def control_tokenizer(base: ModelIdentity) -> Any:
-    tokenizer = AutoTokenizer.from_pretrained(base.folder(), trust_remote_code=False)
+    """The base model's tokenizer as `read_tokenizer` reads it, with the control tokens."""
+    folder = base.folder()
+    loader: Any = TokenizersBackend if (folder / TOKENIZER_FILE).is_file() else AutoTokenizer
+    tokenizer, plain = loader.from_pretrained(folder, trust_remote_code=False), read_tokenizer(folder)
+    tokenizer.bos_token_id, tokenizer.eos_token_id = plain.bos, plain.eos  # some are only a class's defaults
     tokenizer.add_tokens(list(CONTROL_TOKENS), special_tokens=True)
     return tokenizer
 
