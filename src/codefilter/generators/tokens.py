@@ -37,10 +37,8 @@ class PlainTokenizer:
             backend = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
         except Exception as error:  # the library has no narrower one
             raise ValueError(f"its {TOKENIZER_FILE} cannot be read: {error}") from None
-        config, settings, names = (
-            json.loads((folder / name).read_bytes()) if (folder / name).is_file() else {}
-            for name in ("config.json", "tokenizer_config.json", "special_tokens_map.json")
-        )
+        files = [folder / name for name in ("config.json", "tokenizer_config.json", "special_tokens_map.json")]
+        config, settings, names = (_read_if_there(path) for path in files)
         # Some models list a part of their added tokens only in their settings.
         for _, token in sorted(settings.get("added_tokens_decoder", {}).items(), key=lambda entry: int(entry[0])):
             if backend.token_to_id(token["content"]) is None:
@@ -129,6 +127,10 @@ def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
     """How many tokens two sequences start with in common."""
     differing = (place for place, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
     return next(differing, min(len(first), len(second)))
+
+
+def _read_if_there(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
 def _special_id(backend: Tokenizer, role: str, settings: dict[str, Any], config: dict[str, Any]) -> int | None:
