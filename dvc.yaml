@@ -21,9 +21,9 @@ stages:
       - data/resolved/sources.json
       - ${src}/stages/ingest.py
       - ${src}/corpus
+      - ${src}/repository
+      - ${src}/secrets
       - ${src}/languages.py
-      - ${src}/redaction.py
-      - ${src}/credentials
     outs:
       - data/snapshots: {push: false}
 
@@ -34,9 +34,9 @@ stages:
       - data/snapshots
       - ${src}/stages/dedup.py
       - ${src}/corpus
+      - ${src}/repository
+      - ${src}/secrets
       - ${src}/languages.py
-      - ${src}/redaction.py
-      - ${src}/credentials
     outs:
       - data/duplicates
 
@@ -47,11 +47,11 @@ stages:
       - data/snapshots
       - data/duplicates
       - ${src}/stages/split.py
-      - ${src}/storage.py
+      - ${src}/runtime/storage.py
       - ${src}/corpus
+      - ${src}/repository
+      - ${src}/secrets
       - ${src}/languages.py
-      - ${src}/redaction.py
-      - ${src}/credentials
     outs:
       - data/splits.json: {cache: false, persist: true}
 
@@ -65,11 +65,11 @@ stages:
       - data/splits.json
       - data/resolved/benchmarks.json
       - ${src}/stages/leakage.py
-      - ${src}/corpus
       - ${src}/gates.py
+      - ${src}/corpus
+      - ${src}/repository
+      - ${src}/secrets
       - ${src}/languages.py
-      - ${src}/redaction.py
-      - ${src}/credentials
     outs:
       - data/corpus: {push: false}
       - data/gates/leakage.json
@@ -81,22 +81,12 @@ stages:
       - data/corpus
       - data/gates/leakage.json
       - ${src}/stages/sample.py
-      - ${src}/storage.py
-      - ${src}/tasks/sampling.py
-      - ${src}/tasks/targets.py
-      - ${src}/tasks/task.py
-      - ${src}/languages.py
-      - ${src}/language_detection.py
-      - ${src}/syntax.py
+      - ${src}/runtime/storage.py
+      - ${src}/tasks
       - ${src}/corpus/store.py
-      - ${src}/corpus/files.py
-      - ${src}/corpus/folders.py
-      - ${src}/corpus/selection.py
-      - ${src}/corpus/patterns.py
-      - ${src}/corpus/git_rules.py
-      - ${src}/corpus/programs.py
-      - ${src}/redaction.py
-      - ${src}/credentials
+      - ${src}/repository
+      - ${src}/secrets
+      - ${src}/languages.py
     outs:
       - data/tasks: {push: false}
 
@@ -108,27 +98,20 @@ stages:
       - data/tasks
       - data/resolved/retriever.json
       - ${src}/stages/retrieve.py
-      - ${src}/stages/resolved.py
-      - ${src}/storage.py
-      - ${src}/retrieval
       - ${src}/labeling/candidates.py
-      - ${src}/generators
-      - ${src}/corpus/egress.py
-      - ${src}/syntax.py
-      - ${src}/corpus/store.py
-      - ${src}/corpus/files.py
-      - ${src}/corpus/folders.py
-      - ${src}/corpus/selection.py
-      - ${src}/corpus/patterns.py
-      - ${src}/corpus/git_rules.py
-      - ${src}/corpus/programs.py
-      - ${src}/redaction.py
-      - ${src}/credentials
       - ${src}/labeling/tables.py
-      - ${src}/labeling/impact.py
       - ${src}/tasks/task.py
+      - ${src}/corpus/store.py
+      - ${src}/retrieval
+      - ${src}/components.py
+      - ${src}/pipeline/resolved.py
+      - ${src}/runtime/storage.py
+      - ${src}/generators
+      - ${src}/prompts
+      - ${src}/prompt_formats.py
+      - ${src}/repository
+      - ${src}/secrets
       - ${src}/languages.py
-      - ${src}/language_detection.py
     outs:
       - data/candidates: {push: false}
 
@@ -143,15 +126,14 @@ stages:
       - ${src}/labeling/scoring.py
       - ${src}/labeling/legacy_scores.py
       - ${src}/generators
-      - ${src}/corpus/egress.py
-      - ${src}/retrieval/chunks.py
-      - ${src}/redaction.py
-      - ${src}/credentials
+      - ${src}/prompts
+      - ${src}/prompt_formats.py
       - ${src}/labeling/tables.py
-      - ${src}/labeling/impact.py
       - ${src}/tasks/task.py
+      - ${src}/retrieval/chunks.py
+      - ${src}/repository
+      - ${src}/secrets
       - ${src}/languages.py
-      - ${src}/language_detection.py
     outs:
       - data/scores
 
@@ -161,12 +143,13 @@ stages:
     deps:
       - data/scores
       - ${src}/stages/label.py
-      - ${src}/retrieval/chunks.py
-      - ${src}/labeling/tables.py
       - ${src}/labeling/impact.py
+      - ${src}/labeling/tables.py
       - ${src}/tasks/task.py
+      - ${src}/retrieval/chunks.py
+      - ${src}/repository
+      - ${src}/secrets
       - ${src}/languages.py
-      - ${src}/language_detection.py
     outs:
       - data/labels
 
@@ -179,12 +162,12 @@ stages:
       - ${src}/stages/quality.py
       - ${src}/labeling/quality.py
       - ${src}/gates.py
-      - ${src}/retrieval/chunks.py
       - ${src}/labeling/tables.py
-      - ${src}/labeling/impact.py
       - ${src}/tasks/task.py
+      - ${src}/retrieval/chunks.py
+      - ${src}/repository
+      - ${src}/secrets
       - ${src}/languages.py
-      - ${src}/language_detection.py
     outs:
       - data/gates/quality.json
 
@@ -200,34 +183,23 @@ stages:
       - data/resolved/retriever.json
       - data/resolved/base_model.json
       - ${src}/stages/train.py
-      - ${src}/stages/train_tokens.py
-      - ${src}/stages/resolved.py
-      - ${src}/training
-      - ${src}/filtering
-      - ${src}/generators
-      - ${src}/corpus/egress.py
-      - ${src}/retrieval
+      - ${src}/pipeline/resolved.py
       - ${src}/bundle
+      - ${src}/gates.py
       - ${src}/tasks/sampling.py
       - ${src}/tasks/targets.py
-      - ${src}/gates.py
-      - ${src}/syntax.py
-      - ${src}/corpus/shingles.py
-      - ${src}/corpus/sketches.py
-      - ${src}/corpus/store.py
-      - ${src}/corpus/files.py
-      - ${src}/corpus/folders.py
-      - ${src}/corpus/selection.py
-      - ${src}/corpus/patterns.py
-      - ${src}/corpus/git_rules.py
-      - ${src}/corpus/programs.py
-      - ${src}/redaction.py
-      - ${src}/credentials
+      - ${src}/judges
+      - ${src}/components.py
+      - ${src}/retrieval
       - ${src}/labeling/tables.py
-      - ${src}/labeling/impact.py
       - ${src}/tasks/task.py
+      - ${src}/corpus/store.py
+      - ${src}/generators
+      - ${src}/prompts
+      - ${src}/prompt_formats.py
+      - ${src}/repository
+      - ${src}/secrets
       - ${src}/languages.py
-      - ${src}/language_detection.py
     outs:
       - models/trained: {push: false}
 
@@ -249,31 +221,24 @@ stages:
       - data/resolved/generator.json
       - data/resolved/base_model.json
       - ${src}/stages/calibrate.py
-      - ${src}/stages/resolved.py
-      - ${src}/bundle
-      - ${src}/training
+      - ${src}/evaluation/calibration.py
       - ${src}/filtering
-      - ${src}/generators
-      - ${src}/corpus/egress.py
-      - ${src}/retrieval/chunks.py
-      - ${src}/gates.py
+      - ${src}/bundle
       - ${src}/templates/card.md
-      - ${src}/corpus/shingles.py
-      - ${src}/corpus/sketches.py
-      - ${src}/corpus/store.py
-      - ${src}/corpus/files.py
-      - ${src}/corpus/folders.py
-      - ${src}/corpus/selection.py
-      - ${src}/corpus/patterns.py
-      - ${src}/corpus/git_rules.py
-      - ${src}/corpus/programs.py
-      - ${src}/redaction.py
-      - ${src}/credentials
+      - ${src}/pipeline/resolved.py
+      - ${src}/gates.py
+      - ${src}/judges
+      - ${src}/components.py
+      - ${src}/retrieval
       - ${src}/labeling/tables.py
-      - ${src}/labeling/impact.py
       - ${src}/tasks/task.py
+      - ${src}/corpus/store.py
+      - ${src}/generators
+      - ${src}/prompts
+      - ${src}/prompt_formats.py
+      - ${src}/repository
+      - ${src}/secrets
       - ${src}/languages.py
-      - ${src}/language_detection.py
     outs:
       - models/filter
 
@@ -289,29 +254,21 @@ stages:
       - data/resolved/generator.json
       - ${src}/stages/evaluate.py
       - ${src}/evaluation
-      - ${src}/training/calibration.py
-      - ${src}/training/samples.py
-      - ${src}/bundle
       - ${src}/filtering
-      - ${src}/generators
-      - ${src}/corpus/egress.py
-      - ${src}/retrieval
-      - ${src}/syntax.py
+      - ${src}/bundle
       - ${src}/templates/report.html
-      - ${src}/corpus/store.py
-      - ${src}/corpus/files.py
-      - ${src}/corpus/folders.py
-      - ${src}/corpus/selection.py
-      - ${src}/corpus/patterns.py
-      - ${src}/corpus/git_rules.py
-      - ${src}/corpus/programs.py
-      - ${src}/redaction.py
-      - ${src}/credentials
+      - ${src}/judges
+      - ${src}/components.py
+      - ${src}/retrieval
       - ${src}/labeling/tables.py
-      - ${src}/labeling/impact.py
       - ${src}/tasks/task.py
+      - ${src}/corpus/store.py
+      - ${src}/generators
+      - ${src}/prompts
+      - ${src}/prompt_formats.py
+      - ${src}/repository
+      - ${src}/secrets
       - ${src}/languages.py
-      - ${src}/language_detection.py
     outs:
       - reports/predictions.parquet: {push: false}
       - reports/report.html: {push: false}
@@ -325,15 +282,15 @@ vars:
       release: 0.1.0
       entries:
         resolve: 5782cd 48aaae fa40ce bd8406 24345a 6b4236 141fe8 17042b
-        ingest: 65a700 6514a9 ac07da cc83c7 c1a1d2 6cc463 b4f8c9 05c572 058bff 8bae63
-        dedup: 56dcb8 0ab400 dacaac def29f 6cc463 b4f8c9 05c572 058bff 523255
-        split: 152082 f4be21 dacaac 95ef82 eba185 5f7174 6cc463 b4f8c9 05c572 058bff cb6c34
-        leakage: 4b7d21 0e6578 cdf9d4 0ab400 dacaac 95ef82 de695f 41087b 5be58e 6cc463 80aa2e b4f8c9 05c572 058bff 2329cd 246fea
-        sample: 3f420c f02182 6089cf 852662 2b192a 5f7174 0d174e 07fea4 0844bb b4f8c9 1a83c1 70ffbf 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff cb9a88
-        retrieve: bc311d 3dd5be a89a0c 6089cf e13804 c72c95 02e762 ac5df9 5f7174 aeeb2b a458e3 5a75a0 9dfeec 70ffbf 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 1a83c1 66486b
-        score: fdf3c6 a5bb38 fc2584 e13804 e687de a1a1f8 813290 fbca76 9c79ee 5a75a0 9dfeec b10e96 05c572 058bff 32261c 705677 0844bb b4f8c9 1a83c1 0d2686
-        label: cbe91e a59486 7ea817 250f20 b10e96 32261c 705677 0844bb b4f8c9 1a83c1 21daa5
-        quality: ad1516 86982a 433dee 979f00 ef0b83 d34bf9 80aa2e b10e96 32261c 705677 0844bb b4f8c9 1a83c1 1dd350
-        train: d36830 a5bb38 f41c32 f02182 6089cf e13804 e687de 979f00 0a2004 c72c95 ca5b60 e5f6ec 581c64 ac5df9 f9d4ec 3ea6d5 5a75a0 9dfeec aeeb2b ee66d7 0d174e 07fea4 80aa2e 70ffbf b3df69 a2ceaa 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 1a83c1 6e207c
-        calibrate: 81bfa1 84a46f 6514a9 0ab400 f4be21 cdf9d4 f02182 ad0e0e 3dd5be a5bb38 a59486 433dee f41c32 13a104 6ff604 59b56e dacaac 6089cf e13804 e687de 7ea817 979f00 852662 0a2004 c72c95 a1a1f8 ca5b60 bb594c ac5df9 ee66d7 f9d4ec 3ea6d5 5a75a0 9dfeec b10e96 80aa2e 9fb55a b3df69 a2ceaa 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 1a83c1 d46b81
-        evaluate: fa4cb4 7fc593 fc2584 2d2221 6089cf e13804 e687de 979f00 a1a1f8 57c687 808882 4d32d3 76f61a ee66d7 3ea6d5 5a75a0 9dfeec aeeb2b 70ffbf 81666f 81f0fe f2d919 538bf1 911812 6c00fb a32ff3 12d8e7 05c572 058bff 32261c 705677 0844bb b4f8c9 1a83c1 777f2b 64a560 aea078
+        ingest: 65a700 6514a9 ac07da cc83c7 c1a1d2 6cc463 4758bc 0d67a6 b4f8c9 8bae63
+        dedup: 56dcb8 0ab400 dacaac def29f 6cc463 4758bc 0d67a6 b4f8c9 523255
+        split: 152082 f4be21 dacaac 95ef82 eba185 ae5f28 6cc463 4758bc 0d67a6 b4f8c9 cb6c34
+        leakage: 4b7d21 0e6578 cdf9d4 0ab400 dacaac 95ef82 de695f 41087b 5be58e 80aa2e 6cc463 4758bc 0d67a6 b4f8c9 2329cd 246fea
+        sample: 3f420c f02182 6089cf 852662 2b192a ae5f28 85d982 81f0fe 4758bc 0d67a6 b4f8c9 cb9a88
+        retrieve: bc311d 3dd5be a89a0c 6089cf e13804 c72c95 02e762 a458e3 32261c 0844bb 81f0fe aeeb2b c27aa5 9e46be ae5f28 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 66486b
+        score: fdf3c6 a5bb38 fc2584 e13804 e687de a1a1f8 813290 fbca76 9c79ee 5a75a0 c0e660 82b19f 32261c 0844bb b10e96 4758bc 0d67a6 b4f8c9 0d2686
+        label: cbe91e a59486 7ea817 250f20 705677 32261c 0844bb b10e96 4758bc 0d67a6 b4f8c9 21daa5
+        quality: ad1516 86982a 433dee 979f00 ef0b83 d34bf9 80aa2e 32261c 0844bb b10e96 4758bc 0d67a6 b4f8c9 1dd350
+        train: d36830 a5bb38 f41c32 f02182 6089cf e13804 e687de 979f00 0a2004 c72c95 ca5b60 e5f6ec 9e46be ee66d7 80aa2e 0d174e 07fea4 e77bf9 c27aa5 aeeb2b 32261c 0844bb 81f0fe 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 6e207c
+        calibrate: 81bfa1 84a46f 6514a9 0ab400 f4be21 cdf9d4 f02182 ad0e0e 3dd5be a5bb38 a59486 433dee f41c32 13a104 6ff604 59b56e dacaac 6089cf e13804 e687de 7ea817 979f00 852662 0a2004 c72c95 a1a1f8 ca5b60 bb594c 9fc204 3ea6d5 ee66d7 9fb55a 9e46be 80aa2e e77bf9 c27aa5 aeeb2b 32261c 0844bb 81f0fe 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 d46b81
+        evaluate: fa4cb4 7fc593 fc2584 2d2221 6089cf e13804 e687de 979f00 a1a1f8 57c687 808882 3ea6d5 ee66d7 81666f e77bf9 c27aa5 aeeb2b 32261c 0844bb 81f0fe 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 777f2b 64a560 aea078

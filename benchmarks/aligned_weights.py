@@ -14,15 +14,16 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import minimize
 
-from codefilter.corpus.store import Corpus, SourceFile
-from codefilter.filtering.features import Scene, grams
+from codefilter.corpus.store import Corpus
+from codefilter.judges.light.features import CursorFeatures, grams
+from codefilter.judges.light.proxy_labels import Rarity
 from codefilter.params.file import load_params
 from codefilter.params.schema import Params, RetrieveParams
+from codefilter.repository.cursor import Cursor
+from codefilter.repository.files import SourceFile
 from codefilter.retrieval.aligned import SHORTLIST, AlignedRetriever
 from codefilter.retrieval.files import Files
 from codefilter.tasks.sampling import draw_spans
-from codefilter.tasks.task import Cursor
-from codefilter.training.proxy import Rarity
 from codefilter.workspace import Workspace
 
 SHARPNESS = 12  # how fast a place stops counting as right, as its worth falls below the best one's
@@ -40,7 +41,7 @@ def shortlists(name: str, files: list[SourceFile], params: Params, tasks: int) -
     for span in islice(draw_spans(name, files, params.sample), tasks):
         text = texts[span.path]
         cursor, target = Cursor(text[: span.start], text[span.end :], span.path), text[span.start : span.end]
-        wanted = rarity.unseen(target, cursor, Scene(cursor, params.prompt))
+        wanted = rarity.unseen(target, cursor, CursorFeatures(cursor, params.prompt))
         places, evidence = retriever.shortlist(cursor)
         worth = []
         for place in places:

@@ -20,14 +20,14 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from codefilter import telemetry
-from codefilter.corpus.files import read_folder
 from codefilter.corpus.resolve import resolve_corpus
 from codefilter.corpus.sources import expand_specs, write_sources
 from codefilter.errors import InputError
 from codefilter.params.file import with_settings
 from codefilter.params.schema import IngestParams, Params
-from codefilter.progress import console
+from codefilter.repository.files import read_folder
+from codefilter.runtime import telemetry
+from codefilter.runtime.progress import console
 from codefilter.workspace import Workspace
 
 STAGES = ("resolve", "ingest", "dedup", "split", "leakage")
@@ -120,7 +120,7 @@ def _run_stage(stage: str, workspace: Workspace, params: Params) -> Cost:
     if stage in ("leakage", "quality"):  # the gates import it only when they come to need it
         importlib.import_module("great_expectations")
     if stage == "score":
-        importlib.import_module("codefilter.generators.local")
+        importlib.import_module("codefilter.generators.local.generator")
         importlib.import_module("transformers.models.llama.modeling_llama")
         importlib.import_module("transformers.models.auto.tokenization_auto")
     started = _processor_seconds()

@@ -15,12 +15,11 @@ from pathlib import Path
 
 import numpy as np
 
+from codefilter import Filter
 from codefilter.bundle.bundle import Bundle
 from codefilter.corpus.store import Corpus
 from codefilter.evaluation import intervals
-from codefilter.filtering.judges import JudgeFiles
-from codefilter.filtering.loop import admit
-from codefilter.filtering.writer import Writer
+from codefilter.filtering.requests import RequestBuilder
 from codefilter.generators.loading import load_generator
 from codefilter.labeling.tables import read_examples
 from codefilter.params.file import load_params
@@ -35,21 +34,21 @@ FULL = "Jaccard's top 10"
 def measure(workspace: Workspace, bundle: Bundle, tasks: list[Task]) -> dict[str, np.ndarray]:
     """For each arm, a row a task: the seconds of choosing context, and those of reading the prompt."""
     manifest, runtime, corpus = bundle.manifest, load_params(workspace.params).runtime, Corpus(workspace.corpus)
-    generator, writer = load_generator(manifest.generator, runtime), Writer(manifest.generator, bundle.renderer)
-    judges = {name: JudgeFiles.of(bundle, name).load(runtime) for name in manifest.policies}
+    generator, writer = load_generator(manifest.generator, runtime), RequestBuilder(manifest.generator, bundle.renderer)
+    filters = {name: Filter.load(bundle.folder, workspace=workspace.root, judge=name) for name in manifest.policies}
     generator.complete([writer.request(tasks[0].cursor, [], 1)])  # warms up
     seconds = defaultdict(list)
     for repository, own_tasks in groupby(tasks, lambda task: task.repository):
         files = corpus.files(repository)
         ours, jaccard = build_retriever(files, manifest.retrieve), build_retriever(files, RetrieveParams())
         for task in own_tasks:
-            for arm in (FULL, *judges):
+            for arm in (FULL, *filters):
                 generator.forget()
                 started = time.perf_counter()
                 if arm == FULL:
                     chunks = jaccard.retrieve(task.cursor)
                 else:
-                    selection = admit(task.cursor, ours.retrieve, judges[arm], manifest.policies[arm], writer.renderer)
+                    selection = filters[arm].select(task.cursor, candidates=ours.retrieve)
                     assert selection.outcome != "fallback", "a fault would make the filter look fast"
                     chunks = selection.kept
                 chosen = time.perf_counter()

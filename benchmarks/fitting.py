@@ -20,17 +20,17 @@ from pathlib import Path
 from codefilter.corpus.resolve import resolve_corpus
 from codefilter.evaluation import intervals
 from codefilter.evaluation.metrics import code_lines
-from codefilter.filtering.writer import Writer
+from codefilter.filtering.requests import RequestBuilder
 from codefilter.generators.decoding import has_lines
-from codefilter.generators.formats import FORMATS
-from codefilter.generators.insertion import first_lines
 from codefilter.generators.loading import load_generator, resolve_generator
 from codefilter.params.file import load_params, with_settings
 from codefilter.pipeline.scaffold import create_workspace
+from codefilter.prompt_formats import FORMATS
+from codefilter.runtime.storage import read_json, write_json
 from codefilter.serving.draft import Draft
+from codefilter.serving.insertion import first_lines
 from codefilter.serving.question import Limits, Question
 from codefilter.stages import dedup, ingest, leakage, sample, split
-from codefilter.storage import read_json, write_json
 from codefilter.tasks.task import read_tasks
 from codefilter.workspace import Workspace
 
@@ -78,7 +78,7 @@ def generate(folder):
     tasks = [task for task in tasks if task.split == "validation"]
     cases = [(task, "", task.target) for task in tasks] + list(filter(None, map(inside_a_bracket, tasks)))
     model = resolve_generator(params.generator, params.prompt.mode, params.runtime)
-    writer = Writer(model, model.renderer(params.prompt))
+    writer = RequestBuilder(model, model.renderer(params.prompt))
     requests = [  # exact match reads no more lines than the target has
         writer.request(task.cursor, [], NEW_TOKENS, partial(has_lines, len(code_lines(task.target))))
         for task, _, _ in cases

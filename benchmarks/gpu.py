@@ -19,9 +19,10 @@ from tokenizers import Tokenizer, models
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from codefilter.generators.interface import Pair, Prompt, Request
-from codefilter.generators.local import LocalGenerator
-from codefilter.generators.tokens import PlainTokenizer
+from codefilter.generators.interface import Request
+from codefilter.generators.local.generator import LocalGenerator
+from codefilter.prompts.renderer import Pair, Prompt
+from codefilter.prompts.tokenizer import PlainTokenizer
 
 FIELDS = "vocab_size hidden_size intermediate_size num_hidden_layers num_attention_heads num_key_value_heads"
 SHAPES = {

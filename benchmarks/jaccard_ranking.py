@@ -9,15 +9,15 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from codefilter import Filter
 from codefilter.bundle.bundle import Bundle
-from codefilter.cache import open_cache
-from codefilter.evaluation.evaluate import chances_alone
+from codefilter.evaluation.evaluate import positive_probabilities
 from codefilter.evaluation.intervals import show
 from codefilter.evaluation.suites import with_labels, workspace_suite
 from codefilter.evaluation.summary import summarize_ranking
-from codefilter.filtering.judges import JudgeFiles
 from codefilter.labeling.scoring import Scorer
 from codefilter.params.file import load_params
+from codefilter.runtime.cache import open_cache
 from codefilter.workspace import Workspace
 
 
@@ -36,7 +36,8 @@ def main() -> None:
     with open_cache(workspace.results) as cache:
         scorer = Scorer(bundle.manifest.generator, bundle.manifest.prompt, params.runtime, cache)
         examples = with_labels(examples, scorer, params.label)
-    chances = chances_alone(examples, JudgeFiles.of(bundle, "light").load(params.runtime))
+    light = Filter.load(bundle.folder, judge="light")
+    chances = {example.task.id: positive_probabilities(light, example) for example in examples if example.labels}
     figures = summarize_ranking(examples, chances)
     print(f"{len(chances)} tasks, {figures['gain']['n']:,} chunks; by chance {figures['chance']:.3f}")
     for title, name in (("Jaccard's score", "retriever"), ("light", "judge"), ("Difference", "gain")):

@@ -20,11 +20,11 @@ from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
 from codefilter.corpus.copies import PERMUTATIONS, find_copies
-from codefilter.corpus.files import read_source_file
-from codefilter.corpus.shingles import SHINGLE_TOKENS, code_of, shingles_of
 from codefilter.errors import InputError
 from codefilter.languages import normalize_newlines
 from codefilter.params.schema import IngestParams
+from codefilter.repository.files import read_source_file
+from codefilter.repository.shingles import SHINGLE_TOKENS, code_of, shingles_of
 
 SIMILARITY = 0.8
 PEER_BANDS = (16, 8)  # 95% of pairs at exactly 0.8; datasketch's own choice for that threshold finds 40%

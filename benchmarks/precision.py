@@ -10,15 +10,15 @@ from pathlib import Path
 
 import torch
 
-from codefilter.cache import open_cache
 from codefilter.evaluation import intervals
 from codefilter.evaluation.suites import with_labels
-from codefilter.generators import hardware
 from codefilter.generators.identity import ModelIdentity
+from codefilter.generators.local import hardware
 from codefilter.labeling.scoring import Scorer
 from codefilter.labeling.tables import read_examples
 from codefilter.params.file import load_params
-from codefilter.storage import digest
+from codefilter.runtime.cache import open_cache
+from codefilter.runtime.storage import digest
 from codefilter.workspace import Workspace
 
 

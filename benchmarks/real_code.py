@@ -3,8 +3,8 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from codefilter.corpus.files import SourceFile, read_folder
 from codefilter.params.schema import IngestParams
+from codefilter.repository.files import SourceFile, read_folder
 
 
 def installed_source(package: str, lines: int) -> list[SourceFile]:

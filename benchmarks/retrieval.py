@@ -16,10 +16,10 @@ from real_code import installed_source
 
 from codefilter.languages import PYTHON, identifiers
 from codefilter.params.schema import RetrieveParams
+from codefilter.repository.cursor import cursor_in_text
 from codefilter.retrieval.chunks import lines_before
 from codefilter.retrieval.files import Files, Windows
-from codefilter.retrieval.retrievers import RETRIEVERS
-from codefilter.tasks.task import cursor_in_file
+from codefilter.retrieval.retrievers import create_retriever
 
 LINES, QUERIES, SCANNED = 400_000, 500, 40
 
@@ -37,7 +37,7 @@ def main() -> None:
     params, files, draws = RetrieveParams(), Files(installed_source("torch", LINES)), random.Random(0)
     long = [file for file in files.sources if file.text.count("\n") > 30]
     cursors = [
-        cursor_in_file(file.text, file.path, "", draws.randrange(12, file.text.count("\n")))
+        cursor_in_text(file.text, file.path, "", draws.randrange(12, file.text.count("\n")))
         for file in draws.choices(long, [len(file.text) for file in long], k=QUERIES)
     ]
     windows = Windows(files, params)
@@ -62,7 +62,7 @@ def main() -> None:
     times = {}
     for name in ("jaccard", *sys.argv[1:]):
         started = time.process_time()
-        retriever = RETRIEVERS[name](files, params)
+        retriever = create_retriever(name, files, params)
         built = time.process_time() - started
         times[name] = milliseconds(
             lambda some, retriever=retriever: list(map(retriever.retrieve, some)),

@@ -14,12 +14,13 @@ from collections.abc import Callable
 import torch
 from real_code import installed_source
 
-from codefilter.generators import hardware
 from codefilter.generators.identity import identify
-from codefilter.generators.interface import Pair
-from codefilter.generators.loading import load_generator, load_model
-from codefilter.generators.tokens import shared_length
+from codefilter.generators.loading import load_generator
+from codefilter.generators.local import hardware
+from codefilter.generators.local.weights import load_model
 from codefilter.params.schema import GeneratorParams, RuntimeParams
+from codefilter.prompts.renderer import Pair
+from codefilter.prompts.tokenizer import shared_length
 
 CHUNKS, CHUNK_TOKENS, TARGET_TOKENS = 10, 120, 16
 LAYOUTS = {"after": 1024, "first": 192}  # where the chunks go, and the in-file tokens

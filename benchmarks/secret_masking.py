@@ -21,7 +21,7 @@ from pathlib import Path
 
 from scipy.stats import binomtest
 
-from codefilter.redaction import secret_spans
+from codefilter.secrets.masking import secret_spans
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests"))

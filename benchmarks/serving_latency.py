@@ -23,8 +23,8 @@ import numpy as np
 
 from codefilter.api.serving import Server, open_server
 from codefilter.bundle.bundle import Bundle
-from codefilter.corpus.files import SourceFile, read_folder
 from codefilter.params.schema import IngestParams
+from codefilter.repository.files import SourceFile, read_folder
 from codefilter.serving.shadow import with_full_retrieval
 
 PACKAGES = ("dvc", "prefect", "great_expectations", "mlflow")
@@ -163,7 +163,7 @@ def main() -> None:
             # A missed deadline would make the filter look fast.
             with open_server(root, model, port=0, judge="light", deadline_ms=60_000, timeout_seconds=600) as server:
                 release = server.service.channel.current
-                retriever, precision = release.bundle.manifest.retrieve.retriever, release.writer.model.precision
+                retriever, precision = release.filter.bundle.manifest.retrieve.retriever, release.writer.model.precision
                 print(f"\n{tokens:,} in-file tokens; {len(files):,} files; {retriever}; {precision}")
                 thread = threading.Thread(target=server.run)
                 thread.start()

@@ -18,7 +18,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 from codefilter.generators.identity import identify
 from codefilter.params.file import with_settings
 from codefilter.params.schema import ModelParams, Params
-from codefilter.storage import write_json
+from codefilter.runtime.storage import write_json
 
 STAGES = ("sample", "retrieve", "score", "label", "quality")
 ANY_LABELS = ["quality={min_class_examples: 0, min_answer_positive: 0}"]

@@ -5,7 +5,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
-from codefilter import telemetry
+from codefilter.runtime import telemetry
 
 # Tests must never reach a user's servers or state.
 for name in list(os.environ):
@@ -96,3 +96,35 @@ def trained(shared, toy_repositories, copier):
     from codefilter.workspace import Workspace
 
     return Workspace(shared("trained", lambda root: run_stages(make_workspace(root, toy_repositories, copier))))
+
+
+@pytest.fixture(scope="session")
+def three_versions(shared, trained):
+    """Version 1 has both judges. Versions 2 and 3 have the light one alone, and 3 keeps nothing."""
+    from support.services import registered
+    from support.workspaces import copy_of, run_stages
+
+    from codefilter.params.file import update_params
+    from codefilter.workspace import Workspace
+
+    def build(root):
+        workspace = copy_of(trained, root)
+        registered(workspace)
+        for first, changes in (
+            ("resolve", ["train.judges=[light]", "label.positive=0.12"]),
+            ("calibrate", ["filter.thresholds.pos=1"]),
+        ):
+            update_params(workspace.params, changes)
+            registered(run_stages(workspace, first))
+
+    return Workspace(shared("three-versions", build))
+
+
+@pytest.fixture
+def workspace(three_versions, tmp_path, monkeypatch):
+    """A copy of `three_versions`, as the current folder."""
+    from support.workspaces import copy_of
+
+    copy = copy_of(three_versions, tmp_path / "w")
+    monkeypatch.chdir(copy.root)
+    return copy

@@ -1,16 +1,15 @@
 """The `codefilter` command."""
 
 import sys
+from importlib import import_module
 
 # These run around every tool call of an agent, so they must not wait for Typer, Rich and pydantic to load.
-LOG_COMMANDS = ("denoise", "recover", "hooks")
+LOG_COMMANDS = {"denoise": "denoise.cli", "recover": "denoise.cli", "hooks": "denoise.hooks.cli"}
 
 
 def main() -> None:
     if sys.argv[1:2] and sys.argv[1] in LOG_COMMANDS:
-        from codefilter.denoise.cli import main as run_log_command
-
-        sys.exit(run_log_command(sys.argv[1:]))
+        sys.exit(import_module(f"codefilter.{LOG_COMMANDS[sys.argv[1]]}").main(sys.argv[1:]))
 
     import signal
 

@@ -4,32 +4,17 @@ After a change here, run `python -m codefilter.pipeline.dvc_yaml > dvc.yaml` in 
 """
 
 import ast
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from codefilter.storage import digest
-
 PACKAGE = Path(str(files("codefilter")))
 
 # These move, store or show data. They decide no result, so no stage reruns for them unless it lists them.
-INFRASTRUCTURE = [
-    "__init__.py",
-    "cache.py",
-    "cluster.py",
-    "dependencies.py",
-    "errors.py",
-    "parallel.py",
-    "params",
-    "progress.py",
-    "proxies.py",
-    "storage.py",
-    "telemetry.py",
-    "terminal.py",
-    "workspace.py",
-]
+INFRASTRUCTURE = ["__init__.py", "dependencies.py", "errors.py", "params", "registry", "runtime", "workspace.py"]
 
 # DVC's options for an output.
 PLAIN: dict[str, bool] = {}
@@ -50,20 +35,15 @@ class Stage:
 
 RETRIEVER, GENERATOR, BASE_MODEL = (f"data/resolved/{name}.json" for name in ("retriever", "generator", "base_model"))
 
-# The code that reads the stored corpus, and the stored tasks with their candidates and labels.
-CORPUS_READER = [
-    "corpus/store.py",
-    "corpus/files.py",
-    "corpus/folders.py",
-    "corpus/selection.py",
-    "corpus/patterns.py",
-    "corpus/git_rules.py",
-    "corpus/programs.py",
-    "redaction.py",
-    "credentials",
+# Groups of code that several stages import. Each holds all that its members import in turn.
+SOURCE_CODE = ["repository", "secrets", "languages.py"]
+CORPUS_CODE = ["corpus", *SOURCE_CODE]
+TABLE_CODE = ["labeling/tables.py", "tasks/task.py", "retrieval/chunks.py", *SOURCE_CODE]
+GENERATOR_CODE = ["generators", "prompts", "prompt_formats.py"]
+JUDGE_CODE = [
+    *("judges", "components.py", "retrieval", "labeling/tables.py", "tasks/task.py", "corpus/store.py"),
+    *(*GENERATOR_CODE, *SOURCE_CODE),
 ]
-TABLE_READER = ["labeling/tables.py", "labeling/impact.py", "tasks/task.py", "languages.py", "language_detection.py"]
-GENERATORS = ["generators", "corpus/egress.py"]
 
 STAGES = {
     "resolve": Stage(
@@ -77,66 +57,67 @@ STAGES = {
     "ingest": Stage(
         params=["ingest", "dedup.fork_share"],
         inputs=["data/resolved/sources.json"],
-        code=["stages/ingest.py", "corpus", "languages.py", "redaction.py", "credentials"],
+        code=["stages/ingest.py", *CORPUS_CODE],
         outputs={"data/snapshots": QUOTES_SOURCE},
     ),
     "dedup": Stage(
         params=["dedup"],
         inputs=["data/snapshots"],
-        code=["stages/dedup.py", "corpus", "languages.py", "redaction.py", "credentials"],
+        code=["stages/dedup.py", *CORPUS_CODE],
         outputs={"data/duplicates": PLAIN},
     ),
     "split": Stage(
         params=["split"],
         inputs=["data/snapshots", "data/duplicates"],
-        code=["stages/split.py", "storage.py", "corpus", "languages.py", "redaction.py", "credentials"],
+        code=["stages/split.py", "runtime/storage.py", *CORPUS_CODE],
         outputs={"data/splits.json": KEPT_BETWEEN_RUNS},
     ),
     "leakage": Stage(
         description="A gate. Remove what overlaps across splits or with a benchmark, and check that nothing is left.",
         params=["leakage", "dedup"],
         inputs=["data/snapshots", "data/duplicates", "data/splits.json", "data/resolved/benchmarks.json"],
-        code=["stages/leakage.py", "corpus", "gates.py", "languages.py", "redaction.py", "credentials"],
+        code=["stages/leakage.py", "gates.py", *CORPUS_CODE],
         outputs={"data/corpus": QUOTES_SOURCE, "data/gates/leakage.json": PLAIN},
     ),
     "sample": Stage(
         params=["sample"],
         inputs=["data/corpus", "data/gates/leakage.json"],
-        code=[
-            *("stages/sample.py", "storage.py", "tasks/sampling.py", "tasks/targets.py", "tasks/task.py"),
-            *("languages.py", "language_detection.py", "syntax.py", *CORPUS_READER),
-        ],
+        code=["stages/sample.py", "runtime/storage.py", "tasks", "corpus/store.py", *SOURCE_CODE],
         outputs={"data/tasks": QUOTES_SOURCE},
     ),
     "retrieve": Stage(
         params=["controls", "prompt.chunk_tokens"],
         inputs=["data/corpus", "data/tasks", RETRIEVER],
         code=[
-            *("stages/retrieve.py", "stages/resolved.py", "storage.py", "retrieval", "labeling/candidates.py"),
-            *(*GENERATORS, "syntax.py", *CORPUS_READER, *TABLE_READER),
+            *("stages/retrieve.py", "labeling/candidates.py", "labeling/tables.py", "tasks/task.py", "corpus/store.py"),
+            *(
+                "retrieval",
+                "components.py",
+                "pipeline/resolved.py",
+                "runtime/storage.py",
+                *GENERATOR_CODE,
+                *SOURCE_CODE,
+            ),
         ],
         outputs={"data/candidates": QUOTES_SOURCE},
     ),
     "score": Stage(
         params=["prompt", "sample.max_target_tokens"],
         inputs=["data/tasks", "data/candidates", GENERATOR],
-        code=[
-            *("stages/score.py", "labeling/scoring.py", "labeling/legacy_scores.py", *GENERATORS),
-            *("retrieval/chunks.py", "redaction.py", "credentials", *TABLE_READER),
-        ],
+        code=["stages/score.py", "labeling/scoring.py", "labeling/legacy_scores.py", *GENERATOR_CODE, *TABLE_CODE],
         outputs={"data/scores": PLAIN},
     ),
     "label": Stage(
         params=["label"],
         inputs=["data/scores"],
-        code=["stages/label.py", "retrieval/chunks.py", *TABLE_READER],
+        code=["stages/label.py", "labeling/impact.py", *TABLE_CODE],
         outputs={"data/labels": PLAIN},
     ),
     "quality": Stage(
         description="A gate. Stop labels that are skewed, too few or broken.",
         params=["quality"],
         inputs=["data/labels"],
-        code=["stages/quality.py", "labeling/quality.py", "gates.py", "retrieval/chunks.py", *TABLE_READER],
+        code=["stages/quality.py", "labeling/quality.py", "gates.py", *TABLE_CODE],
         outputs={"data/gates/quality.json": PLAIN},
     ),
     "train": Stage(
@@ -146,9 +127,8 @@ STAGES = {
             *(RETRIEVER, BASE_MODEL),
         ],
         code=[
-            *("stages/train.py", "stages/train_tokens.py", "stages/resolved.py", "training", "filtering"),
-            *(*GENERATORS, "retrieval", "bundle", "tasks/sampling.py", "tasks/targets.py", "gates.py", "syntax.py"),
-            *("corpus/shingles.py", "corpus/sketches.py", *CORPUS_READER, *TABLE_READER),
+            *("stages/train.py", "pipeline/resolved.py", "bundle", "gates.py", "tasks/sampling.py", "tasks/targets.py"),
+            *JUDGE_CODE,
         ],
         outputs={"models/trained": QUOTES_SOURCE},
     ),
@@ -163,20 +143,15 @@ STAGES = {
             *("data/labels", "data/gates/leakage.json", "data/gates/quality.json", RETRIEVER, GENERATOR, BASE_MODEL),
         ],
         code=[
-            *("stages/calibrate.py", "stages/resolved.py", "bundle", "training", "filtering", *GENERATORS),
-            *("retrieval/chunks.py", "gates.py", "templates/card.md", "corpus/shingles.py", "corpus/sketches.py"),
-            *(*CORPUS_READER, *TABLE_READER),
+            *("stages/calibrate.py", "evaluation/calibration.py", "filtering", "bundle", "templates/card.md"),
+            *("pipeline/resolved.py", "gates.py", *JUDGE_CODE),
         ],
         outputs={"models/filter": PLAIN},
     ),
     "evaluate": Stage(
         params=["evaluate", "sample.max_target_tokens"],
         inputs=["models/filter", "data/corpus", "data/tasks", "data/candidates", "data/labels", GENERATOR],
-        code=[
-            *("stages/evaluate.py", "evaluation", "training/calibration.py", "training/samples.py", "bundle"),
-            *("filtering", *GENERATORS, "retrieval", "syntax.py", "templates/report.html"),
-            *(*CORPUS_READER, *TABLE_READER),
-        ],
+        code=["stages/evaluate.py", "evaluation", "filtering", "bundle", "templates/report.html", *JUDGE_CODE],
         outputs={"reports/predictions.parquet": QUOTES_SOURCE, "reports/report.html": QUOTES_SOURCE},
         metrics=["reports/evaluation.json"],
     ),
@@ -193,7 +168,7 @@ def stages_through(last: str) -> list[str]:
 def code_digest(*stages: str) -> str:
     """A hash of what the stages' Python code does. Comments, docstrings, layout and modules' paths do not count."""
     modules = {path for stage in stages for entry in STAGES[stage].code for path in _modules(PACKAGE / entry)}
-    return digest(sorted(filter(None, map(_logic, modules))))
+    return hashlib.sha256("\0".join(sorted(filter(None, map(_logic, modules)))).encode()).hexdigest()
 
 
 def _modules(path: Path) -> Iterator[Path]:

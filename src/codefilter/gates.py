@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from codefilter.errors import BlockedError
-from codefilter.progress import say
-from codefilter.storage import read_json, write_json
+from codefilter.runtime.progress import say
+from codefilter.runtime.storage import read_json, write_json
 from codefilter.workspace import Workspace
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from codefilter.corpus import shards
 from codefilter.corpus.copies import NO_GROUP, find_copies
 from codefilter.corpus.dedup import cluster_folders
-from codefilter.corpus.shingles import MIN_SHINGLES, jaccard, shingles_of
 from codefilter.errors import InputError
 from codefilter.params.schema import Params
+from codefilter.repository.shingles import MIN_SHINGLES, jaccard, shingles_of
 
 LICENCE = " ".join(f"term{number}" for number in range(200))
 PIECES = ["a", "b", "é", "_x1", "a_long_name_with_1_in_it", "a_long_name_with_2_in_it", "(", ")", "=", " ", "\n"]

@@ -28,10 +28,11 @@ from corpus.builders import (
 
 from codefilter.corpus import shards
 from codefilter.corpus.git import fetch_commit
-from codefilter.corpus.store import Snapshots, SourceFile
+from codefilter.corpus.store import Snapshots
 from codefilter.corpus.wheels import fetch_wheel
 from codefilter.errors import InputError
 from codefilter.params.schema import Params
+from codefilter.repository.files import SourceFile
 from codefilter.stages import ingest
 
 APACHE = "Apache License\n   Version 2.0, January 2004\n"

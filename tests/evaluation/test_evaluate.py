@@ -11,7 +11,6 @@ from typer.testing import CliRunner
 
 from codefilter.api import evaluating
 from codefilter.bundle.bundle import Bundle
-from codefilter.cache import open_cache
 from codefilter.cli.app import app
 from codefilter.errors import InputError
 from codefilter.evaluation import intervals, trials
@@ -20,12 +19,13 @@ from codefilter.evaluation.overlap import is_named
 from codefilter.evaluation.report import render_report
 from codefilter.evaluation.suites import benchmark_suite, with_labels, workspace_suite
 from codefilter.evaluation.summary import Prediction
-from codefilter.filtering.writer import Writer
+from codefilter.filtering.requests import RequestBuilder
 from codefilter.generators.identity import ModelIdentity
 from codefilter.labeling.scoring import Scorer
 from codefilter.labeling.tables import read_examples
 from codefilter.params.schema import IngestParams, LabelParams, RuntimeParams
-from codefilter.storage import read_json
+from codefilter.runtime.cache import open_cache
+from codefilter.runtime.storage import read_json
 
 ONE_WORKER = RuntimeParams(workers=1)
 QUICK = ["runtime.workers=1", "evaluate.max_new_tokens=12", "evaluate.self_generation=false"]
@@ -195,7 +195,7 @@ def test_no_prompt_is_generated_twice(trained, bundle, monkeypatch):
     monkeypatch.setattr(trials, "_complete", lambda model, own: asked.extend(own) or complete(model, own))
     example = next(read_examples(trained, "test"))
     arms = {name: {example.task.id: example.candidates[:count]} for name, count in (("a", 1), ("b", 1), ("c", 0))}
-    writer = Writer(generator, generator.renderer(bundle.manifest.prompt))
+    writer = RequestBuilder(generator, generator.renderer(bundle.manifest.prompt))
     with open_cache(None) as cache:
         first, second = (predict([example], arms, writer, 8, ONE_WORKER, cache) for _ in range(2))
     assert first == second

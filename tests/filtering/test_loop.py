@@ -4,15 +4,15 @@ from hypothesis import strategies as st
 from support.generators import FIM, renderer
 from support.tiny_models import random_model
 
-from codefilter.filtering.control import CONTROL_TOKENS
-from codefilter.filtering.judge import Cost
 from codefilter.filtering.loop import Selection, admit
-from codefilter.filtering.token_judge import TokenJudge
-from codefilter.filtering.writer import Writer
-from codefilter.generators.local import LocalGenerator
+from codefilter.filtering.requests import RequestBuilder
+from codefilter.generators.local.generator import LocalGenerator
+from codefilter.judges.interface import Cost
+from codefilter.judges.tokens.judge import TokenJudge
+from codefilter.judges.tokens.prompts import CONTROL_TOKENS
 from codefilter.params.schema import Policy
+from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.chunks import Chunk
-from codefilter.tasks.task import Cursor
 
 CURSOR, RENDERER = Cursor("x = ", "\n"), renderer()
 
@@ -27,7 +27,7 @@ class Scripted:
     def __init__(self, enough_after=99):
         self.enough_after, self.cost = enough_after, Cost()
 
-    def hear(self, cursor):
+    def start(self, cursor):
         return self
 
     def needs_more(self, accepted):
@@ -116,7 +116,7 @@ def test_every_failure_falls_back_to_the_in_file_context():
 def test_no_negative_chunk_or_control_token_reaches_the_generator(prompt, polarities, keep):
     own = renderer(cross_file_tokens=100, **prompt)
     selection = run(Scripted(), chunks(*polarities), own, keep=keep)
-    ids = Writer(None, own).request(CURSOR, selection.kept, 8).prompt.ids
+    ids = RequestBuilder(None, own).request(CURSOR, selection.kept, 8).prompt.ids
     text = own.tokenizer.decode(ids)
     assert "is neg" not in text
     assert keep == "non_negative" or "is neu" not in text
@@ -135,6 +135,6 @@ def test_the_filter_as_its_own_generator_writes_no_control_token():
         logits[..., own.tokenizer.encode("x")] += 50
 
     model.lm_head.register_forward_hook(prefer)
-    request = Writer(None, own, is_filter=True).request(CURSOR, chunks("pos"), 3)
+    request = RequestBuilder(None, own, is_filter=True).request(CURSOR, chunks("pos"), 3)
     assert request.prompt.ids[-3:] == list(map(own.tokenizer.marker, ["<pos>", "<EC>", "<fim_middle>"]))
     assert LocalGenerator(model, own.tokenizer).complete([request])[0].text == "xxx"

@@ -20,8 +20,9 @@ from codefilter.errors import InputError
 from codefilter.params.file import load_params
 from codefilter.params.yaml_file import read_yaml
 from codefilter.pipeline import graph
-from codefilter.registry.store import open_registry
-from codefilter.storage import folder_digests, write_text
+from codefilter.registry.client import open_registry
+from codefilter.registry.store import aliases
+from codefilter.runtime.storage import folder_digests, write_text
 from codefilter.workspace import Workspace
 
 ODD_PATH = """feature%2Fx/which?/a #1 'b" [c] {d} $HOME :é"""
@@ -51,7 +52,7 @@ def moved(ran, tmp_path):
 
 def mlflow_runs(workspace):
     with open_registry(workspace, load_params(workspace.params).registry) as registry:
-        return registry.client.search_runs([registry.experiment()], order_by=["start_time"]), registry.aliases()
+        return registry.client.search_runs([registry.experiment()], order_by=["start_time"]), aliases(registry)
 
 
 def results(workspace):

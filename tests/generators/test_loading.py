@@ -8,7 +8,7 @@ from support.tiny_models import random_model, save_random_model
 from codefilter.errors import InputError
 from codefilter.generators.identity import identify
 from codefilter.generators.loading import load_generator
-from codefilter.generators.local import LocalGenerator
+from codefilter.generators.local.generator import LocalGenerator
 from codefilter.params.schema import ModelParams, RuntimeParams
 
 

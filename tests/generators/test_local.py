@@ -8,9 +8,9 @@ from support.generators import plain_greedy, plain_score, plain_tokenizer
 from support.tiny_models import ARCHITECTURES, GATED, SHAPE, random_model
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from codefilter.generators import local
-from codefilter.generators.interface import Pair, Prompt, Request
-from codefilter.generators.local import LocalGenerator
+from codefilter.generators.interface import Request
+from codefilter.generators.local.generator import LocalGenerator
+from codefilter.prompts.renderer import Pair, Prompt
 
 TOKENIZER = plain_tokenizer()
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -67,7 +67,7 @@ def test_any_sharing_and_any_pack_size_gives_the_same_scores(both, sequences, pa
     fast, plain = both
     pairs = [Pair(ids[: len(ids) // 2], ids[len(ids) // 2 :]) for ids in sequences]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(local, "PACK_TOKENS", {"cpu": pack_tokens, "cuda": pack_tokens})
+        patch.setattr("codefilter.generators.local.generator.PACK_TOKENS", {"cpu": pack_tokens, "cuda": pack_tokens})
         scores = fast.score(pairs)
     for score, pair in zip(scores, pairs, strict=True):
         assert score == pytest.approx(plain_score(plain, pair), abs=NATS_A_TOKEN * len(pair.target))

@@ -7,11 +7,12 @@ from support.generators import plain_score
 from support.workspaces import codefilter
 
 from codefilter.generators.identity import identify
-from codefilter.generators.loading import load_generator, load_model
+from codefilter.generators.loading import load_generator
+from codefilter.generators.local.weights import load_model
 from codefilter.generators.probes import answers_alike, probe
 from codefilter.params.schema import GeneratorParams, PromptParams, RuntimeParams
+from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.chunks import Chunk
-from codefilter.tasks.task import Cursor
 
 pytestmark = pytest.mark.slow
 

@@ -7,17 +7,15 @@ import pytest
 from support.model_server import model_server
 from support.tiny_models import random_model, save, tiny_tokenizer
 
-from codefilter.bundle.bundle import TOKEN_MODEL, Bundle
+from codefilter import Filter
 from codefilter.errors import CodeFilterError, InputError
-from codefilter.filtering.judges import JudgeFiles
-from codefilter.filtering.loop import admit
-from codefilter.filtering.writer import Writer
+from codefilter.filtering.requests import RequestBuilder
 from codefilter.generators import endpoint
-from codefilter.generators.interface import Pair
 from codefilter.generators.loading import load_generator, resolve_generator
 from codefilter.labeling.tables import read_examples
 from codefilter.params.schema import GeneratorParams, PromptParams, RuntimeParams
-from codefilter.tasks.task import Cursor
+from codefilter.prompts.renderer import Pair
+from codefilter.repository.cursor import Cursor
 
 RUNTIME = RuntimeParams(requests=3)
 PAIRS = [Pair(random.Random(seed).sample(range(10, 400), 20), [30, 31]) for seed in range(8)]
@@ -38,7 +36,7 @@ def identity(folder, server=None, **options):
 def test_it_scores_and_generates_as_the_local_model_does(copier, server):
     here, there = (load_generator(identity(copier, own), RUNTIME) for own in (None, server))
     assert there.score(PAIRS) == pytest.approx(here.score(PAIRS), abs=0.002)
-    writer = Writer(identity(copier), identity(copier).renderer(PromptParams()))
+    writer = RequestBuilder(identity(copier), identity(copier).renderer(PromptParams()))
     line = "    ban.dix.kon.mux(zan)\n"
     requests = [writer.request(Cursor(line + line[:cut]), [], 4, target="x") for cut in (7, 8, 10)]
     written = there.complete(requests)
@@ -94,7 +92,7 @@ def test_a_server_that_ignores_log_probabilities_cannot_label_but_can_generate(c
     with pytest.raises(InputError, match=f"{server.url} ignores .* prompt log-probabilities"):
         identity(copier, server)
     served = identity(copier, server, must_score=False)
-    request = Writer(served, served.renderer(PromptParams())).request(Cursor("    ban.dix.kon\n    ban"), [], 2)
+    request = RequestBuilder(served, served.renderer(PromptParams())).request(Cursor("    ban.dix.kon\n    ban"), [], 2)
     there, here = (load_generator(own, RUNTIME).complete([request])[0] for own in (served, identity(copier)))
     assert there.text == here.text != ""
 
@@ -113,16 +111,16 @@ def test_new_weights_under_an_old_name_are_noticed_and_a_restart_is_not(copier, 
 
 
 def test_the_control_token_judge_runs_on_a_server_that_holds_its_weights(trained, server):
-    bundle = Bundle.open(trained.bundle)
-    files, remote = JudgeFiles.of(bundle, "tokens"), RuntimeParams(judge_server=server.url)
+    def load(*settings):
+        return Filter.load(trained.bundle, judge="tokens", settings=["filter.thresholds.more=0", *settings])
+
     with pytest.raises(InputError, match="No model on"):
-        files.load(remote)  # it holds the base model
-    server.load(bundle.folder / TOKEN_MODEL)
-    example, policy = next(read_examples(trained, "test")), bundle.manifest.policies["tokens"]
-    policy = policy.model_copy(update={"thresholds": policy.thresholds.model_copy(update={"more": 0})})
+        load(f"runtime.judge_server={server.url}")  # It holds the base model.
+    server.load(trained.bundle / "tokens")
+    example = next(read_examples(trained, "test"))
     here, there = (
-        admit(example.task.cursor, lambda _: example.candidates, files.load(runtime), policy, bundle.renderer)
-        for runtime in (RUNTIME, remote)
+        loaded.select(example.task.cursor, candidates=example.candidates)
+        for loaded in (load(), load(f"runtime.judge_server={server.url}"))
     )
     assert len(there.decisions) == len(example.candidates)
     for one, other in zip(here.decisions, there.decisions, strict=True):

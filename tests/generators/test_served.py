@@ -10,12 +10,13 @@ from support.tiny_models import random_model, save
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import PreTrainedTokenizerFast
 
-from codefilter.filtering.writer import Writer
+from codefilter.filtering.requests import RequestBuilder
 from codefilter.generators.decoding import Decoding
-from codefilter.generators.interface import Prompt, Request
+from codefilter.generators.interface import Request
 from codefilter.generators.loading import load_generator, resolve_generator
 from codefilter.params.schema import GeneratorParams, PromptParams, RuntimeParams
-from codefilter.tasks.task import Cursor
+from codefilter.prompts.renderer import Prompt
+from codefilter.repository.cursor import Cursor
 
 RUNTIME = RuntimeParams()
 
@@ -35,7 +36,7 @@ def folder(tmp_path_factory):
 def completions(folder, server=None):
     params = GeneratorParams(model=str(folder), precision="fp32", server=server and server.url)
     model = resolve_generator(params, "left_to_right", RUNTIME, must_score=False)
-    writer, generator = Writer(model, model.renderer(PromptParams())), load_generator(model, RUNTIME)
+    writer, generator = RequestBuilder(model, model.renderer(PromptParams())), load_generator(model, RUNTIME)
     requests = [writer.request(Cursor(f"x = {number}\nreturn "), [], 3) for number in range(12)]
     assert len(generator.tokenizer.continuing(requests[0].prompt.lead)) > 3000
     return [done.text for done in generator.complete(requests)]

@@ -4,17 +4,16 @@ import pytest
 import torch
 from support.tiny_models import random_model
 
-from codefilter.cache import open_cache
 from codefilter.generators.identity import identify, read_tokenizer
-from codefilter.generators.interface import Pair
-from codefilter.generators.local import LocalGenerator
-from codefilter.generators.prompts import Renderer
+from codefilter.generators.local.generator import LocalGenerator
 from codefilter.labeling import scoring
 from codefilter.labeling.scoring import SCORING_VERSION, Question, Scorer
 from codefilter.params.schema import ModelParams, PromptParams, RuntimeParams
 from codefilter.pipeline.legacy import keep_scores_reachable
-from codefilter.storage import write_json
-from codefilter.tasks.task import Cursor
+from codefilter.prompts.renderer import Pair, Renderer
+from codefilter.repository.cursor import Cursor
+from codefilter.runtime.cache import open_cache
+from codefilter.runtime.storage import write_json
 from codefilter.workspace import Workspace
 
 PAIRS = [Pair([*chunk, 5, 6, 7, 8], [9, 10, 11]) for chunk in ([], [20, 21, 22], range(30, 90))]

@@ -5,14 +5,14 @@ import pytest
 from support.toy_code import statement
 
 from codefilter import api
-from codefilter.cache import open_cache
 from codefilter.errors import InputError
 from codefilter.generators.identity import identify
-from codefilter.generators.local import LocalGenerator
+from codefilter.generators.local.generator import LocalGenerator
 from codefilter.labeling.scoring import Question, Scorer
 from codefilter.params.schema import ModelParams, PromptParams, RuntimeParams
+from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.chunks import Chunk
-from codefilter.tasks.task import Cursor
+from codefilter.runtime.cache import open_cache
 
 TASK = {
     "prefix": "def gix(tan):\n    ban",

@@ -22,7 +22,7 @@ from codefilter.pipeline import upgrade as upgrading
 from codefilter.pipeline.merge import merge
 from codefilter.pipeline.scaffold import connect
 from codefilter.pipeline.upgrade import upgrade
-from codefilter.storage import folder_digests
+from codefilter.runtime.storage import folder_digests
 from codefilter.workspace import Workspace
 
 USER_STAGE = '  export:  # mine\n    cmd: "cp -r models/filter out"\n    deps: [models/filter]\n\n'

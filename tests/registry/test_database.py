@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import make_url
 
 from codefilter.params.schema import RegistryParams
-from codefilter.registry.store import open_registry
+from codefilter.registry.client import open_registry
 from codefilter.registry.tracking import close_killed_run
 from codefilter.workspace import Workspace
 

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from support.toy_code import toy_repository, write_repository
 
 from codefilter import api
-from codefilter.corpus.store import SourceFile
 from codefilter.errors import InputError
 from codefilter.params.schema import RetrieveParams
+from codefilter.repository.cursor import Cursor, cursor_in_text
+from codefilter.repository.files import SourceFile
 from codefilter.retrieval.retrievers import build_retriever, pinned
-from codefilter.tasks.task import Cursor, cursor_in_file
 
 LEXICAL = ["jaccard", "aligned", "symbols", "hybrid"]
 TOY = toy_repository(0)
@@ -50,7 +50,7 @@ def test_chunks_are_real_lines_of_other_files_and_never_of_a_copy(name):
     found = 0
     for line in range(2, 28):
         for path in ("m0.py", ""):
-            chunks = own.retrieve(cursor_in_file(TOY["m0.py"], path, "", line))
+            chunks = own.retrieve(cursor_in_text(TOY["m0.py"], path, "", line))
             assert [chunk.score for chunk in chunks] == sorted((chunk.score for chunk in chunks), reverse=True)
             for chunk in chunks:
                 assert chunk.path in TOY and chunk.path != "m0.py"

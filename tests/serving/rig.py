@@ -16,10 +16,11 @@ from codefilter.bundle.bundle import Bundle
 from codefilter.generators.identity import read_tokenizer
 from codefilter.params.file import load_params
 from codefilter.params.schema import Policy
-from codefilter.registry.store import open_registry
+from codefilter.registry.client import open_registry
+from codefilter.registry.store import aliases
 from codefilter.registry.tracking import register
+from codefilter.runtime.storage import read_json, write_json
 from codefilter.serving.shadow import KeepsAll
-from codefilter.storage import read_json, write_json
 
 ABOVE = "def checkout(cart, customer):\n    basket = cart.items()\n"
 PREFIX, SUFFIX = ABOVE + "    total = ", "\n    return receipt(total)\n"
@@ -91,7 +92,8 @@ class Client(httpx.Client):
 
     def use_judge(self, judge, **changes):
         channel = self.service.channel
-        channel.current = replace(channel.current, judge=judge, policy=Policy(), **changes)
+        changed = replace(channel.current.filter, judge=judge, policy=Policy())
+        channel.current = replace(channel.current, filter=changed, **changes)
 
     def context(self, **body):
         return self.post("/v1/context", json={"prefix": PREFIX, "suffix": SUFFIX, **body}).raise_for_status().json()
@@ -167,7 +169,7 @@ def registry_of(workspace):
 def make_champion(workspace, version):
     with registry_of(workspace) as registry:
         registry.client.set_registered_model_alias(registry.model, "champion", str(version))
-        registry.aliases()  # it enters the move in the log, which a rollback reads
+        aliases(registry)  # it enters the move in the log, which a rollback reads
 
 
 def keeping(threshold):

@@ -3,7 +3,7 @@ from serving.rig import eventually, make_champion, registry_of
 
 from codefilter import api
 from codefilter.errors import BlockedError
-from codefilter.registry.store import FORGOTTEN_TAG
+from codefilter.registry.client import FORGOTTEN_TAG
 
 
 def problems(client):

@@ -10,7 +10,7 @@ from support.toy_code import WORDS, write_repository
 
 from codefilter import api
 from codefilter.errors import InputError
-from codefilter.redaction import SOURCE_MASK
+from codefilter.secrets.masking import SOURCE_MASK
 from codefilter.serving.shadow import KeepsAll
 
 MARKER = "Zq7Kx9Wv"
@@ -150,7 +150,7 @@ def test_an_installed_package_and_another_repositorys_private_file_are_refused(s
 
 
 def test_past_the_limit_only_saved_text_or_a_path_passes(serve, shop, monkeypatch):
-    monkeypatch.setattr("codefilter.corpus.private_text.MAX_LINES", 10)
+    monkeypatch.setattr("codefilter.repository.private_text.MAX_LINES", 10)
     write_repository(shop, {".gitignore": "*.txt\n", "a.txt": TEMPLATE, "b.txt": f"margin {MARKER}\n"})
     client = serve()
     assert "too many" in client.complete(prompt=f"margin {MARKER}\n", suffix="").text

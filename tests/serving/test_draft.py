@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from codefilter.generators.formats import FORMATS
-from codefilter.redaction import SOURCE_MASK
+from codefilter.prompt_formats import FORMATS
+from codefilter.secrets.masking import SOURCE_MASK
 from codefilter.serving import draft as draft_module
 from codefilter.serving.draft import Draft
 from codefilter.serving.question import Limits, Question

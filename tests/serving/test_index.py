@@ -4,14 +4,14 @@ import pytest
 from serving.rig import ABOVE, PREFIX, SHOP, SUFFIX, TOKEN
 from support.toy_code import toy_repository, write_repository
 
-from codefilter.corpus import private_names
 from codefilter.errors import InputError
 from codefilter.params.schema import IngestParams, RetrieveParams
-from codefilter.redaction import SOURCE_MASK
-from codefilter.serving import index as index_module
-from codefilter.serving.folder import Folder
-from codefilter.serving.index import Index, NoIndexError
-from codefilter.tasks.task import Cursor, cursor_in_file
+from codefilter.repository import private_names
+from codefilter.repository.cursor import Cursor, cursor_in_text
+from codefilter.repository.folder import Folder
+from codefilter.retrieval import index as index_module
+from codefilter.retrieval.index import Index, NoIndexError
+from codefilter.secrets.masking import SOURCE_MASK
 
 CURSOR = Cursor(PREFIX, SUFFIX)
 
@@ -89,7 +89,7 @@ def test_two_parts_retrieve_as_one_index_does_and_are_joined_when_quiet(tmp_path
     assert set(index.snapshot.recent.by_path) == {"m1.py", "m9.py"}
     whole = index_of(tmp_path)
     for line in range(4, 24):
-        cursor = cursor_in_file(files["m0.py"], "m0.py", "", line)
+        cursor = cursor_in_text(files["m0.py"], "m0.py", "", line)
         assert offered(index, cursor) == offered(whole, cursor)
 
     monkeypatch.setattr(index_module, "QUIET_SECONDS", 0)

@@ -7,11 +7,11 @@ from support.model_server import model_server
 from support.tiny_models import save_random_model
 
 from codefilter import api
-from codefilter.bundle.bundle import TOKEN_MODEL
 from codefilter.errors import CodeFilterError, InputError
 from codefilter.generators.identity import identify
 from codefilter.params.schema import GeneratorParams, Policy
-from codefilter.registry.store import Registry
+from codefilter.registry.client import Registry
+from codefilter.registry.store import find_version
 from codefilter.serving import releases
 
 
@@ -62,7 +62,7 @@ def test_the_challenger_serves_only_until_there_is_a_champion(start, registered,
 def test_the_last_good_version_outlasts_damage_and_an_outage(start, registered, shop, upstream, monkeypatch):
     client = start(shop, upstream=upstream.url)
     with registry_of(registered) as registry:
-        (registry.bundle_folder(registry.version("2")) / "light" / "heads.json").write_text("{}")
+        (registry.bundle_folder(find_version(registry, "2")) / "light" / "heads.json").write_text("{}")
     make_champion(registered, 2)
     eventually(lambda: "Version 2 is refused" in problem(client) and "damaged" in problem(client))
 
@@ -87,7 +87,7 @@ def test_a_filter_for_another_generator_needs_agreement_or_insistence(start, reg
     def agree(version):
         with registry_of(registered) as registry:
             identity = identify(GeneratorParams(model=other), "left_to_right", "cpu", "format")
-            registry.record_agreement(registry.version(version), identity, [])
+            registry.record_agreement(find_version(registry, version), identity, [])
 
     agree("1")
     client = start(shop, generator=other)
@@ -106,14 +106,14 @@ def test_a_judge_server_must_hold_the_bundles_weights(start, registered, shop, u
         make_champion(registered, register_version(registered, judge="tokens", policies={"tokens": policy}))
         eventually(lambda: "Serve that folder" in problem(client))
         assert served(client) == "1"
-        judge.load(registered.bundle / TOKEN_MODEL)
+        judge.load(registered.bundle / "tokens")
         eventually(lambda: served(client) == "3")
         assert client.context()["chunks"]
         assert "logprob_token_ids" in judge.requests[-1]
 
 
 def test_a_judge_that_cannot_run_is_refused(start, trained, shop, monkeypatch):
-    monkeypatch.setattr("codefilter.filtering.light_judge.LightHearing.needs_more", None)
+    monkeypatch.setattr("codefilter.judges.light.judge.LightSession.needs_more", None)
     with pytest.raises(CodeFilterError, match="judge fails"):
         start(shop, str(trained.bundle), judge="light")
 

@@ -16,7 +16,7 @@ from support.namespaces import needs_namespaces
 from support.services import prefect_states
 from support.workspaces import codefilter, command, copy_of, make_workspace, run_stages
 
-from codefilter.storage import folder_digests
+from codefilter.runtime.storage import folder_digests
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ from support.toy_code import WORDS
 from codefilter.bundle.bundle import Bundle
 from codefilter.gates import pass_report
 from codefilter.labeling.tables import read_examples
-from codefilter.storage import read_json
+from codefilter.runtime.storage import read_json
 
 
 def test_both_controls_are_reported(trained):

@@ -10,7 +10,7 @@ from codefilter import api
 from codefilter.bundle.bundle import Bundle
 from codefilter.errors import InputError
 from codefilter.labeling.tables import read_examples
-from codefilter.storage import read_json
+from codefilter.runtime.storage import read_json
 
 FEW = ["sample.tasks={train: 12, validation: 6, test: 6}", "train.proxy_tasks=50"]
 # A random model's labels mean nothing, so these runs test mechanics alone.

@@ -5,11 +5,11 @@ from functools import cache
 import torch
 from support.tiny_models import MARKERS, tiny_tokenizer
 
-from codefilter.filtering.control import CONTROL_TOKENS
-from codefilter.generators.formats import FORMATS
-from codefilter.generators.prompts import Renderer
-from codefilter.generators.tokens import PlainTokenizer
+from codefilter.judges.tokens.prompts import CONTROL_TOKENS
 from codefilter.params.schema import PromptParams
+from codefilter.prompt_formats import FORMATS
+from codefilter.prompts.renderer import Renderer
+from codefilter.prompts.tokenizer import PlainTokenizer
 
 FIM = {"mode": "fim", "placement": "after_suffix"}
 

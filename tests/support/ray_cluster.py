@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 from support.workspaces import run_stages
 
-from codefilter.parallel import map_shards, on_cluster
+from codefilter.runtime.parallel import map_shards, on_cluster
 from codefilter.workspace import Workspace
 
 

@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import httpx
 
 from codefilter.params.file import load_params
-from codefilter.registry.store import open_registry
+from codefilter.registry.client import open_registry
 from codefilter.registry.tracking import register
 
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from codefilter.errors import InputError
+from codefilter.repository.cursor import Cursor
 from codefilter.tasks.records import read_answers, read_records
-from codefilter.tasks.task import Cursor
 
 
 def context(mark, *fragments):

@@ -4,12 +4,13 @@ from itertools import islice
 import pytest
 from support.workspaces import copy_of, run_stages
 
-from codefilter.corpus.store import SourceFile
 from codefilter.labeling.tables import tables
 from codefilter.params.schema import KindWeights, SampleParams
-from codefilter.redaction import SOURCE_MASK
+from codefilter.repository.cursor import cursor_in_text
+from codefilter.repository.files import SourceFile
+from codefilter.secrets.masking import SOURCE_MASK
 from codefilter.tasks.sampling import draw_spans
-from codefilter.tasks.task import cursor_in_file, read_tasks
+from codefilter.tasks.task import read_tasks
 
 PYTHON = '''"""A licence."""
 import os
@@ -83,7 +84,7 @@ def test_no_target_holds_the_mask_or_a_part_of_it(inside_line):
 
 
 def test_columns_are_characters_and_lines_are_the_parsers():
-    cursor = cursor_in_file(PYTHON.replace("\n", "\r\n"), "a.py", "", line=8, column=15)
+    cursor = cursor_in_text(PYTHON.replace("\n", "\r\n"), "a.py", "", line=8, column=15)
     assert cursor.suffix.startswith("y = helper")
     assert cursor.prefix + cursor.suffix == PYTHON
 

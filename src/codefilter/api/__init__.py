@@ -3,7 +3,6 @@
 Heavy libraries are imported inside the functions that need them, so that every command starts quickly.
 """
 
-from codefilter import proxies, telemetry
 from codefilter.api.auditing import card, forget, trace, verify
 from codefilter.api.completing import complete, retrieve, select
 from codefilter.api.evaluating import evaluate, metrics
@@ -12,6 +11,7 @@ from codefilter.api.releasing import models, promote, rollback
 from codefilter.api.retraining import agree, retrain, schedule
 from codefilter.api.running import RunResult, init, run, ui
 from codefilter.api.serving import serve
+from codefilter.runtime import proxies, telemetry
 
 __all__ = [
     "RunResult", "agree", "card", "complete", "dedup", "evaluate", "forget", "init", "metrics", "models", "promote",

@@ -14,11 +14,11 @@ def trace(model: str | None = None, repo: str | None = None) -> dict[str, Any]:
 
     With `repo` alone: `{repository, versions: [{version, name, split, learned, forgotten}]}`, for it and its forks.
     """
+    from codefilter.audit import trace as tracing
+    from codefilter.audit.evidence import open_evidence
+    from codefilter.audit.forgetting import provenances
     from codefilter.bundle.barred import uses_of
-    from codefilter.registry import audit
-    from codefilter.registry.evidence import open_evidence
-    from codefilter.registry.forgetting import provenances
-    from codefilter.registry.store import open_registry
+    from codefilter.registry.client import open_registry
 
     current_workspace()
     if repo and not model:
@@ -35,24 +35,24 @@ def trace(model: str | None = None, repo: str | None = None) -> dict[str, Any]:
             ]
         return {"repository": repo, "versions": versions}
     with open_evidence(model) as evidence:
-        return audit.trace(evidence) | ({"rows": audit.label_rows(evidence, repo)} if repo else {})
+        return tracing.trace(evidence) | ({"rows": tracing.label_rows(evidence, repo)} if repo else {})
 
 
 def verify(model: str | None = None, rescore: int = 0, settings: Sequence[str] = ()) -> dict[str, Any]:
     """Check every hash, and derive the labels again: `{ok, problems, checked}`. `rescore` is a number of tasks."""
+    from codefilter.audit import verification
+    from codefilter.audit.evidence import open_evidence
     from codefilter.bundle.bundle import UnreadableBundleError
-    from codefilter.registry import audit
-    from codefilter.registry.evidence import open_evidence
 
     if rescore < 0:
         raise InputError("--rescore takes a number of tasks.")
     current_workspace()
     try:
         with open_evidence(model) as evidence:
-            result = audit.verify(evidence)
+            result = verification.verify(evidence)
             result["forgotten"] = evidence.forgotten
             if rescore and result["ok"]:
-                from codefilter.registry import rescoring
+                from codefilter.audit import rescoring
 
                 exact = ["generator.precision=fp32"] * (evidence.bundle.manifest.generator.precision == "fp32")
                 generator = generator_for(evidence.bundle, None, [*exact, *settings], must_score=True)
@@ -65,8 +65,8 @@ def verify(model: str | None = None, rescore: int = 0, settings: Sequence[str] =
 
 def card(model: str | None = None) -> str:
     """A model card in the Hugging Face format. A registered version's has its evaluation too."""
+    from codefilter.audit.evidence import open_evidence
     from codefilter.bundle.card import model_card
-    from codefilter.registry.evidence import open_evidence
 
     current_workspace()
     with open_evidence(model) as evidence:
@@ -81,10 +81,10 @@ def forget(repo: str, delete: bool = False, dry_run: bool = False) -> dict[str, 
 
     `holdings` lists where their text still is; with `delete`, where it was. No weights are changed.
     """
+    from codefilter.audit import forgetting
+    from codefilter.audit.data_locations import find_holdings
     from codefilter.pipeline.scaffold import connect
-    from codefilter.registry import forgetting
-    from codefilter.registry.holdings import find_holdings
-    from codefilter.registry.store import open_registry
+    from codefilter.registry.client import open_registry
 
     workspace, deleting = Workspace.find(), delete and not dry_run
     params = current_params()

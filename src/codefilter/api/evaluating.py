@@ -11,8 +11,8 @@ from codefilter.api.settings import PathName, current_params, generator_for
 from codefilter.errors import InputError
 from codefilter.params.file import with_settings
 from codefilter.params.schema import FilterParams, LabelParams, Params
-from codefilter.progress import say
-from codefilter.storage import write_text
+from codefilter.runtime.progress import say
+from codefilter.runtime.storage import write_text
 from codefilter.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -82,7 +82,6 @@ def evaluate(
     function tasks. Without `labels` nothing is scored, and there are no oracles. `predictions` is a folder that gets
     a file for each arm. It starts worker processes, so a script needs the usual `if __name__ == "__main__":`.
     """
-    from codefilter.cache import open_cache
     from codefilter.evaluation import evaluate as evaluation
     from codefilter.evaluation.execution import UnitTests
     from codefilter.evaluation.metrics import metric_named
@@ -91,6 +90,7 @@ def evaluate(
     from codefilter.evaluation.summary import summarize_predictions
     from codefilter.labeling.scoring import Scorer
     from codefilter.registry.store import find_bundle
+    from codefilter.runtime.cache import open_cache
 
     if limit is not None and limit < 1:
         raise InputError("--limit must be at least 1.")
@@ -144,7 +144,7 @@ def evaluate(
 def _params(bundle: "Bundle", settings: Sequence[str]) -> Params:
     """The current parameters, with the bundle's own where it was made with them."""
     manifest = bundle.manifest
-    policy = FilterParams.of(manifest.policies[manifest.judge])
+    policy = FilterParams.of(bundle.policy())
     fixed = {"retrieve": manifest.retrieve, "prompt": manifest.prompt, "filter": policy}
     label = LabelParams.model_validate(bundle.provenance["params"]["label"])
     params = with_settings(current_params().model_copy(update=fixed | {"label": label}), settings)
@@ -162,10 +162,10 @@ def _suite(
     profile: str | None,
 ) -> tuple["Suite", dict[str, Any]]:
     """The tasks, and their overlap with what the bundle was trained on."""
+    from codefilter.audit.recovery import training_sketches
     from codefilter.bundle.barred import workspaces_around
     from codefilter.evaluation.overlap import benchmark_overlap, split_overlap
     from codefilter.evaluation.suites import benchmark_suite, require_tasks, workspace_suite
-    from codefilter.registry.recovery import training_sketches
 
     sketches = training_sketches(bundle.provenance, workspaces_around(bundle))
     if file:

@@ -23,11 +23,11 @@ def score(tasks: PathName, generator: str | None = None, settings: Sequence[str]
     A task that cannot be scored has a null baseline, and its reason under `skipped`. It starts worker processes, so
     a script that calls it needs the usual `if __name__ == "__main__":`.
     """
-    from codefilter.cache import open_cache
     from codefilter.generators.loading import resolve_generator
     from codefilter.labeling.impact import label_row
     from codefilter.labeling.scoring import Question, Scorer
     from codefilter.retrieval.chunks import Chunk
+    from codefilter.runtime.cache import open_cache
     from codefilter.tasks.records import read_records
 
     params, workspace = with_generator(current_params(), generator, settings), Workspace.around()

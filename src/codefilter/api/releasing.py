@@ -10,11 +10,12 @@ from codefilter.workspace import Workspace
 
 def models() -> dict[str, Any]:
     """`{model, versions: [{version, aliases, generator, exact_match, ...}], moves: [{who, when, target, ...}]}`."""
-    from codefilter.registry.moves import history
-    from codefilter.registry.store import open_registry
+    from codefilter.registry import store
+    from codefilter.registry.client import open_registry
+    from codefilter.registry.promotion_log import history
 
     with open_registry(Workspace.find(), current_params().registry) as registry:
-        moves, aliases, versions = history(registry), registry.aliases(), []
+        moves, aliases, versions = history(registry), store.aliases(registry), []
         for version in registry.versions():
             summary = registry.document(version, "evaluation.json")
             arm = summary["arms"]["filter"]
@@ -41,8 +42,8 @@ def promote(
     Returns `{accepted, promoted, checks: [{name, verdict, detail, ...}], ...}`; a refusal raises nothing.
     `override` is a reason to accept a comparison that failed or could not tell.
     """
-    from codefilter.registry import promotion
-    from codefilter.registry.store import open_registry
+    from codefilter.registry.client import open_registry
+    from codefilter.releasing import promotion
 
     params = current_params(settings)
     with open_registry(Workspace.find(), params.registry) as registry:
@@ -51,8 +52,8 @@ def promote(
 
 def rollback(reason: str | None = None, dry_run: bool = False) -> dict[str, Any]:
     """Return to the champion before this one: `{from, to, passed_over}`. With none, it raises `BlockedError`."""
-    from codefilter.registry import promotion
-    from codefilter.registry.store import open_registry
+    from codefilter.registry.client import open_registry
+    from codefilter.releasing import promotion
 
     with open_registry(Workspace.find(), current_params().registry) as registry:
         return promotion.rollback(registry, reason, dry_run)

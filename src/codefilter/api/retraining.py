@@ -8,7 +8,7 @@ from typing import Any
 from codefilter.api.settings import PathName, current_params, generator_for, open_workspace
 from codefilter.errors import InputError
 from codefilter.params.file import update_params
-from codefilter.progress import say
+from codefilter.runtime.progress import say
 from codefilter.workspace import Workspace
 
 
@@ -17,9 +17,9 @@ def agree(generator: str | None = None, model: str | None = None, settings: Sequ
 
     Returns `{holds, kappa, confusion, arms, cost_of_keeping, ...}`. If the filter holds, its version records that.
     """
-    from codefilter.cache import open_cache
-    from codefilter.registry.agreement import measure_agreement
-    from codefilter.registry.evidence import open_evidence
+    from codefilter.audit.evidence import open_evidence
+    from codefilter.releasing.agreement import measure_agreement
+    from codefilter.runtime.cache import open_cache
 
     workspace, params = Workspace.find(), current_params(settings)
     with open_evidence(model, to_run=True) as evidence, open_cache(workspace.results) as cache:
@@ -45,8 +45,8 @@ def schedule(workspace: PathName | None = None, cron: str | None = None, port: i
     `port` is that of the workspace's own Prefect server, which is started unless PREFECT_API_URL names another.
     """
     from codefilter.flows.server import prefect_api
-    from codefilter.redaction import strip_url_credentials
-    from codefilter.registry.store import open_registry
+    from codefilter.registry.client import open_registry
+    from codefilter.secrets.masking import strip_url_credentials
 
     found = open_workspace(workspace)
     _check_webhook()

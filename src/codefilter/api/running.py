@@ -13,8 +13,8 @@ from codefilter.api.settings import PathName, open_workspace
 from codefilter.bundle.diagnosis import filter_warnings
 from codefilter.errors import InputError
 from codefilter.params.file import update_params
-from codefilter.progress import say
-from codefilter.storage import read_json
+from codefilter.runtime.progress import say
+from codefilter.runtime.storage import read_json
 from codefilter.workspace import Workspace
 
 
@@ -75,8 +75,8 @@ def run(workspace: PathName | None = None, settings: Sequence[str] = ()) -> RunR
 def ui(workspace: PathName | None = None, mlflow_port: int = 5000, prefect_port: int = 4200) -> None:
     """Serve MLflow's and Prefect's pages for a workspace, on loopback, until interrupted."""
     from codefilter.flows.server import prefect_api
-    from codefilter.redaction import strip_url_credentials
     from codefilter.registry.pages import mlflow_pages
+    from codefilter.secrets.masking import strip_url_credentials
 
     found = open_workspace(workspace)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # MLflow's server would outlive the default action

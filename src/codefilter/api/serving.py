@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from codefilter.api.settings import PathName, current_params, generator_for
 from codefilter.errors import InputError
 from codefilter.params.yaml_file import validate
-from codefilter.progress import say
+from codefilter.runtime.progress import say
 from codefilter.serving.options import ServeOptions
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def open_server(
     settings = [*settings, *([f"generator.server={upstream}"] if upstream else [])]
     params = current_params(settings)
 
-    from codefilter.corpus.summary import unmatched_warnings
+    from codefilter.repository.summary import unmatched_warnings
     from codefilter.serving.access import Access
     from codefilter.serving.app import bind, create_app, create_server, is_loopback, url_of
     from codefilter.serving.releases import Loader

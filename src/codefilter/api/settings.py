@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from codefilter.params.file import anchored, load_params, with_settings
+from codefilter.params.file import with_settings, workspace_params
 from codefilter.params.schema import GeneratorParams, Params
 from codefilter.workspace import Workspace
 
@@ -31,8 +31,7 @@ def open_workspace(start: PathName | None = None) -> Workspace:
 
 def current_params(settings: Iterable[str] = ()) -> Params:
     """Those of the workspace around the current folder, or else the defaults; then the `KEY=VALUE` settings."""
-    workspace = current_workspace()
-    return with_settings(anchored(load_params(workspace.params), workspace.root) if workspace else Params(), settings)
+    return workspace_params(current_workspace(), settings)
 
 
 def with_generator(params: Params, model: str | None, settings: Iterable[str] = ()) -> Params:

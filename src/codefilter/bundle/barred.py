@@ -5,9 +5,9 @@ from typing import Any
 
 from codefilter.bundle.bundle import Bundle
 from codefilter.bundle.provenance import Provenance, stored_sketches
-from codefilter.corpus.forgotten import Forgotten, read_forgotten
-from codefilter.corpus.sketches import Sketch, SketchIndex
-from codefilter.progress import say
+from codefilter.repository.forgotten import Forgotten, read_forgotten
+from codefilter.repository.sketches import Sketch, SketchIndex
+from codefilter.runtime.progress import say
 from codefilter.workspace import Workspace
 
 

@@ -11,29 +11,27 @@ tokens/           the control-token model, in the Hugging Face layout
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from codefilter.errors import InputError
-from codefilter.generators.formats import FORMATS
 from codefilter.generators.identity import ModelIdentity
-from codefilter.generators.prompts import Renderer
-from codefilter.generators.tokens import PlainTokenizer
 from codefilter.languages import language_name
 from codefilter.params.file import with_settings
 from codefilter.params.schema import FilterParams, JudgeName, Params, Policy, PromptParams, RetrieveParams
 from codefilter.params.yaml_file import validate
-from codefilter.storage import file_digest, folder_digests, read_json, write_json
+from codefilter.prompt_formats import FORMATS
+from codefilter.prompts.renderer import Renderer
+from codefilter.prompts.tokenizer import PlainTokenizer
+from codefilter.runtime.storage import file_digest, folder_digests, read_json, write_json
 
 MANIFEST = "bundle.json"
 PROVENANCE = "provenance.json"
 CALIBRATION = "calibration.json"
 GENERATOR_TOKENIZER = "generator.json"
-LIGHT_MODEL = "light"
-TOKEN_MODEL = "tokens"
 
 
 class UnreadableBundleError(InputError):
@@ -96,6 +94,13 @@ class Bundle:
     def is_labelled_for(self, generator: ModelIdentity) -> bool:
         return generator.computes_as(self.manifest.generator, self.manifest.generator_probes)
 
+    def policy(self, judge: str | None = None) -> Policy:
+        """The calibrated policy of a judge, by default of the served one."""
+        policies, judge = self.manifest.policies, judge or self.manifest.judge
+        if judge not in policies:
+            raise InputError(f"This bundle has no {judge} judge; it has {', '.join(policies)}.")
+        return policies[judge]
+
     def adapt(self, params: Params, settings: Iterable[str], judge: JudgeName | None = None) -> Params:
         """`params` with this bundle's own sections, then the `KEY=VALUE` settings, which may change only its policy."""
         manifest = self.manifest
@@ -103,7 +108,7 @@ class Bundle:
             "ingest": params.ingest.model_copy(update={"languages": manifest.languages}),
             "retrieve": manifest.retrieve,
             "prompt": manifest.prompt,
-            "filter": FilterParams.of(manifest.policies[judge or manifest.judge]),
+            "filter": FilterParams.of(self.policy(judge)),
         }
         params = with_settings(params.model_copy(update=own), settings)
         self.require_mode(params.prompt.mode)
@@ -129,8 +134,14 @@ class Bundle:
     def calibration(self) -> dict[str, Any]:
         return read_json(self.folder / CALIBRATION)
 
-    @cached_property
+    @property
     def renderer(self) -> Renderer:
-        """Prompts for the generator that made the labels."""
-        generator, tokenizer = self.manifest.generator, PlainTokenizer.load(self.folder / GENERATOR_TOKENIZER)
-        return Renderer(tokenizer, FORMATS[generator.format], self.manifest.prompt, generator.context)
+        """The renderer of the generator that made the labels."""
+        generator = self.manifest.generator
+        return _renderer(self.folder, generator.tokenizer, generator.format, self.manifest.prompt, generator.context)
+
+
+@lru_cache(maxsize=2)
+def _renderer(folder: Path, fingerprint: str, format_name: str, prompt: PromptParams, context: int) -> Renderer:
+    """Cached for the process, since a worker is sent the bundle with every shard. The fingerprint is only a key."""
+    return Renderer(PlainTokenizer.load(folder / GENERATOR_TOKENIZER), FORMATS[format_name], prompt, context)

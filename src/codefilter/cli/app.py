@@ -10,8 +10,8 @@ from typer import Exit, Option, Typer
 from codefilter import __version__
 from codefilter.cli import auditing, completing, evaluating, inspecting, releasing, retraining, running, serving
 from codefilter.errors import CodeFilterError
-from codefilter.progress import keep_logs_printable, say
-from codefilter.storage import as_user_error
+from codefilter.runtime.progress import keep_logs_printable, say
+from codefilter.runtime.storage import as_user_error
 
 LOG_COMMANDS = {
     "denoise": "Shorten a tool's output, recoverably.",

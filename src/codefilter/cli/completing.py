@@ -7,7 +7,7 @@ from typer import Option, Typer
 from codefilter import api
 from codefilter.cli.options import AsJson, Column, File, Line, Model, Repo, Settings
 from codefilter.cli.output import print_json, print_table, print_text
-from codefilter.progress import say
+from codefilter.runtime.progress import say
 
 commands = Typer()
 

@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from codefilter.terminal import printable
+from codefilter.runtime.terminal import printable
 
 PIPED_WIDTH = 200
 

@@ -8,7 +8,7 @@ from codefilter import api
 from codefilter.cli.options import AsJson, Model, Settings
 from codefilter.cli.output import print_arms, print_json, print_table, print_text
 from codefilter.errors import BlockedError, InputError
-from codefilter.interruption import run_interruptibly
+from codefilter.runtime.interruption import run_interruptibly
 
 commands = Typer()
 

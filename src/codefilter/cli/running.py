@@ -10,7 +10,7 @@ from typer import Argument, Option, Typer
 from codefilter import api
 from codefilter.cli.options import AsJson
 from codefilter.cli.output import print_arms, print_json, print_text
-from codefilter.interruption import run_interruptibly
+from codefilter.runtime.interruption import run_interruptibly
 
 commands = Typer()
 

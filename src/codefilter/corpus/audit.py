@@ -11,7 +11,7 @@ from codefilter.corpus.copies import NO_GROUP, Numbers, find_copies
 from codefilter.corpus.store import Corpus
 from codefilter.gates import Check, expect
 from codefilter.params.schema import SPLITS, Split
-from codefilter.progress import track
+from codefilter.runtime.progress import track
 
 AUDIT_SEED = 1  # other hash functions than dedup's, so that the two do not share their misses
 # Right at the threshold, each search misses a rare pair by chance. Such a pair must not block a run for good.

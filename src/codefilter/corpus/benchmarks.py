@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from codefilter.corpus.files import read_folder
-from codefilter.corpus.selection import content_hash
-from codefilter.corpus.shingles import Hashes, shingles_of
 from codefilter.errors import InputError
 from codefilter.languages import LANGUAGES, normalize_newlines
 from codefilter.params.schema import IngestParams
-from codefilter.storage import read_json_lines
+from codefilter.repository.files import read_folder
+from codefilter.repository.selection import content_hash
+from codefilter.repository.shingles import Hashes, shingles_of
+from codefilter.runtime.storage import read_json_lines
 
 LEAD_LINES = 10  # with these before it, even a one-line target is long enough to recognise
 

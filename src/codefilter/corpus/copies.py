@@ -20,8 +20,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from codefilter.corpus.shards import batches
-from codefilter.corpus.shingles import Hashes, jaccard, shingles_of
-from codefilter.parallel import map_shards
+from codefilter.repository.shingles import Hashes, jaccard, shingles_of
+from codefilter.runtime.parallel import map_shards
 
 Numbers = NDArray[np.int64]
 

@@ -9,13 +9,13 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from codefilter.corpus.copies import NO_GROUP, Copies, Numbers, find_copies
-from codefilter.corpus.files import SourceFile, read_folder
 from codefilter.corpus.sources import local_path
 from codefilter.corpus.splits import clusters_of
 from codefilter.corpus.store import Snapshot
 from codefilter.errors import InputError
 from codefilter.params.schema import DedupParams, Params
-from codefilter.storage import read_rows, write_table
+from codefilter.repository.files import SourceFile, read_folder
+from codefilter.runtime.storage import read_rows, write_table
 
 COPIES = pa.schema([("path", pa.string()), ("group", pa.int64()), ("variant", pa.int64())])
 FORKS = pa.schema([("repository", pa.string()), ("forks", pa.list_(pa.string()))])

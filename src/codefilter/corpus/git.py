@@ -6,12 +6,12 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from codefilter.corpus.programs import run_git
-from codefilter.corpus.selection import Dropped, Listing, printable
 from codefilter.corpus.sources import GIT_SCHEMES
 from codefilter.errors import InputError
 from codefilter.languages import language_of
-from codefilter.storage import digest
+from codefilter.repository.programs import run_git
+from codefilter.repository.selection import Dropped, Listing, printable
+from codefilter.runtime.storage import digest
 
 ANSWER_SECONDS = 60
 TRANSFER_SECONDS = 1800

@@ -5,18 +5,17 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
-from codefilter.corpus.files import Dropped, SourceFile, screen
-from codefilter.corpus.forgotten import project_of
 from codefilter.corpus.licences import find_licence
 from codefilter.corpus.origins import about, open_source
 from codefilter.corpus.resolve import Resolved
-from codefilter.corpus.selection import choose, content_hash
 from codefilter.corpus.shards import batches, workers_for
-from codefilter.corpus.sources import unused_name
+from codefilter.corpus.sources import project_of, unused_name
 from codefilter.corpus.store import Snapshot
 from codefilter.errors import InputError
-from codefilter.parallel import map_shards
 from codefilter.params.schema import IngestParams
+from codefilter.repository.files import Dropped, SourceFile, screen
+from codefilter.repository.selection import choose, content_hash
+from codefilter.runtime.parallel import map_shards
 
 
 @dataclass(frozen=True)

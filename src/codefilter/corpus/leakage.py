@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from codefilter.corpus.benchmarks import BenchmarkIndex
 from codefilter.corpus.dedup import Duplicates
-from codefilter.corpus.files import Dropped
 from codefilter.corpus.splits import Splits
-from codefilter.corpus.store import Corpus, Repository, Snapshots
+from codefilter.corpus.store import Corpus, Snapshots
 from codefilter.params.schema import SPLITS, Split
-from codefilter.progress import track
+from codefilter.repository.files import Dropped
+from codefilter.repository.record import Repository
+from codefilter.runtime.progress import track
 
 ACROSS_SPLITS = "copy in another split"
 IN_REPOSITORY = "copy in this repository"

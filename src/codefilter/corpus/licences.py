@@ -3,7 +3,7 @@
 import re
 from email.parser import BytesHeaderParser
 
-from codefilter.corpus.selection import Listing
+from codefilter.repository.selection import Listing
 
 UNKNOWN = "unknown"
 MAX_LICENCE_BYTES = 500_000

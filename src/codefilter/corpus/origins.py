@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from codefilter.corpus.folders import folder_rules, list_folder
 from codefilter.corpus.git import fetch_commit, list_commit
-from codefilter.corpus.patterns import Location
 from codefilter.corpus.records import read_records
-from codefilter.corpus.selection import Listing, PathRules, printable
 from codefilter.corpus.sources import Source, missing, safe_name
 from codefilter.corpus.wheels import fetch_wheel, open_wheel
 from codefilter.errors import InputError
 from codefilter.params.schema import IngestParams
-from codefilter.storage import file_digest
+from codefilter.repository.patterns import Location
+from codefilter.repository.selection import Listing, PathRules, printable
+from codefilter.repository.working_copy import folder_rules, list_folder
+from codefilter.runtime.storage import file_digest
 
 
 @dataclass(frozen=True)

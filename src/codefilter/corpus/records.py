@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from codefilter.corpus.licences import UNKNOWN
-from codefilter.corpus.selection import Listing, printable
 from codefilter.errors import CodeFilterError, InputError
-from codefilter.redaction import strip_url_credentials
-from codefilter.storage import digest, file_digest, read_json_lines, replacing
+from codefilter.repository.selection import Listing, printable
+from codefilter.runtime.storage import digest, file_digest, read_json_lines, replacing
+from codefilter.secrets.masking import strip_url_credentials
 
 # The Stack's names, those of its derivatives, and plain ones.
 FIELDS = {

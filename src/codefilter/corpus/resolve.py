@@ -10,19 +10,19 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from codefilter.corpus.benchmarks import benchmark_hash
-from codefilter.corpus.forgotten import project_of, read_forgotten
 from codefilter.corpus.licences import find_licence
 from codefilter.corpus.origins import about, open_source
-from codefilter.corpus.patterns import Location
-from codefilter.corpus.selection import PathRules, choose, content_hash
-from codefilter.corpus.sources import Source, local_path, portable_path, read_sources
+from codefilter.corpus.sources import Source, local_path, portable_path, project_of, read_sources
 from codefilter.corpus.splits import read_splits, too_small, wanted_splits
-from codefilter.corpus.summary import unmatched_warnings
 from codefilter.corpus.wheels import prefetch_wheels
 from codefilter.errors import InputError
 from codefilter.params.schema import IngestParams, Params
-from codefilter.progress import say, track
-from codefilter.storage import digest, read_json, write_json
+from codefilter.repository.forgotten import read_forgotten
+from codefilter.repository.patterns import Location
+from codefilter.repository.selection import PathRules, choose, content_hash
+from codefilter.repository.summary import unmatched_warnings
+from codefilter.runtime.progress import say, track
+from codefilter.runtime.storage import digest, read_json, write_json
 from codefilter.workspace import Workspace
 
 CONCURRENT_FETCHES = 4

@@ -15,9 +15,9 @@ from codefilter.corpus.splits import draw_splits
 from codefilter.errors import InputError
 from codefilter.params.schema import Split, SplitParams
 from codefilter.params.yaml_file import read_yaml, validate, write_yaml
-from codefilter.progress import say
-from codefilter.redaction import find_secret, mask_secrets, strip_url_credentials
-from codefilter.storage import digest, read_user_text
+from codefilter.runtime.progress import say
+from codefilter.runtime.storage import digest, read_user_text
+from codefilter.secrets.masking import find_secret, mask_secrets, strip_url_credentials
 
 Kind = Literal["folder", "git", "wheel", "wheel_file", "records"]
 
@@ -272,3 +272,8 @@ def _distinct(sources: Iterable[Source]) -> list[Source]:
         else:
             distinct[identity] = replace(first, split=first.split or source.split)
     return list(distinct.values())
+
+
+def project_of(source: Source) -> str:
+    """What a source's revisions share."""
+    return source.location.partition("==")[0] if source.kind == "wheel" else source.location

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from codefilter.errors import InputError
 from codefilter.params.schema import SPLITS, Split, SplitParams
-from codefilter.storage import read_json, uniform, write_json
+from codefilter.runtime.storage import read_json, uniform, write_json
 
 Forks = Mapping[str, Sequence[str]]  # each repository's direct forks, in both directions
 

@@ -1,63 +1,30 @@
 """Snapshots and the corpus on disk: an index, and a table a repository with its files and what was dropped."""
 
-import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pyarrow as pa
 
-from codefilter.corpus.files import Dropped, SourceFile
 from codefilter.params.schema import Split
-from codefilter.storage import read_rows, write_table
+from codefilter.repository.files import Dropped, SourceFile
+from codefilter.repository.record import Origin, Repository
+from codefilter.runtime.storage import read_rows, write_table
 
-__all__ = ["Corpus", "Repository", "Snapshot", "Snapshots", "SourceFile", "replacing_folder"]
-
-_PROVENANCE = [(name, pa.string()) for name in ("name", "origin", "revision", "content_hash", "licence")]
+_ORIGIN = [(name, pa.string()) for name in ("name", "origin", "revision", "content_hash", "licence")]
 SNAPSHOTS = pa.schema(
-    [*_PROVENANCE, ("project", pa.string()), ("pinned", pa.string()), ("files", pa.int64()), ("characters", pa.int64())]
+    [*_ORIGIN, ("project", pa.string()), ("pinned", pa.string()), ("files", pa.int64()), ("characters", pa.int64())]
 )
-REPOSITORIES = pa.schema([*_PROVENANCE, ("split", pa.string()), ("cluster", pa.string()), ("files", pa.int64())])
+REPOSITORIES = pa.schema([*_ORIGIN, ("split", pa.string()), ("cluster", pa.string()), ("files", pa.int64())])
 FILES = pa.schema([("path", pa.string()), ("text", pa.string()), ("reason", pa.string())])  # a text or a reason
 
 
 @dataclass(frozen=True)
-class Provenance:
-    name: str  # safe as a file name
-    origin: str
-    revision: str  # a commit or a version; empty for a folder
-    content_hash: str
-    licence: str
-
-
-@dataclass(frozen=True)
-class Snapshot(Provenance):
+class Snapshot(Origin):
     project: str  # shared by a repository's revisions, and by its parts in several data files
     pinned: Split | None
     files: int
     characters: int
-
-
-@dataclass(frozen=True)
-class Repository(Provenance):
-    split: Split
-    cluster: str  # shared by forks
-    files: int
-
-
-@contextmanager
-def replacing_folder(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder that takes the place of `folder` if the block succeeds: nothing stale stays."""
-    draft = folder.with_name(f".{folder.name}.draft")
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir(parents=True)
-    try:
-        yield draft
-        shutil.rmtree(folder, ignore_errors=True)
-        draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 class _Store:

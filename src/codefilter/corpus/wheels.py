@@ -9,11 +9,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from codefilter.corpus.programs import run_program
-from codefilter.corpus.selection import Listing
 from codefilter.corpus.sources import package_name
 from codefilter.errors import InputError
-from codefilter.progress import say
+from codefilter.repository.programs import run_program
+from codefilter.repository.selection import Listing
+from codefilter.runtime.progress import say
 
 DOWNLOAD_SECONDS = 1800
 

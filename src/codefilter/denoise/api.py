@@ -9,7 +9,7 @@ from codefilter.denoise.log import PROGRESS, strip_colour
 from codefilter.denoise.plan import Block, Plan, Request, make_plan
 from codefilter.denoise.render import render
 from codefilter.denoise.settings import MODEL_JUDGES, Settings
-from codefilter.redaction import mask_secrets
+from codefilter.secrets.masking import mask_secrets
 
 
 class Denoised(NamedTuple):

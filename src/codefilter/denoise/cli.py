@@ -1,17 +1,18 @@
-"""`codefilter denoise`, `recover` and `hooks`. They run around each tool call of an agent, so they import little."""
+"""`codefilter denoise` and `recover`. They run around each tool call of an agent, so they import little."""
 
 import argparse
 import os
 import signal
 import sys
+from collections.abc import Callable
 
 from codefilter.denoise import capture
 from codefilter.denoise.api import Denoised, denoise
 from codefilter.denoise.settings import JUDGES, Settings
 from codefilter.denoise.store import recover
 from codefilter.errors import CodeFilterError, InputError
-from codefilter.redaction import mask_secrets
-from codefilter.terminal import printable
+from codefilter.runtime.terminal import printable
+from codefilter.secrets.masking import mask_secrets
 
 _SETTING_HELP = {
     "judge": f"who decides on the nominated blocks: {', '.join(JUDGES)}",
@@ -36,12 +37,12 @@ _SETTING_HELP = {
 
 def main(argv: list[str]) -> int:
     """Run the command named by `argv[0]` and return its exit status."""
-    try:
-        if argv[0] == "hooks":
-            from codefilter.denoise.hooks.cli import main as run_hooks
+    return reporting_errors(_denoise if argv[0] == "denoise" else _recover, argv[1:])
 
-            return run_hooks(argv[1:])
-        return _denoise(argv[1:]) if argv[0] == "denoise" else _recover(argv[1:])
+
+def reporting_errors(command: Callable[[list[str]], int], arguments: list[str]) -> int:
+    try:
+        return command(arguments)
     except BrokenPipeError:
         # The reader has seen enough, as with `| head`. Python must not try to flush again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -15,8 +15,8 @@ from codefilter.denoise.protocols import PROTOCOLS, Json
 from codefilter.denoise.render import span
 from codefilter.denoise.settings import Settings
 from codefilter.errors import CodeFilterError
-from codefilter.proxies import proxy_for
-from codefilter.redaction import MASK, mask_secrets
+from codefilter.runtime.proxies import proxy_for
+from codefilter.secrets.masking import MASK, mask_secrets
 
 _LONGEST_REPLY = 2**23
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from codefilter.filtering.loop import Selection
-from codefilter.generators.prompts import Renderer
 from codefilter.labeling.tables import Example
+from codefilter.prompts.renderer import Renderer
 from codefilter.retrieval.chunks import Chunk
-from codefilter.storage import digest
+from codefilter.runtime.storage import digest
 
 Arm = dict[str, list[Chunk]]
 

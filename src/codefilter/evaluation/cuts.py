@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from codefilter.languages import PYTHON, Language
-from codefilter.syntax import captures, parse
+from codefilter.repository.syntax import captures, parse
 
 STRING = re.compile(r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'""")
 _NOT_CODE = re.compile(rf"{STRING.pattern}|#.*")

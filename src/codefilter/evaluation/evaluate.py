@@ -6,20 +6,21 @@ from functools import partial
 from typing import Any
 
 from codefilter.bundle.bundle import Bundle
-from codefilter.cache import ResultCache
+from codefilter.components import JUDGES
 from codefilter.errors import InputError
 from codefilter.evaluation import intervals
 from codefilter.evaluation.arms import Arm, kept_by, standard_arms
 from codefilter.evaluation.metrics import Metric, Setting, repoeval
 from codefilter.evaluation.summary import Prediction, summarize_judge, summarize_predictions, summarize_ranking
 from codefilter.evaluation.trials import generate_all, select_all
-from codefilter.filtering.judge import Judge
-from codefilter.filtering.judges import JudgeFiles
+from codefilter.filtering.filter import Filter, map_with_filter
 from codefilter.filtering.loop import Selection
-from codefilter.filtering.writer import Writer
+from codefilter.filtering.requests import RequestBuilder
 from codefilter.generators.identity import ModelIdentity
+from codefilter.judges.loading import token_model
 from codefilter.labeling.tables import Example
-from codefilter.params.schema import JudgeName, Params, RuntimeParams
+from codefilter.params.schema import Params, RuntimeParams
+from codefilter.runtime.cache import ResultCache
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def evaluate(
     """
     if not examples:
         raise InputError("There is no task to evaluate on.")
-    manifest, writer = bundle.manifest, Writer(generator, generator.renderer(bundle.manifest.prompt))
+    manifest, writer = bundle.manifest, RequestBuilder(generator, generator.renderer(bundle.manifest.prompt))
     max_new_tokens, runtime = params.max_new_tokens, params.runtime
     labelled = [example for example in examples if example.labels is not None] or examples
     by_judge = {
@@ -62,14 +63,14 @@ def evaluate(
     arms = standard_arms(examples, served, writer.renderer, jaccard)
     arms |= {f"filter_{judge}": kept_by(own) for judge, own in by_judge.items() if judge != manifest.judge}
     if params.evaluate.non_negative:
-        policy = manifest.policies[manifest.judge].model_copy(update={"keep": "non_negative"})
+        policy = bundle.policy().model_copy(update={"keep": "non_negative"})
         arms["filter_non_negative"] = kept_by(select_all(labelled, bundle, runtime, cache, policy=policy))
     run = partial(predict, examples, runtime=runtime, cache=cache, metric=metric, whole_functions=whole_functions)
     predictions = run(arms, writer, max_new_tokens)
     if params.evaluate.self_generation and "tokens" in by_judge:
-        model = JudgeFiles.of(bundle, "tokens").token_model(runtime)
+        model = token_model(bundle, runtime)
         own = {"filter_own": {example.task.id: by_judge["tokens"][example.task.id].kept for example in labelled}}
-        itself = Writer(model, model.renderer(manifest.prompt), is_filter=True)
+        itself = RequestBuilder(model, model.renderer(manifest.prompt), is_filter=True)
         predictions += run(own, itself, max_new_tokens)
 
     repositories = [example.task.repository for example in examples]
@@ -84,39 +85,38 @@ def evaluate(
         **summarize_predictions(examples, predictions),
         "judges": {
             judge: summarize_judge(examples, selections)
-            | {"average_precision": summarize_ranking(labelled, _chances(labelled, bundle, judge, selections, runtime))}
+            | {
+                "average_precision": summarize_ranking(
+                    labelled, _probabilities(labelled, bundle, judge, selections, runtime)
+                )
+            }
             for judge, selections in by_judge.items()
         },
     }
     return Evaluation(summary, predictions, served)
 
 
-def _chances(
-    examples: Sequence[Example],
-    bundle: Bundle,
-    name: JudgeName,
-    selections: Mapping[str, Selection],
-    runtime: RuntimeParams,
+def _probabilities(
+    examples: Sequence[Example], bundle: Bundle, judge: str, selections: Mapping[str, Selection], runtime: RuntimeParams
 ) -> dict[str, list[float]]:
     """P(pos) of every candidate, alone. A language model costs too much for that: it gives those that it judged."""
-    if name != "light":
-        return {task: [one.probabilities["pos"] for one in own.decisions] for task, own in selections.items()}
-    return chances_alone(examples, JudgeFiles.of(bundle, name).load(runtime))
+    if JUDGES[judge].is_language_model:
+        return {task: [made.probabilities["pos"] for made in chosen.decisions] for task, chosen in selections.items()}
+    examples = [example for example in examples if example.labels]
+    rows = map_with_filter(positive_probabilities, examples, bundle, judge, bundle.policy(judge), runtime)
+    return {example.task.id: row for example, row in zip(examples, rows, strict=True)}
 
 
-def chances_alone(examples: Sequence[Example], judge: Judge) -> dict[str, list[float]]:
-    """P(pos) of each labelled task's candidates, with nothing kept."""
-    hearings = ((example, judge.hear(example.task.cursor)) for example in examples if example.labels)
-    return {
-        example.task.id: [hearing.polarity([], example.candidates, at)["pos"] for at in range(len(example.candidates))]
-        for example, hearing in hearings
-    }
+def positive_probabilities(context_filter: Filter, example: Example) -> list[float]:
+    """P(pos) of each candidate, with nothing kept."""
+    session, candidates = context_filter.judge.start(example.task.cursor), example.candidates
+    return [session.polarity([], candidates, index)["pos"] for index in range(len(candidates))]
 
 
 def predict(
     examples: Sequence[Example],
     arms: Mapping[str, Arm],
-    writer: Writer,
+    writer: RequestBuilder,
     max_new_tokens: int,
     runtime: RuntimeParams,
     cache: ResultCache,

@@ -8,7 +8,7 @@ from codefilter.evaluation.cuts import BracedFunction
 from codefilter.evaluation.metrics import Setting, code_lines
 from codefilter.evaluation.sandbox import DEFAULT_LIMITS, Edit, Limits, run_tests
 from codefilter.evaluation.summary import Prediction
-from codefilter.generators.insertion import first_lines
+from codefilter.serving.insertion import first_lines
 from codefilter.tasks.task import Task
 
 

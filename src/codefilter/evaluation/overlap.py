@@ -14,9 +14,9 @@ from codefilter.bundle.barred import workspaces_around
 from codefilter.bundle.bundle import Bundle
 from codefilter.bundle.provenance import TrainingSketches, learned_repositories
 from codefilter.corpus.benchmarks import BenchmarkIndex, read_passages
-from codefilter.corpus.sketches import Sketch, SketchIndex
 from codefilter.corpus.store import Corpus, Snapshots
 from codefilter.evaluation.suites import Suite
+from codefilter.repository.sketches import Sketch, SketchIndex
 from codefilter.workspace import Workspace
 
 # Of the smaller repository. It is less than a fork's share, so that files may have been both added and removed.

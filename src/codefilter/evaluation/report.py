@@ -13,7 +13,7 @@ from codefilter.evaluation.intervals import show
 from codefilter.evaluation.summary import verdicts
 from codefilter.labeling.tables import Example
 from codefilter.retrieval.chunks import lines_before
-from codefilter.storage import digest
+from codefilter.runtime.storage import digest
 
 EXAMPLES_SHOWN = 6
 CHUNKS_SHOWN = 2  # kept, and as many dropped

@@ -20,10 +20,10 @@ from typing import NamedTuple
 
 import psutil
 
-from codefilter.corpus.files import read_source_file
 from codefilter.errors import CodeFilterError, InputError
-from codefilter.progress import track
-from codefilter.redaction import mask_secrets
+from codefilter.repository.files import read_source_file
+from codefilter.runtime.progress import track
+from codefilter.secrets.masking import mask_secrets
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 INSTALLATION = ("bin", "lib", "lib64", "pyvenv.cfg")

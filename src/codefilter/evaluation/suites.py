@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from codefilter.bundle.bundle import Bundle
-from codefilter.corpus.files import SourceFile, read_folder, read_source_file
 from codefilter.corpus.store import Corpus
 from codefilter.errors import BlockedError, InputError
 from codefilter.evaluation.arms import Arm
@@ -20,8 +19,9 @@ from codefilter.labeling.scoring import Question, Scorer
 from codefilter.labeling.tables import SKIPPED, Example, Label, read_examples
 from codefilter.languages import language_of, normalize_newlines
 from codefilter.params.schema import IngestParams, LabelParams, RetrieveParams
+from codefilter.repository.files import SourceFile, read_folder, read_source_file
 from codefilter.retrieval.chunks import Chunk
-from codefilter.storage import digest
+from codefilter.runtime.storage import digest
 from codefilter.tasks.records import Record, read_records
 from codefilter.tasks.task import Task
 from codefilter.workspace import Workspace

@@ -14,10 +14,10 @@ from sklearn.metrics import average_precision_score
 
 from codefilter.bundle.diagnosis import filter_warnings
 from codefilter.evaluation import intervals
+from codefilter.evaluation.calibration import calibration_error
 from codefilter.filtering.loop import OUTCOMES, Selection
-from codefilter.labeling.impact import POLARITIES
 from codefilter.labeling.tables import Example
-from codefilter.training.calibration import calibration_error
+from codefilter.retrieval.chunks import POLARITIES
 
 BASELINES = {
     "none": "no retrieval",

@@ -3,31 +3,27 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import lru_cache, partial
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 from codefilter.bundle.bundle import Bundle
-from codefilter.cache import ResultCache
-from codefilter.corpus.store import Corpus, SourceFile
+from codefilter.corpus.store import Corpus
 from codefilter.dependencies import code_digest
-from codefilter.errors import CodeFilterError
 from codefilter.evaluation.arms import Arm
 from codefilter.evaluation.metrics import Metric, repoeval, stop_for
-from codefilter.filtering.judge import Judge
-from codefilter.filtering.judges import JudgeFiles, map_with_judge
-from codefilter.filtering.loop import Selection, admit
-from codefilter.filtering.writer import Writer
+from codefilter.filtering.filter import Filter, map_with_filter
+from codefilter.filtering.loop import Selection
+from codefilter.filtering.requests import RequestBuilder
 from codefilter.generators.decoding import has_lines
 from codefilter.generators.interface import Completion, Generator, Request
 from codefilter.generators.loading import map_with_generator
-from codefilter.generators.prompts import Renderer
 from codefilter.labeling.tables import Example
 from codefilter.params.schema import JudgeName, Policy, RetrieveParams, RuntimeParams
-from codefilter.progress import track
+from codefilter.repository.files import SourceFile
 from codefilter.retrieval.retrievers import build_retriever
-from codefilter.storage import digest
+from codefilter.runtime.cache import ResultCache
+from codefilter.runtime.progress import track
+from codefilter.runtime.storage import digest
 from codefilter.tasks.task import Task
 
 PROMPTS_A_SHARD = 32
@@ -62,14 +58,13 @@ def select_all(
 ) -> dict[str, Selection]:
     """Run the admission loop on each task's candidates, by default with the bundle's own judge and policy."""
     judge = judge or bundle.manifest.judge
-    policy = policy or bundle.manifest.policies[judge]
+    policy = policy or bundle.policy(judge)
     salt = digest(bundle.hash, judge, policy.model_dump(), runtime.device, code_digest("evaluate"))
     keys = [digest(salt, asdict(own.task.cursor), list(map(asdict, own.candidates))) for own in examples]
     by_key = dict(zip(keys, examples, strict=True))
     faults = {}
     if missing := cache.missing(keys):
-        select, files = partial(_select, bundle.folder, bundle.hash, policy), JudgeFiles.of(bundle, judge)
-        selections = map_with_judge(select, (by_key[key] for key in missing), files, runtime)
+        selections = map_with_filter(select_example, (by_key[key] for key in missing), bundle, judge, policy, runtime)
         for selection, key in zip(track(selections, f"Filtering with {judge}", len(missing)), missing, strict=True):
             if selection.outcome == "fallback":  # it may not happen again, so it is not kept
                 faults[key] = selection
@@ -84,7 +79,7 @@ def select_all(
 def generate_all(
     tasks: Mapping[str, Task],
     arms: Mapping[str, Arm],
-    writer: Writer,
+    writer: RequestBuilder,
     max_new_tokens: int,
     runtime: RuntimeParams,
     cache: ResultCache,
@@ -118,17 +113,9 @@ def generate_all(
     return {name: {task: Completion(**cache.get(key)) for task, key in own.items()} for name, own in keys.items()}
 
 
-def _select(folder: Path, bundle_hash: str, policy: Policy, judge: Judge, example: Example) -> Selection:
-    return admit(example.task.cursor, lambda _: example.candidates, judge, policy, _renderer(folder, bundle_hash))
-
-
-@lru_cache(maxsize=2)
-def _renderer(folder: Path, bundle_hash: str) -> Renderer:
-    bundle = Bundle.open(folder)
-    if bundle.hash != bundle_hash:
-        raise CodeFilterError(f"The bundle {folder} changed while it was being evaluated.")
-    return bundle.renderer
-
-
 def _complete(generator: Generator, requests: dict[str, Request]) -> dict[str, dict[str, Any]]:
     return dict(zip(requests, map(asdict, generator.complete(list(requests.values()))), strict=True))
+
+
+def select_example(context_filter: Filter, example: Example) -> Selection:
+    return context_filter.select(example.task.cursor, candidates=example.candidates)

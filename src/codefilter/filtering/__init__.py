@@ -1,1 +1,1 @@
-"""The admission loop, and the judges that it asks."""
+"""`Filter`, and the admission loop that it runs."""

@@ -7,12 +7,11 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, get_args
 
 from codefilter.errors import CodeFilterError
-from codefilter.filtering.judge import Cost, Judge
-from codefilter.generators.prompts import Renderer
-from codefilter.labeling.impact import Polarity
+from codefilter.judges.interface import Cost, Judge
 from codefilter.params.schema import Policy, Thresholds
-from codefilter.retrieval.chunks import Chunk
-from codefilter.tasks.task import Cursor
+from codefilter.prompts.renderer import Renderer
+from codefilter.repository.cursor import Cursor
+from codefilter.retrieval.chunks import Chunk, Polarity
 
 Outcome = Literal["enough_at_start", "no_positive", "stopped_early", "exhausted", "fallback"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
@@ -101,13 +100,13 @@ def _run(
 
     def wants_more() -> bool:
         with step("judge"):
-            selection.needs_more.append(hearing.needs_more(accepted))
+            selection.needs_more.append(session.needs_more(accepted))
         return selection.needs_more[-1] > policy.thresholds.more
 
     accepted: list[Chunk] = []
     with step("judge"):
-        hearing = judge.hear(cursor)
-    selection.cost = hearing.cost
+        session = judge.start(cursor)
+    selection.cost = session.cost
     if not wants_more():
         return "enough_at_start"
     with step("retrieve"):
@@ -115,7 +114,7 @@ def _run(
 
     for index, chunk in enumerate(candidates):
         with step("judge"):
-            probabilities = hearing.polarity(accepted, candidates, index)
+            probabilities = session.polarity(accepted, candidates, index)
             polarity = classify(probabilities, policy.thresholds)
             wanted = polarity == "pos" or (polarity == "neu" and policy.keep == "non_negative")
             tokens = renderer.tokens([chunk]) if wanted else 0

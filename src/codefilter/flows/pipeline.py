@@ -11,17 +11,17 @@ from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 from prefect.states import Cancelled, Completed, Failed, State
 
+from codefilter.audit.remote_index import publish
 from codefilter.errors import BlockedError, CodeFilterError
 from codefilter.flows.records import FLOW_NAME, INTERRUPTED, recording, wait_for_records
-from codefilter.interruption import is_interrupted
 from codefilter.params.schema import Params
 from codefilter.pipeline import graph
-from codefilter.progress import duration, say
-from codefilter.registry.remote_index import publish
-from codefilter.registry.store import open_registry
+from codefilter.registry.client import open_registry
 from codefilter.registry.tracking import close_killed_run, log_blocked, register
-from codefilter.stages import drift
-from codefilter.storage import as_user_error, read_json
+from codefilter.releasing import drift
+from codefilter.runtime.interruption import is_interrupted
+from codefilter.runtime.progress import duration, say
+from codefilter.runtime.storage import as_user_error, read_json
 from codefilter.workspace import Workspace
 
 

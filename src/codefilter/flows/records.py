@@ -15,8 +15,8 @@ from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.states import Cancelled, Crashed, State
 
-from codefilter.interruption import on_interrupt
-from codefilter.storage import write_text
+from codefilter.runtime.interruption import on_interrupt
+from codefilter.runtime.storage import write_text
 from codefilter.workspace import Workspace
 
 FLOW_NAME = "codefilter"

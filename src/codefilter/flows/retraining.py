@@ -10,25 +10,26 @@ from prefect import flow
 from prefect.states import Cancelled, Completed, Failed, State
 from prefect.types.entrypoint import EntrypointType
 
-from codefilter import telemetry
+from codefilter.audit.evidence import Evidence
 from codefilter.bundle.bundle import MANIFEST, Manifest
 from codefilter.bundle.diagnosis import filter_warnings
-from codefilter.cache import open_cache
 from codefilter.errors import BlockedError, CodeFilterError, InputError
 from codefilter.flows.pipeline import PipelineRun
 from codefilter.flows.records import INTERRUPTED, recording, wait_for_records
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.loading import resolve_generator
-from codefilter.interruption import is_interrupted
 from codefilter.params.file import anchored, update_params
 from codefilter.params.schema import Params
 from codefilter.pipeline.scaffold import connect
-from codefilter.progress import say
-from codefilter.proxies import proxy_for
-from codefilter.redaction import mask_secrets
-from codefilter.registry.evidence import Evidence
-from codefilter.registry.store import BUNDLE_ARTIFACT, CHALLENGER, CHAMPION, Registry, forgotten_in, open_registry
-from codefilter.storage import as_user_error, read_json
+from codefilter.registry import store
+from codefilter.registry.client import BUNDLE_ARTIFACT, CHALLENGER, CHAMPION, Registry, forgotten_in, open_registry
+from codefilter.runtime import telemetry
+from codefilter.runtime.cache import open_cache
+from codefilter.runtime.interruption import is_interrupted
+from codefilter.runtime.progress import say
+from codefilter.runtime.proxies import proxy_for
+from codefilter.runtime.storage import as_user_error, read_json
+from codefilter.secrets.masking import mask_secrets
 from codefilter.workspace import Workspace
 
 WEBHOOK_VARIABLE = "CODEFILTER_WEBHOOK_URL"  # a webhook's URL is a credential, so it is in no file and no parameter
@@ -73,7 +74,7 @@ class Retraining:
         generator = resolve_generator(params.generator, params.prompt.mode, params.runtime, known=known)
         with open_registry(workspace, params.registry) as registry:
             self.report |= {"model": registry.model, "generator": generator.model, "fingerprint": generator.fingerprint}
-            aliases = registry.aliases()
+            aliases = store.aliases(registry)
             versions = {name: registry.numbered(aliases[name]) for name in (CHAMPION, CHALLENGER) if name in aliases}
             versions = {name: version for name, version in versions.items() if not forgotten_in(version)}
             for name, version in versions.items():
@@ -100,7 +101,7 @@ class Retraining:
 
     def _still_holds(self, evidence: Evidence, generator: ModelIdentity, params: Params) -> bool:
         from codefilter.evaluation.intervals import show
-        from codefilter.registry.agreement import measure_agreement
+        from codefilter.releasing.agreement import measure_agreement
 
         if next(evidence.examples("validation", "test"), None) is None:
             return False  # its tasks are not here, so agreement cannot be shown

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from codefilter.errors import CodeFilterError, InputError
-from codefilter.interruption import is_interrupted, sparing
-from codefilter.proxies import check_proxies, normalize_environment
-from codefilter.redaction import mask_secrets
+from codefilter.runtime.interruption import is_interrupted, sparing
+from codefilter.runtime.proxies import check_proxies, normalize_environment
+from codefilter.secrets.masking import mask_secrets
 from codefilter.workspace import Workspace
 
 START_SECONDS = 300  # the first start creates the database

@@ -1,1 +1,1 @@
-"""Prompts, and the models that score and complete them."""
+"""The models that score and complete prompts, here or on a server."""

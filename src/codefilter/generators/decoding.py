@@ -4,7 +4,7 @@ from typing import Literal
 
 from codefilter.generators.interface import Request
 from codefilter.generators.stops import find_stop
-from codefilter.generators.tokens import Ids, PlainTokenizer
+from codefilter.prompts.tokenizer import Ids, PlainTokenizer
 
 
 class Decoding:

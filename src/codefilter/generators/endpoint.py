@@ -12,7 +12,7 @@ import httpx
 from socksio import SOCKSError
 
 from codefilter.errors import CodeFilterError, InputError
-from codefilter.proxies import proxy_for
+from codefilter.runtime.proxies import proxy_for
 
 KEY_VARIABLE = "CODEFILTER_API_KEY"
 BACK_OFF_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0)

@@ -11,14 +11,14 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from codefilter.errors import InputError
-from codefilter.generators import hardware
-from codefilter.generators.formats import FORMATS, choose_format
+from codefilter.generators.local import hardware
 from codefilter.generators.probes import answers_alike
-from codefilter.generators.prompts import Renderer
-from codefilter.generators.tokens import TOKENIZER_FILE, PlainTokenizer
 from codefilter.params.schema import GeneratorParams, ModelParams, PromptParams
-from codefilter.redaction import mask_secrets
-from codefilter.storage import digest, file_digest, read_json, write_json
+from codefilter.prompt_formats import FORMATS, choose_format
+from codefilter.prompts.renderer import Renderer
+from codefilter.prompts.tokenizer import TOKENIZER_FILE, PlainTokenizer
+from codefilter.runtime.storage import digest, file_digest, read_json, write_json
+from codefilter.secrets.masking import mask_secrets
 
 DESCRIPTION_FILES = ["config.json", "*.index.json", "*token*.json", "vocab.json", "merges.txt", "tokenizer.model"]
 WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
@@ -92,8 +92,6 @@ def identify(
     params: ModelParams, mode: str, device: str, format_setting: str, *, served: bool = False
 ) -> ModelIdentity:
     """Pin a model, fetching it if need be. A `served` model's weights are on its server, so they are not fetched."""
-    from transformers import AutoConfig
-
     is_folder = Path(params.model).expanduser().is_dir()
     if not is_folder and params.model.startswith((".", "/", "~")):
         raise InputError(f"The model's folder {params.model} does not exist.")
@@ -102,23 +100,37 @@ def identify(
     if not (folder / "config.json").is_file() or not (weights or served):
         raise InputError(f"{params.model} is not a transformers model: it needs config.json, weights and a tokenizer.")
     try:
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
+        context = _context_length(folder, served)
         tokenizer = read_tokenizer(folder)
         parameters = 0 if served else sum(map(_count_parameters, weights))
     except (OSError, ValueError, struct.error) as error:
         raise InputError(f"Cannot load {params.model}: {_first_line(error)}") from error
     form = choose_format(params.model, params.format, mode, format_setting, tokenizer.has_fim_markers)
+    if (precision := params.precision) == "auto":
+        precision = "bf16" if served else hardware.fastest_precision(device)
     return ModelIdentity(
         model=str(folder.resolve()) if is_folder else params.model,
         revision=folder_revision(folder) if is_folder else folder.name,
         is_folder=is_folder,
         tokenizer=tokenizer.fingerprint,
         format=form.name,
-        precision=hardware.fastest_precision(device) if params.precision == "auto" else params.precision,
-        backend=hardware.device_type(device),
-        context=getattr(config, "max_position_embeddings", None) or DEFAULT_CONTEXT,
+        precision=precision,
+        backend="openai" if served else hardware.device_type(device),
+        context=context or DEFAULT_CONTEXT,
         parameters=parameters,
     )
+
+
+def _context_length(folder: Path, served: bool) -> int | None:
+    """transformers also refuses an architecture that it cannot run. A server's model must not need transformers."""
+    if not served:
+        from transformers import AutoConfig
+
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
+        return getattr(config, "max_position_embeddings", None)
+    document = json.loads((folder / "config.json").read_bytes())
+    document = document.get("text_config") or document
+    return document.get("max_position_embeddings") or document.get("n_positions")
 
 
 def folder_revision(folder: Path) -> str:

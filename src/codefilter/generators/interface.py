@@ -4,21 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from codefilter.generators.tokens import Ids, PlainTokenizer
-
-
-@dataclass(frozen=True)
-class Pair:
-    context: Ids
-    target: Ids
-
-
-@dataclass(frozen=True)
-class Prompt:
-    """The model must write `lead` first: it is the end of the prefix, and no part of the completion."""
-
-    ids: Ids
-    lead: str = ""
+from codefilter.prompts.renderer import Pair, Prompt
+from codefilter.prompts.tokenizer import Ids, PlainTokenizer
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from pathlib import Path
-from pickle import UnpicklingError
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from codefilter.errors import InputError
-from codefilter.generators import hardware
 from codefilter.generators.identity import ModelIdentity, folder_revision, identify, read_tokenizer
 from codefilter.generators.interface import Generator
+from codefilter.generators.local import hardware
 from codefilter.generators.probes import probe
-from codefilter.parallel import is_on_cluster, map_in_threads, map_shards, usable_cores
 from codefilter.params.schema import GeneratorParams, RuntimeParams
+from codefilter.runtime.parallel import is_on_cluster, map_in_threads, map_shards, usable_cores
 
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
@@ -45,32 +43,12 @@ def load_generator(identity: ModelIdentity, runtime: RuntimeParams) -> Generator
 
         return RemoteGenerator.connect(identity, runtime)
 
-    from codefilter.generators.local import LocalGenerator
+    from codefilter.generators.local.generator import LocalGenerator
+    from codefilter.generators.local.weights import load_model
 
     folder = identity.folder(with_weights=True)
     model = load_model(folder, identity.precision).to(hardware.worker_device(runtime.device))
     return LocalGenerator(model, read_tokenizer(folder))
-
-
-def load_model(folder: Path, precision: str) -> Any:
-    import torch
-    from safetensors import SafetensorError
-    from transformers import AutoModelForCausalLM
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
-    hardware.reuse_freed_memory()
-    dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-    try:
-        loaded: Any = AutoModelForCausalLM.from_pretrained(
-            folder, dtype=dtype, trust_remote_code=False, output_loading_info=True
-        )
-    except (OSError, ValueError, RuntimeError, SafetensorError, UnpicklingError) as error:
-        raise InputError(f"Cannot load {folder} as a causal language model: {str(error).splitlines()[0]}") from error
-    model, loading = loaded
-    if missing := loading["missing_keys"]:  # transformers would run it with random ones
-        raise InputError(f"The checkpoint in {folder} lacks {len(missing)} of its weights, such as {min(missing)}.")
-    return model
 
 
 def map_with_generator(

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from codefilter.generators.interface import Generator, Pair
+from codefilter.generators.interface import Generator
+from codefilter.prompts.renderer import Pair
 
 # Models agree on ordinary code. They differ most on text that nothing has taught them.
 TEXT = "def quorl(vex, *mib):\n    yield zan @ [7] if plume else.. 'oak river' %= tundra(kelp; 4093) # fjord lambda\n"

@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 from codefilter.errors import InputError
 from codefilter.generators.endpoint import Endpoint, RefusedError
 from codefilter.generators.identity import ModelIdentity, identify, read_tokenizer
-from codefilter.generators.interface import Completion, Pair, Request
+from codefilter.generators.interface import Completion, Request
 from codefilter.generators.probes import answers_alike, probe
 from codefilter.generators.served import ServedModel, served_models
-from codefilter.generators.tokens import Ids
 from codefilter.params.schema import GeneratorParams, RuntimeParams
+from codefilter.prompts.renderer import Pair
+from codefilter.prompts.tokenizer import Ids
 
 Result = TypeVar("Result")
 
@@ -73,7 +74,6 @@ def identify_served(
         "served_name": name,
         "backend": "vllm" if probes else "openai",
         "probes": probes,
-        "precision": "bf16" if params.precision == "auto" else params.precision,
         "context": min(named.context, description.get("max_model_len") or named.context),
     }
     return named.model_copy(update=served)

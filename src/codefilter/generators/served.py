@@ -12,8 +12,9 @@ from typing import Any
 from codefilter.errors import CodeFilterError, InputError
 from codefilter.generators.decoding import Decoding
 from codefilter.generators.endpoint import Endpoint, RefusedError
-from codefilter.generators.interface import Completion, Pair, Request
-from codefilter.generators.tokens import Ids, PlainTokenizer
+from codefilter.generators.interface import Completion, Request
+from codefilter.prompts.renderer import Pair
+from codefilter.prompts.tokenizer import Ids, PlainTokenizer
 
 COMPLETIONS = "/v1/completions"
 SAMPLE_TEXT = "def größe(self, x=0):\n\treturn x ** 2  # 漢字\n"

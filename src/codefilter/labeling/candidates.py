@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from codefilter.corpus.store import SourceFile
 from codefilter.labeling.tables import Role
 from codefilter.languages import identifiers, split_lines
 from codefilter.params.schema import ControlParams, RetrieveParams
+from codefilter.repository.files import SourceFile
 from codefilter.retrieval.chunks import Chunk, lines_before
 from codefilter.retrieval.retrievers import build_retriever
-from codefilter.storage import uniform
+from codefilter.runtime.storage import uniform
 from codefilter.tasks.task import Task
 
 PLACEBO_DRAWS = 200

@@ -8,12 +8,10 @@ flip the sign: the absolute value is what makes a helpful chunk positive.
 
 import math
 from collections.abc import Mapping
-from typing import Any, Literal, get_args
+from typing import Any
 
 from codefilter.params.schema import LabelParams
-
-Polarity = Literal["pos", "neg", "neu"]
-POLARITIES: tuple[Polarity, ...] = get_args(Polarity)
+from codefilter.retrieval.chunks import Polarity
 
 SMALLEST_BASELINE = 1e-6  # a certain generator's log-likelihood rounds to 0
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from codefilter.cache import ResultCache
 from codefilter.generators.identity import ModelIdentity
-from codefilter.storage import digest
+from codefilter.runtime.cache import ResultCache
+from codefilter.runtime.storage import digest
 
 SCORING_VERSION = 1  # what that release computed
 GENERATORS_SHA256 = "18ab7b0bd050ebfb96c013bc452b8501fb1491ea314b7a06b91b945225f60eac"

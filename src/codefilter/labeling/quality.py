@@ -9,8 +9,8 @@ import pandas as pd
 from great_expectations import expectations as gx
 
 from codefilter.gates import Check, expect
-from codefilter.labeling.impact import POLARITIES
 from codefilter.params.schema import SPLITS, QualityParams
+from codefilter.retrieval.chunks import POLARITIES
 
 COLUMNS = ["task", "role", "repository", "split", "baseline", "log_likelihood", "polarity"]
 Z_99 = 2.58

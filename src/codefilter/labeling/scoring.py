@@ -5,18 +5,18 @@ from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from codefilter.cache import ResultCache
 from codefilter.generators.identity import ModelIdentity
-from codefilter.generators.interface import Generator, Pair
+from codefilter.generators.interface import Generator
 from codefilter.generators.loading import map_with_generator, probe_in_a_worker
 from codefilter.generators.probes import TEXT as PROBE_TEXT
-from codefilter.generators.prompts import Renderer
 from codefilter.labeling.legacy_scores import legacy_salts
 from codefilter.params.schema import PromptParams, RuntimeParams
-from codefilter.progress import track
+from codefilter.prompts.renderer import Pair, Renderer
+from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.chunks import Chunk
-from codefilter.storage import digest
-from codefilter.tasks.task import Cursor
+from codefilter.runtime.cache import ResultCache
+from codefilter.runtime.progress import track
+from codefilter.runtime.storage import digest
 
 # Raise it when the same model and token ids come to give another score: every user's labels are then scored again.
 SCORING_VERSION = 1
@@ -32,7 +32,7 @@ class Question:
 
 
 @dataclass(frozen=True, slots=True)
-class Ticket:
+class CacheKeys:
     """Where a question's answers are in the cache: the baseline first, then each chunk's."""
 
     keys: list[str]
@@ -52,22 +52,22 @@ class Scorer:
         )
         self._legacy_salts = legacy_salts(cache, generator, SCORING_VERSION)
 
-    def ticket(self, question: Question, max_target_tokens: int | None = None) -> Ticket:
+    def ticket(self, question: Question, max_target_tokens: int | None = None) -> CacheKeys:
         if not question.target:
-            return Ticket([], [], 0, "the target is empty")
+            return CacheKeys([], [], 0, "the target is empty")
         pairs = self._pairs(question)
         length = len(pairs[0].target)
         if not length:
-            return Ticket([], [], 0, "the target has no tokens")
+            return CacheKeys([], [], 0, "the target has no tokens")
         if max_target_tokens and length > max_target_tokens:
-            return Ticket([], [], length, f"the target has {length} tokens, over sample.max_target_tokens")
+            return CacheKeys([], [], length, f"the target has {length} tokens, over sample.max_target_tokens")
         if max(len(pair.context) for pair in pairs) + length > self.renderer.context:
-            return Ticket([], [], length, f"the prompt and target exceed the model's {self.renderer.context} tokens")
+            return CacheKeys([], [], length, f"the prompt and target exceed the model's {self.renderer.context} tokens")
         keys = [_key(self._salt, pair) for pair in pairs]
         self._carry_over(dict(zip(keys, pairs, strict=True)))
-        return Ticket(keys, [self.renderer.tokens([chunk]) for chunk in question.chunks], length)
+        return CacheKeys(keys, [self.renderer.tokens([chunk]) for chunk in question.chunks], length)
 
-    def is_answered(self, ticket: Ticket) -> bool:
+    def is_answered(self, ticket: CacheKeys) -> bool:
         return not self._cache.missing(ticket.keys)
 
     def answer(self, questions: Iterable[Question], count: int) -> None:
@@ -77,10 +77,10 @@ class Scorer:
             for scores in track(map_with_generator(_score, shards, self._generator, self._runtime), "Scoring", count):
                 self._cache.put(scores)
 
-    def log_likelihoods(self, ticket: Ticket) -> list[float]:
+    def log_likelihoods(self, ticket: CacheKeys) -> list[float]:
         return [self._cache.get(key) for key in ticket.keys]
 
-    def score(self, questions: Sequence[Question]) -> list[tuple[Ticket, list[float]]]:
+    def score(self, questions: Sequence[Question]) -> list[tuple[CacheKeys, list[float]]]:
         """All the steps above, for questions that fit in memory. A skipped question has no log-likelihoods."""
         tickets = [self.ticket(question) for question in questions]
         unanswered = [one for one, ticket in zip(questions, tickets, strict=True) if not self.is_answered(ticket)]

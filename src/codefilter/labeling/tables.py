@@ -4,16 +4,15 @@ Only the candidates hold source text. Scores and labels name a chunk by its path
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import pyarrow as pa
 
-from codefilter.labeling.impact import Polarity
-from codefilter.retrieval.chunks import Chunk
-from codefilter.storage import read_json, read_rows, read_table
+from codefilter.retrieval.chunks import Chunk, Polarity
+from codefilter.runtime.storage import read_json, read_rows, read_table
 from codefilter.tasks.task import Task, read_tasks
 from codefilter.workspace import Workspace
 
@@ -93,3 +92,8 @@ def examples_in(tasks: Path, candidates: Path, labels: Path, skipped: Container[
             rows = [row for row in labelled[task.id] if row["role"] == "candidate"]
             own = [Label(row["polarity"], row["log_likelihood"] - row["baseline"]) for row in rows]
             yield Example(task, chunks, own or None)
+
+
+def is_enough(label: Label, labels: Sequence[Label], enough_gain: float) -> bool:
+    """Whether <EC> follows this positive. The best one always qualifies, so stops fall at varied places."""
+    return label.gain >= enough_gain * max(other.gain for other in labels if other.polarity == "pos")

@@ -11,6 +11,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from codefilter.errors import InputError
 from codefilter.params.schema import Params
 from codefilter.params.yaml_file import parse_yaml, read_yaml, validate, write_yaml
+from codefilter.workspace import Workspace
 
 PROFILES = ("quick", "cpu", "gpu", "paper")
 
@@ -57,6 +58,11 @@ def with_settings(params: Params, settings: Iterable[str]) -> Params:
     for setting in settings:
         _apply(document, setting)
     return validate(Params, document, "--set")
+
+
+def workspace_params(workspace: Workspace | None, settings: Iterable[str] = ()) -> Params:
+    """The workspace's parameters, or the defaults without one; then the `KEY=VALUE` settings."""
+    return with_settings(anchored(load_params(workspace.params), workspace.root) if workspace else Params(), settings)
 
 
 def anchored(params: Params, root: Path) -> Params:

@@ -1,27 +1,29 @@
 """Every parameter, with its default (the `quick` profile) and the comment that `params.yaml` shows beside it."""
 
 import re
+from collections.abc import Collection
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
 )
+from pydantic_core import PydanticKnownError
 
+from codefilter.components import JUDGES, RETRIEVERS
 from codefilter.languages import LANGUAGES
+from codefilter.prompt_formats import FORMATS
 
 Split = Literal["train", "validation", "test"]
 Kind = Literal["line", "api", "chunk", "function"]
 Mode = Literal["left_to_right", "fim"]
 Precision = Literal["auto", "bf16", "fp32"]
-FormatName = Literal["auto", "none", "starcoder", "starcoder2", "qwen2.5-coder", "deepseek-coder", "codellama"]
-JudgeName = Literal["light", "tokens", "tokens-batched"]
-RetrieverName = Literal["jaccard", "aligned", "symbols", "dense"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 
@@ -43,6 +45,20 @@ def _matching(pattern: str, form: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _key_of(table: Collection[str], *others: str, without: str = "") -> BeforeValidator:
+    """As a `Literal` of the table's keys, so that a new entry needs no change here."""
+
+    def check(name: object) -> object:
+        choices = [choice for choice in (*others, *table) if choice != without]
+        if name not in choices:
+            raise PydanticKnownError("literal_error", {"expected": ", ".join(map(repr, choices))})
+        return name
+
+    return BeforeValidator(check)
+
+
+FormatName = Annotated[str, _key_of(FORMATS, "auto")]
+JudgeName = Annotated[str, _key_of(JUDGES)]
 ServerUrl = Annotated[str, AfterValidator(_plain_url)]
 ModelName = Annotated[str, _matching(r"\w[\w.-]*", "a name of letters, digits, dots, hyphens and underscores")]
 RayAddress = Annotated[str, _matching(r"(ray://)?[\w.:\[\]-]+:\d{1,5}", "HOST:PORT, or ray://HOST:PORT")]
@@ -134,7 +150,7 @@ class SampleParams(Section):
 
 
 class RetrieveParams(Section):
-    retriever: RetrieverName | Literal["hybrid"] = "jaccard"
+    retriever: Annotated[str, _key_of(RETRIEVERS)] = "jaccard"
     """jaccard, aligned, symbols, dense or hybrid"""
     top_k: Count = 10
     window: Count = 10
@@ -145,7 +161,9 @@ class RetrieveParams(Section):
     """that aligned shows of a match"""
     lines_after: Count = 5
     """that aligned shows after a match, and symbols of a definition"""
-    hybrid: list[RetrieverName] = Field(default=["aligned", "symbols", "jaccard"], min_length=1)
+    hybrid: list[Annotated[str, _key_of(RETRIEVERS, without="hybrid")]] = Field(
+        default=["aligned", "symbols", "jaccard"], min_length=1
+    )
     """the retrievers that it merges"""
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
     """for dense: a Hugging Face id or a folder"""
@@ -266,7 +284,7 @@ class TrainParams(Section):
 
     @property
     def has_token_model(self) -> bool:
-        return any(judge != "light" for judge in self.judges)
+        return any(JUDGES[judge].is_language_model for judge in self.judges)
 
 
 class Thresholds(Section):

@@ -14,7 +14,7 @@ from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from codefilter.errors import InputError
-from codefilter.storage import read_user_text, write_text
+from codefilter.runtime.storage import read_user_text, write_text
 
 Model = TypeVar("Model", bound=BaseModel)
 

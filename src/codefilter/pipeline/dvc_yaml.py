@@ -7,7 +7,7 @@ from typing import Any
 
 from codefilter import __version__
 from codefilter.dependencies import STAGES, Stage
-from codefilter.storage import digest
+from codefilter.runtime.storage import digest
 
 HEADER = """\
 # The pipeline's only graph. `codefilter run` runs it as a Prefect flow; plain `dvc repro` works too, gates included.

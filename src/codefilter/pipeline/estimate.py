@@ -2,8 +2,8 @@
 
 from functools import cache
 
-from codefilter.generators import hardware
 from codefilter.generators.identity import ModelIdentity
+from codefilter.generators.local import hardware
 from codefilter.params.schema import Params
 
 TOKENS_A_LINE = 12

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from codefilter.errors import BlockedError, CodeFilterError, InputError
+from codefilter.pipeline.dvc_store import dvc_project, remote_objects
 from codefilter.pipeline.upgrade import upgrade
-from codefilter.registry.dvc_store import dvc_project, remote_objects
-from codefilter.storage import read_json
+from codefilter.runtime.storage import read_json
 from codefilter.workspace import Workspace
 
 FLOW_PROCESS = "CODEFILTER_FLOW_PID"  # set by the flow, which holds the workspace's lock and reports errors itself

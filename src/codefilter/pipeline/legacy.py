@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from codefilter.cache import open_cache
 from codefilter.errors import CodeFilterError, InputError
 from codefilter.labeling.legacy_scores import remember_tokenizers
-from codefilter.storage import read_json
+from codefilter.runtime.cache import open_cache
+from codefilter.runtime.storage import read_json
 from codefilter.workspace import Workspace
 
 # The record that it would have written.

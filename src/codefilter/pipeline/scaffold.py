@@ -10,12 +10,12 @@ from pathlib import Path
 from codefilter.corpus.sources import expand_specs, pin_splits, write_sources
 from codefilter.dependencies import PACKAGE
 from codefilter.errors import CodeFilterError, InputError
-from codefilter.interruption import SUPERVISED
 from codefilter.params.file import profile_params, write_params
 from codefilter.params.schema import RegistryParams
 from codefilter.pipeline import dvc_yaml
-from codefilter.registry.dvc_store import unignore_pipeline
-from codefilter.storage import read_user_text, replacing, write_text
+from codefilter.pipeline.dvc_store import unignore_pipeline
+from codefilter.runtime.interruption import SUPERVISED
+from codefilter.runtime.storage import read_user_text, replacing, write_text
 from codefilter.workspace import Workspace
 
 TEMPLATES = PACKAGE / "templates"

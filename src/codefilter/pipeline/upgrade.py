@@ -15,8 +15,8 @@ from codefilter.params.yaml_file import parse_yaml, validate
 from codefilter.pipeline import dvc_yaml, legacy
 from codefilter.pipeline.merge import merge
 from codefilter.pipeline.scaffold import link_package
-from codefilter.progress import say
-from codefilter.storage import as_user_error, read_user_text, replacing
+from codefilter.runtime.progress import say
+from codefilter.runtime.storage import as_user_error, read_user_text, replacing
 from codefilter.workspace import Workspace
 
 

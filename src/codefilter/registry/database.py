@@ -8,8 +8,8 @@ from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock
 
-from codefilter.progress import say
-from codefilter.storage import replacing, write_text
+from codefilter.runtime.progress import say
+from codefilter.runtime.storage import replacing, write_text
 from codefilter.workspace import Workspace
 
 # MLflow stores absolute paths in these columns.

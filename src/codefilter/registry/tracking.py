@@ -2,6 +2,7 @@
 
 import math
 import re
+import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
@@ -11,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from codefilter.bundle.bundle import Bundle
-from codefilter.interruption import on_interrupt
+from codefilter.bundle.provenance import SHARED_TABLES, TEXT_TABLES
+from codefilter.errors import CodeFilterError
 from codefilter.params.file import write_params
 from codefilter.params.schema import Params, PromoteParams, RuntimeParams
-from codefilter.registry.evidence import keep_tables
-from codefilter.registry.store import BUNDLE_ARTIFACT, BUNDLE_TAG, CHALLENGER, LOGGED_TAG, Registry
-from codefilter.storage import digest, file_digest, read_json, write_text
+from codefilter.registry.client import BUNDLE_ARTIFACT, BUNDLE_TAG, CHALLENGER, LOGGED_TAG, Registry
+from codefilter.runtime.interruption import on_interrupt
+from codefilter.runtime.storage import digest, file_digest, read_json, replacing, write_text
 
 OUTCOME_TAG = "outcome"
 EVALUATION_TAG = "evaluation_sha256"
@@ -157,3 +159,16 @@ def _leaves(tree: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any
 
 def _now() -> int:
     return int(time.time() * 1000)
+
+
+def keep_tables(registry: Registry, run: str, bundle: Bundle) -> None:
+    workspace = registry.workspace
+    for kind, files in bundle.provenance["data"].items():
+        for name, sha in files.items():
+            if file_digest(getattr(workspace, kind) / name) != sha:
+                raise CodeFilterError(f"data/{kind}/{name} has changed since the bundle was made. Run again.")
+            if kind in TEXT_TABLES and not (workspace.archive / sha).exists():
+                with replacing(workspace.archive / sha) as draft:
+                    shutil.copyfile(getattr(workspace, kind) / name, draft)
+        if kind in SHARED_TABLES:
+            registry.client.log_artifacts(run, str(getattr(workspace, kind)), kind)

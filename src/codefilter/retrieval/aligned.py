@@ -10,12 +10,12 @@ from collections import defaultdict
 import numpy as np
 
 from codefilter.params.schema import RetrieveParams
+from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.aligned_weights import WEIGHTS
 from codefilter.retrieval.chunks import Chunk, distinct
 from codefilter.retrieval.files import Files, best_places
 from codefilter.retrieval.lines import Lines, terms, words
 from codefilter.retrieval.next_line import ENCLOSING_LINES, Expectation
-from codefilter.tasks.task import Cursor
 
 # The first pass, over every line.
 LINE_WEIGHTS = (1.0, 0.55, 0.35, 0.25, 0.15, 0.1)  # the last line first

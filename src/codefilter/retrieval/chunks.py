@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol, get_args
 
 from codefilter.languages import normalize_newlines, split_lines
-from codefilter.tasks.task import Cursor
+from codefilter.repository.cursor import Cursor
+
+# Whether a chunk helps the generator, harms it, or makes no difference.
+Polarity = Literal["pos", "neg", "neu"]
+POLARITIES: tuple[Polarity, ...] = get_args(Polarity)
 
 
 @dataclass(frozen=True)

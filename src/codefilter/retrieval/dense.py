@@ -10,10 +10,10 @@ import numpy as np
 
 from codefilter.errors import InputError
 from codefilter.params.schema import RetrieveParams
+from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.chunks import Chunk, lines_before
 from codefilter.retrieval.files import Files, Windows, best_places
-from codefilter.storage import digest, folder_digests
-from codefilter.tasks.task import Cursor
+from codefilter.runtime.storage import digest, folder_digests
 
 ENCODER_FILES = ["config.json", "model*.safetensors*", "*token*.json", "vocab.*", "merges.txt", "1_Pooling/*"]
 BATCH = 32

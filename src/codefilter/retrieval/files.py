@@ -9,12 +9,12 @@ from itertools import accumulate, count
 import numpy as np
 from scipy import sparse
 
-from codefilter.corpus.store import SourceFile
 from codefilter.languages import PYTHON, Language, language_family, language_of, split_lines
 from codefilter.params.schema import RetrieveParams
+from codefilter.repository.cursor import Cursor
+from codefilter.repository.files import SourceFile
 from codefilter.retrieval.chunks import Chunk
 from codefilter.retrieval.own_file import OwnFileFinder
-from codefilter.tasks.task import Cursor
 
 MAX_LINE_CHARACTERS = 400  # the rest of a longer line is data, and is not matched
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from codefilter.languages import identifiers
 from codefilter.params.schema import RetrieveParams
+from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.chunks import Chunk, lines_before
 from codefilter.retrieval.files import Files, Windows, best_places, floor_of_best, invert
-from codefilter.tasks.task import Cursor
 
 COMMON_SHARE = 1 / 100  # adding a whole row of flags is cheaper than scattering into more windows than this
 

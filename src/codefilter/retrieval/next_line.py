@@ -7,9 +7,9 @@ from functools import lru_cache
 from itertools import pairwise
 
 from codefilter.languages import IDENTIFIER, split_imports
+from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.files import MAX_LINE_CHARACTERS
 from codefilter.retrieval.lines import words
-from codefilter.tasks.task import Cursor
 
 FILE_CHARACTERS = 20_000  # of the prefix, searched for the names that the file knows
 RECENT_LINES = 12

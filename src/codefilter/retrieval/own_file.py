@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from codefilter.corpus.store import SourceFile
 from codefilter.languages import PYTHON, Language, language_of
-from codefilter.tasks.task import Cursor
+from codefilter.repository.cursor import Cursor
+from codefilter.repository.files import SourceFile
 
 COPY_SHARE = 0.8  # of a file's lines, that a copy holds
 EDITED_SHARE = 0.5  # of an editor's lines that the saved file holds, or of the saved file's that the editor holds

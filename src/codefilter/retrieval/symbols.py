@@ -10,10 +10,10 @@ from pathlib import PurePosixPath
 
 from codefilter.languages import Language, identifiers, name_parts, split_imports
 from codefilter.params.schema import RetrieveParams
+from codefilter.repository.cursor import Cursor
+from codefilter.repository.syntax import captures, last_row, node_text
 from codefilter.retrieval.chunks import Chunk, distinct, lines_before
 from codefilter.retrieval.files import MAX_LINE_CHARACTERS, Files
-from codefilter.syntax import captures, last_row, node_text
-from codefilter.tasks.task import Cursor
 
 RECENT_LINES = 30
 FILE_CHARACTERS = 40_000  # of the prefix, searched for what the file has used so far

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from codefilter.errors import CodeFilterError
 from codefilter.generators.endpoint import Endpoint
 from codefilter.generators.identity import ModelIdentity, read_tokenizer
-from codefilter.generators.interface import Completion, Prompt, Request
+from codefilter.generators.interface import Completion, Request
 from codefilter.generators.loading import load_generator
 from codefilter.generators.served import ServedModel
 from codefilter.params.schema import RuntimeParams
+from codefilter.prompts.renderer import Prompt
 from codefilter.serving.draft import Draft
 from codefilter.serving.question import RequestError
 

@@ -5,15 +5,15 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from codefilter.filtering.loop import Selection, admit
+from codefilter.filtering.loop import Selection
 from codefilter.languages import identifiers, language_family, language_name, language_of
 from codefilter.params.schema import RetrieveParams
+from codefilter.repository.cursor import Cursor
+from codefilter.repository.folder import Contents
 from codefilter.retrieval.chunks import Chunk, lines_before
+from codefilter.retrieval.index import NoIndexError
 from codefilter.serving.clearing import ClearedQuestion
-from codefilter.serving.folder import Contents
-from codefilter.serving.index import NoIndexError
 from codefilter.serving.releases import Release
-from codefilter.tasks.task import Cursor
 
 # Why a request went on with the in-file context. Any other reason is a fault.
 OFF, DEADLINE, NO_INDEX, OTHER_LANGUAGE = "switched off", "deadline", "no index", "language not labelled"
@@ -52,7 +52,7 @@ def choose(release: Release, question: ClearedQuestion, deadline: float | None) 
     # Text that no indexed file has may be a saved file's in another language.
     saved = "" if hidden else question.known.saved_file(cursor.prefix + cursor.suffix)
     language = replace(cursor, path=saved).language_name if saved else cursor.language_name
-    if language and language not in release.bundle.manifest.languages:
+    if language and language not in release.filter.bundle.manifest.languages:
         choice.selection.reason = OTHER_LANGUAGE
         return choice
 
@@ -64,13 +64,13 @@ def choose(release: Release, question: ClearedQuestion, deadline: float | None) 
             if snapshot is None and not chunks:
                 raise NoIndexError(NO_INDEX)
             retrieved = snapshot.retrieve(cursor, hidden) if snapshot else []
-            chunks = _merged(retrieved, chunks, cursor, release.bundle.manifest.retrieve)
+            chunks = _merged(retrieved, chunks, cursor, release.filter.bundle.manifest.retrieve)
         choice.candidates = len(chunks)
         return chunks
 
     if snapshot:
         release.indexes[repository].used = time.monotonic()
-    choice.selection = admit(cursor, candidates, release.judge, release.policy, release.writer.renderer, deadline)
+    choice.selection = release.filter.select(cursor, candidates=candidates, deadline=deadline)
     if choice.selection.reason == TimeoutError.__name__:
         choice.selection.reason = DEADLINE
     return choice

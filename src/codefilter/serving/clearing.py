@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from codefilter.corpus.egress import clear
-from codefilter.corpus.folders import WorkingCopy
-from codefilter.corpus.line_hashes import LineHashes
-from codefilter.corpus.private_text import KnownLines, PrivateTextError
 from codefilter.errors import InputError
 from codefilter.languages import normalize_newlines
-from codefilter.serving.folder import Contents
-from codefilter.serving.index import Index
+from codefilter.repository.egress import clear
+from codefilter.repository.folder import Contents
+from codefilter.repository.line_hashes import LineHashes
+from codefilter.repository.private_text import KnownLines, PrivateTextError
+from codefilter.repository.working_copy import WorkingCopy
+from codefilter.retrieval.index import Index
 from codefilter.serving.options import MAX_SNIPPETS
 from codefilter.serving.question import Question, RequestError, Snippet
 

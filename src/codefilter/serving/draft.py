@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from time import monotonic
 
-from codefilter.generators.brackets import WINDOW, TypedClosers, indentation
-from codefilter.generators.insertion import before_rest_of_line, is_closer_of, mask_spellings, with_line_ends_of
-from codefilter.generators.repetition import RepetitionDetector
 from codefilter.generators.stops import find_stop, partial_stop
 from codefilter.languages import normalize_newlines
-from codefilter.redaction import SOURCE_MASK
+from codefilter.secrets.masking import SOURCE_MASK
+from codefilter.serving.brackets import WINDOW, TypedClosers, indentation
+from codefilter.serving.insertion import before_rest_of_line, is_closer_of, mask_spellings, with_line_ends_of
 from codefilter.serving.question import Limits, Question
+from codefilter.serving.repetition import RepetitionDetector
 
 TRAILING_BLANK_LINES = re.compile(r"\r?\n\s*\Z")
 # A shorter start of a mask or a marker is ordinary code, unless the token limit cut it off.

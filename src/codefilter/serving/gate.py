@@ -9,7 +9,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from codefilter.progress import say
+from codefilter.runtime.progress import say
 from codefilter.serving.access import Access
 from codefilter.serving.options import BODY_SECONDS, MAX_BODY_BYTES
 from codefilter.serving.question import RequestError

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from codefilter.progress import say
+from codefilter.runtime.progress import say
 from codefilter.serving.access import Grant
 from codefilter.serving.bodies import SwitchBody
 from codefilter.serving.monitor import PLACE, STEPS
@@ -84,7 +84,7 @@ def _status(service: Service, release: Release, grant: Grant) -> dict[str, Any]:
         problems.append("This filter is not known to hold for this generator.")
     return {
         "model_version": release.version,
-        "judge": release.judge_name,
+        "judge": release.filter.judge_name,
         "generator": release.writer.model.model,
         "filtering": service.filtering,
         "deadline_ms": round(1000 * release.deadline_seconds),
@@ -106,7 +106,9 @@ def _state_metrics(service: Service, release: Release) -> Iterator[Metric]:
     drift = {(*place, own.measure): float(own.has_drifted) for place, own in service.monitor.drift(release)}
     indexed = {(name,): float(len(index.snapshot.contents.files)) for name, index in release.indexes.items()}
     is_stuck = any(channel.problem for channel in service.channels)
-    yield gauge("release", "What is being served.", ("version", "judge"), {(release.version, release.judge_name): 1})
+    yield gauge(
+        "release", "What is being served.", ("version", "judge"), {(release.version, release.filter.judge_name): 1}
+    )
     yield gauge("release_problem", "1 while the registry is down or a version is refused.", (), {(): is_stuck})
     yield gauge("filtering", "0 while the filter is switched off.", (), {(): service.filtering})
     yield gauge("indexed_files", "Files that can be offered.", ("repository",), indexed)

@@ -6,7 +6,6 @@ from codefilter.params.schema import Count, JudgeName, Section, Share
 
 KEY_VARIABLE = "CODEFILTER_SERVE_KEY"
 FULL_RETRIEVAL = "full"
-DEADLINES_MS = {"light": 250, "tokens": 5000, "tokens-batched": 5000}
 
 MAX_BODY_BYTES = 1_000_000
 BODY_SECONDS = 10
@@ -28,7 +27,7 @@ class ServeOptions(Section):
     insist: bool = False
     """serve a filter that was neither labelled for this generator nor found to agree with it"""
     deadline_ms: Count | None = None
-    """for the filter; by default, the judge's in DEADLINES_MS"""
+    """for the filter; by default, the judge's in components.JUDGES"""
     timeout_seconds: float = Field(default=60, gt=0)
     """for a completion, waiting included"""
     max_requests: Count = 64

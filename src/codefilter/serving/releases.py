@@ -11,24 +11,25 @@ from weakref import WeakValueDictionary
 
 from codefilter.bundle.barred import barred_notice, forgotten_around, say_if_barred
 from codefilter.bundle.bundle import Bundle
+from codefilter.components import JUDGES
 from codefilter.errors import CodeFilterError, InputError
-from codefilter.filtering.judge import Judge
-from codefilter.filtering.judges import JudgeFiles
-from codefilter.filtering.loop import admit
-from codefilter.filtering.writer import Writer
-from codefilter.generators.formats import FORMATS
+from codefilter.filtering.filter import Filter
+from codefilter.filtering.requests import RequestBuilder
 from codefilter.generators.identity import ModelIdentity
-from codefilter.generators.prompts import Renderer
-from codefilter.params.schema import Params, Policy
-from codefilter.progress import say
-from codefilter.registry.store import CHALLENGER, CHAMPION, Registry, is_folder_reference, open_registry
+from codefilter.judges.loading import token_model
+from codefilter.params.schema import Params
+from codefilter.prompt_formats import FORMATS
+from codefilter.prompts.renderer import Renderer
+from codefilter.registry.client import CHALLENGER, CHAMPION, Registry, open_registry
+from codefilter.registry.store import is_folder_reference, version_to_run
+from codefilter.repository.cursor import Cursor
+from codefilter.repository.folder import Folder
 from codefilter.retrieval.chunks import Chunk
+from codefilter.retrieval.index import Index
+from codefilter.runtime.progress import say
+from codefilter.runtime.storage import read_json
 from codefilter.serving.backends import Backend, open_backend
-from codefilter.serving.folder import Folder
-from codefilter.serving.index import Index
-from codefilter.serving.options import DEADLINES_MS, ServeOptions
-from codefilter.storage import read_json
-from codefilter.tasks.task import Cursor
+from codefilter.serving.options import ServeOptions
 from codefilter.workspace import Workspace
 
 RETRY_POLLS = 30  # before a refused version is tried again: its agreement may be recorded, or its judge started
@@ -39,12 +40,9 @@ class Release:
     """All that a request needs. A request keeps the one that it began with, so a swap disturbs none."""
 
     version: str
-    bundle: Bundle
-    judge_name: str
-    judge: Judge
-    policy: Policy
+    filter: Filter
     deadline_seconds: float
-    writer: Writer
+    writer: RequestBuilder
     backend: Backend
     indexes: Mapping[str, Index]
     evaluated: Mapping[str, Any] | None  # what this judge did in the bundle's own evaluation
@@ -71,12 +69,10 @@ class Loader:
     def load(
         self, bundle: Bundle, version: str, holds_for: Callable[[ModelIdentity], bool], evaluation: Mapping[str, Any]
     ) -> Release:
-        options, files = self._options, JudgeFiles.of(bundle, self._options.judge)
-        tuned, is_own = bundle.manifest.policies[files.name], self._find_generator is None
-        params = bundle.adapt(self.params, self._settings, files.name)
-        policy = params.filter.policy(tuned.thresholds)
+        options, is_own = self._options, self._find_generator is None
+        params = bundle.adapt(self.params, self._settings, options.judge)
         if self._find_generator is None:
-            generator = files.token_model(params.runtime)
+            generator = token_model(bundle, params.runtime)
         else:
             generator = self._generator = self._generator or self._find_generator(bundle)
         if params.prompt.mode == "fim" and FORMATS[generator.format].fim is None:
@@ -87,22 +83,20 @@ class Loader:
                 f"Version {version} was neither labelled for this generator ({generator.model}) nor found to agree "
                 "with it. Measure that with `codefilter agree`, or serve it anyway with --insist."
             )
-        judge = replace(files, min_legal_probability=policy.min_legal_probability).load(params.runtime)
+        loaded = Filter.from_bundle(bundle, params, options.judge)
         backend = self._backend or open_backend(generator, params.runtime, options.max_requests + 1)
         self._backend = None if is_own else backend
         renderer = Renderer(backend.tokenizer, FORMATS[generator.format], params.prompt, generator.context)
-        _rehearse(judge, policy, renderer)
+        loaded, judge = replace(loaded, renderer=renderer), loaded.judge_name
+        _warm_up(loaded)
         return Release(
             version=version,
-            bundle=bundle,
-            judge_name=files.name,
-            judge=judge,
-            policy=policy,
-            deadline_seconds=(options.deadline_ms or DEADLINES_MS[files.name]) / 1000,
-            writer=Writer(generator, renderer, is_filter=is_own),
+            filter=loaded,
+            deadline_seconds=(options.deadline_ms or JUDGES[judge].deadline_ms) / 1000,
+            writer=RequestBuilder(generator, renderer, is_filter=is_own),
             backend=backend,
             indexes={name: self._index(name, params) for name in self._roots},
-            evaluated=evaluation.get("judges", {}).get(files.name) if policy == tuned else None,
+            evaluated=evaluation.get("judges", {}).get(judge) if loaded.policy == bundle.policy(judge) else None,
             holds=holds,
         )
 
@@ -135,7 +129,7 @@ class Channel:
         self._workspace = Workspace.find()
         with open_registry(self._workspace, loader.params.registry) as registry:
             self._notice_champion(registry)
-            version = registry.version_to_run(reference)
+            version = version_to_run(registry, reference)
             self.current = self._load(registry, version)
             self._notice_forgotten(registry.forgotten(version))
 
@@ -148,12 +142,12 @@ class Channel:
         try:
             if self._workspace is None:
                 failure = None
-                self._notice_forgotten(forgotten_around(self.current.bundle))
+                self._notice_forgotten(forgotten_around(self.current.filter.bundle))
             else:
                 with open_registry(self._workspace, self._loader.params.registry) as registry:
                     failure = self._follow(registry)
                     served = registry.numbered(int(self.current.version))
-                    self._notice_forgotten(registry.forgotten(served, self.current.bundle))
+                    self._notice_forgotten(registry.forgotten(served, self.current.filter.bundle))
         except Exception as error:
             failure = f"The {'registry' if self._workspace else 'workspace'} cannot be read: {_told(error)}"
         if failure and failure != self._failure:
@@ -196,10 +190,10 @@ class Channel:
         return self._loader.load(bundle, str(version.version), partial(registry.holds_for, version, bundle), evaluation)
 
 
-def _rehearse(judge: Judge, policy: Policy, renderer: Renderer) -> None:
+def _warm_up(context_filter: Filter) -> None:
     """A judge that cannot run at all is found now, and not by every request. One that is merely unsure may serve."""
     chunks = [Chunk.given("b.py", "def total(items):\n    return sum(items)")]
-    reason = admit(Cursor("def total(items):\n", path="a.py"), lambda _: chunks, judge, policy, renderer).reason
+    reason = context_filter.select(Cursor("def total(items):\n"), candidates=chunks).reason
     if reason and reason.isidentifier():  # the name of an exception
         raise CodeFilterError(f"The judge fails on a simple cursor ({reason}).")
 

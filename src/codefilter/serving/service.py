@@ -10,8 +10,8 @@ from contextlib import aclosing, contextmanager
 from functools import partial
 
 from codefilter.generators.interface import Completion
-from codefilter.progress import say
 from codefilter.retrieval.chunks import Chunk
+from codefilter.runtime.progress import say
 from codefilter.serving.backends import Piece, write
 from codefilter.serving.choosing import DEADLINE, OFF, Choice, choose
 from codefilter.serving.clearing import ClearedQuestion, LineWatcher, cleared
@@ -110,7 +110,7 @@ class Service:
     ) -> AsyncGenerator[Piece, None]:
         chunks = self._in_steady_order(choice)
         request = await asyncio.to_thread(release.writer.request, choice.cursor, chunks, limits.max_tokens)
-        draft = Draft(question, limits, request.stops, infills=release.bundle.manifest.prompt.mode == "fim")
+        draft = Draft(question, limits, request.stops, infills=release.filter.bundle.manifest.prompt.mode == "fim")
         async with aclosing(write(release.backend, request, draft, self.options.timeout_seconds)) as pieces:
             async for piece in pieces:
                 yield piece

@@ -9,16 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
-from codefilter.filtering.judge import Cost
-from codefilter.generators.insertion import first_lines
-from codefilter.labeling.impact import Polarity
+from codefilter.judges.interface import Cost
 from codefilter.params.schema import Policy
-from codefilter.retrieval.chunks import Chunk
+from codefilter.repository.cursor import Cursor
+from codefilter.retrieval.chunks import Chunk, Polarity
 from codefilter.serving.choosing import Choice, choose
 from codefilter.serving.clearing import ClearedQuestion
+from codefilter.serving.insertion import first_lines
 from codefilter.serving.options import FULL_RETRIEVAL
 from codefilter.serving.releases import Channel, Release
-from codefilter.tasks.task import Cursor
 
 PATIENCE = 10  # times the filter's own deadline
 COUNTS = (
@@ -33,7 +32,7 @@ class KeepsAll:
     def __init__(self) -> None:
         self.cost = Cost()
 
-    def hear(self, cursor: Cursor) -> "KeepsAll":
+    def start(self, cursor: Cursor) -> "KeepsAll":
         return self
 
     def needs_more(self, accepted: Sequence[Chunk]) -> float:
@@ -44,7 +43,8 @@ class KeepsAll:
 
 
 def with_full_retrieval(release: Release) -> Release:
-    return replace(release, version=FULL_RETRIEVAL, judge=KeepsAll(), policy=Policy(), evaluated=None)
+    everything = replace(release.filter, judge=KeepsAll(), policy=Policy())
+    return replace(release, version=FULL_RETRIEVAL, filter=everything, evaluated=None)
 
 
 @dataclass(frozen=True)

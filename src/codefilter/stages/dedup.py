@@ -2,9 +2,10 @@
 
 from codefilter.corpus.dedup import find_duplicates, link_projects, write_duplicates
 from codefilter.corpus.shards import workers_for
-from codefilter.corpus.store import Snapshots, replacing_folder
+from codefilter.corpus.store import Snapshots
 from codefilter.params.schema import Params
-from codefilter.progress import say, track
+from codefilter.runtime.progress import say, track
+from codefilter.runtime.storage import replacing_folder
 from codefilter.workspace import Workspace
 
 

@@ -14,15 +14,15 @@ from pathlib import Path
 
 import psutil
 
-from codefilter import proxies, telemetry
 from codefilter.dependencies import CLUSTER_STAGES
 from codefilter.errors import CodeFilterError
-from codefilter.parallel import keeping_workers, on_cluster
 from codefilter.params.file import load_params
 from codefilter.pipeline.graph import FLOW_PROCESS, INTERRUPTED
 from codefilter.pipeline.upgrade import upgrade
-from codefilter.progress import keep_logs_printable, say
-from codefilter.storage import as_user_error, write_json
+from codefilter.runtime import proxies, telemetry
+from codefilter.runtime.parallel import keeping_workers, on_cluster
+from codefilter.runtime.progress import keep_logs_printable, say
+from codefilter.runtime.storage import as_user_error, write_json
 from codefilter.workspace import Workspace
 
 

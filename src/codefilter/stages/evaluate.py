@@ -3,7 +3,6 @@
 from dataclasses import asdict
 
 from codefilter.bundle.bundle import Bundle
-from codefilter.cache import open_cache
 from codefilter.corpus.store import Corpus
 from codefilter.evaluation.evaluate import evaluate
 from codefilter.evaluation.report import render_report
@@ -12,7 +11,8 @@ from codefilter.evaluation.trials import retrieve_all
 from codefilter.generators.identity import ModelIdentity
 from codefilter.labeling.tables import SKIPPED, read_examples
 from codefilter.params.schema import Params, RetrieveParams
-from codefilter.storage import read_json, write_json, write_table, write_text
+from codefilter.runtime.cache import open_cache
+from codefilter.runtime.storage import read_json, write_json, write_table, write_text
 from codefilter.workspace import Workspace
 
 

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-from codefilter.corpus.forgotten import dropped_as, forgotten_as, read_forgotten
 from codefilter.corpus.ingest import take_snapshots
 from codefilter.corpus.resolve import read_resolved_sources
-from codefilter.corpus.store import Snapshots, replacing_folder
-from codefilter.corpus.summary import Tally
+from codefilter.corpus.store import Snapshots
 from codefilter.params.schema import Params
-from codefilter.progress import say, track
+from codefilter.repository.forgotten import dropped_as, forgotten_as, read_forgotten
+from codefilter.repository.summary import Tally
+from codefilter.runtime.progress import say, track
+from codefilter.runtime.storage import replacing_folder
 from codefilter.workspace import Workspace
 
 

@@ -5,7 +5,7 @@ import shutil
 from codefilter.labeling.impact import label_row
 from codefilter.labeling.tables import LABELS, SKIPPED, tables
 from codefilter.params.schema import Params
-from codefilter.storage import read_rows, write_table
+from codefilter.runtime.storage import read_rows, write_table
 from codefilter.workspace import Workspace
 
 

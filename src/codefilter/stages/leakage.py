@@ -7,10 +7,10 @@ from codefilter.corpus.dedup import read_duplicates
 from codefilter.corpus.leakage import build_corpus
 from codefilter.corpus.shards import workers_for
 from codefilter.corpus.splits import read_splits
-from codefilter.corpus.store import Corpus, Snapshots, replacing_folder
+from codefilter.corpus.store import Corpus, Snapshots
 from codefilter.params.schema import SPLITS, Params
-from codefilter.progress import say
-from codefilter.storage import read_json
+from codefilter.runtime.progress import say
+from codefilter.runtime.storage import read_json, replacing_folder
 from codefilter.workspace import Workspace
 
 

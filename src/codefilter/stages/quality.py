@@ -4,8 +4,8 @@ from codefilter import gates
 from codefilter.labeling.quality import COLUMNS, check_labels, describe_labels
 from codefilter.labeling.tables import LABELS, read_whole
 from codefilter.params.schema import Params
-from codefilter.progress import say
-from codefilter.storage import digest, folder_digests
+from codefilter.runtime.progress import say
+from codefilter.runtime.storage import digest, folder_digests
 from codefilter.workspace import Workspace
 
 

@@ -9,7 +9,7 @@ from codefilter.generators.loading import resolve_generator
 from codefilter.params.schema import Params
 from codefilter.pipeline.estimate import estimate_seconds
 from codefilter.retrieval.retrievers import pinned
-from codefilter.storage import write_json
+from codefilter.runtime.storage import write_json
 from codefilter.workspace import Workspace
 
 

@@ -3,11 +3,11 @@
 from codefilter.corpus.store import Corpus
 from codefilter.labeling.candidates import RepositoryWork, candidate_rows
 from codefilter.labeling.tables import CANDIDATES, tables
-from codefilter.parallel import map_shards
 from codefilter.params.schema import Params
-from codefilter.progress import say, track
-from codefilter.stages.resolved import with_resolved_retriever
-from codefilter.storage import write_table
+from codefilter.pipeline.resolved import with_resolved_retriever
+from codefilter.runtime.parallel import map_shards
+from codefilter.runtime.progress import say, track
+from codefilter.runtime.storage import write_table
 from codefilter.tasks.task import read_tasks
 from codefilter.workspace import Workspace
 

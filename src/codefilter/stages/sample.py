@@ -3,7 +3,7 @@
 from collections import Counter
 
 from codefilter.params.schema import SPLITS, Params
-from codefilter.progress import say
+from codefilter.runtime.progress import say
 from codefilter.tasks.sampling import sample_tasks
 from codefilter.tasks.task import write_tasks
 from codefilter.workspace import Workspace

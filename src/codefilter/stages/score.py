@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from codefilter.cache import open_cache
 from codefilter.generators.identity import ModelIdentity
-from codefilter.labeling.scoring import Question, Scorer, Ticket
+from codefilter.labeling.scoring import CacheKeys, Question, Scorer
 from codefilter.labeling.tables import PROBES, SCORES, SKIPPED, chunk_of, rows_by_task, tables
 from codefilter.params.schema import Params
-from codefilter.progress import say
-from codefilter.storage import write_json, write_table
+from codefilter.runtime.cache import open_cache
+from codefilter.runtime.progress import say
+from codefilter.runtime.storage import write_json, write_table
 from codefilter.tasks.task import Task, read_tasks
 from codefilter.workspace import Workspace
 
@@ -19,7 +19,7 @@ def run(workspace: Workspace, params: Params) -> None:
     generator, paths = ModelIdentity.read(workspace.resolved_generator), tables(workspace.tasks)
     with open_cache(workspace.results) as cache:
         scorer = Scorer(generator, params.prompt, params.runtime, cache)
-        tickets: dict[str, Ticket] = {}
+        tickets: dict[str, CacheKeys] = {}
         skipped = []
         for task, rows in (entry for path in paths for entry in _read(workspace, path)):
             ticket = scorer.ticket(_question(task, rows), params.sample.max_target_tokens)
@@ -53,7 +53,7 @@ def _question(task: Task, rows: list[dict[str, Any]]) -> Question:
     return Question(task.cursor, task.target, list(map(chunk_of, rows)))
 
 
-def _rows(scorer: Scorer, task: Task, rows: list[dict[str, Any]], ticket: Ticket) -> Iterator[dict[str, Any]]:
+def _rows(scorer: Scorer, task: Task, rows: list[dict[str, Any]], ticket: CacheKeys) -> Iterator[dict[str, Any]]:
     baseline, *with_chunks = scorer.log_likelihoods(ticket)
     shared = {"repository": task.repository, "split": task.split, "kind": task.kind, "baseline": baseline}
     for row, tokens, log_likelihood in zip(rows, ticket.chunk_tokens, with_chunks, strict=True):

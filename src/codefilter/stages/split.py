@@ -6,7 +6,7 @@ from codefilter.corpus.dedup import read_forks
 from codefilter.corpus.splits import assign_splits, read_splits, write_splits
 from codefilter.corpus.store import Snapshots
 from codefilter.params.schema import SPLITS, Params
-from codefilter.progress import say
+from codefilter.runtime.progress import say
 from codefilter.workspace import Workspace
 
 MAX_NAMED = 10

@@ -12,8 +12,8 @@ from pydantic_core import PydanticUndefined
 from codefilter.languages import normalize_newlines
 from codefilter.params.schema import Kind
 from codefilter.params.yaml_file import validate
-from codefilter.storage import read_json_lines
-from codefilter.tasks.task import Cursor
+from codefilter.repository.cursor import Cursor
+from codefilter.runtime.storage import read_json_lines
 
 ProfileName = Literal["repoeval", "repoformer", "crosscodeeval"]
 

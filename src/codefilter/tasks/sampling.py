@@ -11,12 +11,13 @@ from hashlib import blake2b
 from itertools import accumulate, islice
 from pathlib import Path
 
-from codefilter.corpus.store import Corpus, SourceFile
+from codefilter.corpus.store import Corpus
 from codefilter.errors import InputError
-from codefilter.parallel import map_shards
 from codefilter.params.schema import SPLITS, SampleParams, Split
-from codefilter.redaction import SOURCE_MASK
-from codefilter.storage import digest, uniform
+from codefilter.repository.files import SourceFile
+from codefilter.runtime.parallel import map_shards
+from codefilter.runtime.storage import digest, uniform
+from codefilter.secrets.masking import SOURCE_MASK
 from codefilter.tasks.targets import Site, find_sites, inner_columns, is_usable
 from codefilter.tasks.task import Task
 

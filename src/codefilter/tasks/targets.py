@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from codefilter.corpus.store import SourceFile
 from codefilter.languages import WORD, Language, language_of
-from codefilter.syntax import captures, last_row, node_text
+from codefilter.repository.files import SourceFile
+from codefilter.repository.syntax import captures, last_row, node_text
 
 MIN_PREFIX_LINES = 3
 MAX_CHUNK_LINES = 6

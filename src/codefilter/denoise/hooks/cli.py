@@ -37,6 +37,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: list[str]) -> int:
+    return cli.reporting_errors(_hooks, argv[1:])
+
+
+def _hooks(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
     if options.action == "run":
         return _answer_event(options.host)

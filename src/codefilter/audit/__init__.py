@@ -1,0 +1,1 @@
+"""Tracing a version to its labels, verifying it, and forgetting a repository."""

@@ -1,0 +1,140 @@
+"""A version's tables, wherever they still are. The provenance says what each must hash to.
+
+Scores and labels are logged beside the bundle, and the tables that quote source code are archived in the workspace.
+Neither is DVC's, so `dvc gc` cannot take them.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from codefilter.audit.remote_index import fetch_version
+from codefilter.bundle.barred import forgotten_around, say_if_barred
+from codefilter.bundle.bundle import MANIFEST, PROVENANCE, Bundle
+from codefilter.bundle.provenance import SHARED_TABLES, TEXT_TABLES
+from codefilter.errors import CodeFilterError
+from codefilter.labeling.tables import SKIPPED, Example, examples_in
+from codefilter.params.file import load_params
+from codefilter.pipeline.dvc_store import fetch_object, locked_hashes
+from codefilter.registry.client import BUNDLE_ARTIFACT, BUNDLE_TAG, Registry, forgotten_in, open_registry
+from codefilter.registry.store import find_version, is_folder_reference, version_to_run
+from codefilter.runtime.storage import file_digest, read_json
+from codefilter.workspace import Workspace
+
+
+@dataclass
+class Evidence:
+    """A bundle that is not yet verified, with its registry entry and its workspace if it has them."""
+
+    bundle: Bundle
+    workspace: Workspace | None = None
+    registry: Registry | None = None
+    version: Any = None
+    note: dict[str, Any] = field(default_factory=dict)  # from the DVC remote, where there is no registry
+    _logged: dict[str, Path | None] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, registry: Registry, version: Any) -> "Evidence":
+        folder = registry.artifact(version, BUNDLE_ARTIFACT)
+        if folder is None:
+            raise CodeFilterError(f"Version {version.version}'s bundle is gone from MLflow's artifacts.")
+        return cls(Bundle.open(folder), registry.workspace, registry, version)
+
+    @property
+    def is_as_registered(self) -> bool:
+        """A bare folder has nobody to vouch for it."""
+        vouched = self.version.tags.get(BUNDLE_TAG) if self.version else self.note.get("sha256", self.bundle.hash)
+        return bool(vouched == self.bundle.hash)
+
+    @cached_property
+    def forgotten(self) -> list[str]:
+        """The forgotten repositories that it learned from. A damaged provenance is left for `verify` to name."""
+        path = self.bundle.folder / PROVENANCE
+        is_intact = path.is_file() and file_digest(path) == self.bundle.manifest.files.get(PROVENANCE)
+        marked = forgotten_in(self.version) if self.version else []
+        return sorted({*marked, *(forgotten_around(self.bundle) if is_intact else ())})
+
+    def copies(self, kind: str) -> list[Path]:
+        """The folders that claim to hold this version's `kind`: scores, labels, or the bundle itself."""
+        folders = [self.bundle.folder] if kind == "bundle" else list(filter(None, [self.artifact(kind)]))
+        if self.workspace and (own := getattr(self.workspace, kind)).is_dir() and self._is_checked_out(own):
+            folders.append(own)
+        return list(dict.fromkeys(folders))
+
+    def table(self, kind: str, name: str) -> Path | None:
+        """A copy with the right hash, if there is one."""
+        sha = self.bundle.provenance["data"][kind][name]
+        return next(
+            (path for path in self._places(kind, name, sha) if path.is_file() and file_digest(path) == sha), None
+        )
+
+    def required(self, kind: str, name: str) -> Path:
+        if path := self.table(kind, name):
+            return path
+        raise CodeFilterError(
+            f"No intact copy of this version's {kind}/{name} was found. A bundle does not hold its tables: "
+            "run this in a workspace that has its registry or its DVC remote."
+        )
+
+    def examples(self, *splits: str) -> Iterator[Example]:
+        """The labelled tasks of those splits, as far as their text is still here."""
+        skipped = {entry["task"] for entry in read_json(self.required("labels", SKIPPED))["skipped"]}
+        for repository in self.bundle.provenance["repositories"]:
+            name = f"{repository['name']}.parquet"
+            if repository["split"] in splits and name in self.bundle.provenance["data"]["tasks"]:
+                tasks, candidates = (self.table(kind, name) for kind in TEXT_TABLES)
+                if tasks and candidates:
+                    examples = examples_in(tasks, candidates, self.required("labels", name), skipped)
+                    yield from (example for example in examples if example.labels)
+
+    def artifact(self, name: str) -> Path | None:
+        if self.registry and name not in self._logged:
+            self._logged[name] = self.registry.artifact(self.version, name)
+        return self._logged.get(name)
+
+    def _places(self, kind: str, name: str, sha: str) -> Iterator[Path]:
+        if self.workspace:
+            yield getattr(self.workspace, kind) / name
+            yield self.workspace.archive / sha
+        if kind in SHARED_TABLES and (logged := self.artifact(kind)):
+            yield logged / name
+        if kind in SHARED_TABLES and self.workspace:
+            yield (fetched := self.workspace.cache / "tables" / sha)
+            fetch_object(self.workspace, self.bundle.provenance["dvc_md5"][kind][name], fetched)
+            yield fetched
+
+    def _is_checked_out(self, folder: Path) -> bool:
+        """Whether DVC takes this folder for the one that the version was made from."""
+        assert self.workspace is not None
+        manifest = self.workspace.bundle / MANIFEST
+        is_current = manifest.is_file() and file_digest(manifest) == self.bundle.hash
+        if not (own_lock := self.workspace.lock if is_current else self.artifact(self.workspace.lock.name)):
+            return False
+        path = folder.relative_to(self.workspace.root).as_posix()
+        then, now = locked_hashes(own_lock, "calibrate").get(path), locked_hashes(self.workspace.lock).get(path)
+        return then == now and (is_current or now is not None)
+
+
+@contextmanager
+def open_evidence(reference: str | None, to_run: bool = False) -> Iterator[Evidence]:
+    """`reference` is an alias, a version number or a bundle's folder. A barred version says so.
+
+    With `to_run` the filter is to be used, and not only looked at, so a barred one is no default.
+    """
+    with ExitStack() as stack:
+        if reference and is_folder_reference(reference):
+            evidence = Evidence(Bundle.open(Path(reference).expanduser()), Workspace.around())
+        else:
+            workspace = Workspace.find()
+            params, number = load_params(workspace.params).registry, (reference or "").removeprefix("v")
+            registry = stack.enter_context(open_registry(workspace, params))
+            is_unknown = number.isdecimal() and not registry.versions()
+            if is_unknown and (fetched := fetch_version(workspace, params.model, int(number))):
+                evidence = Evidence(fetched[0], workspace, note=fetched[1])
+            else:
+                evidence = Evidence.of(registry, (version_to_run if to_run else find_version)(registry, reference))
+        say_if_barred(evidence.version and evidence.version.version, evidence.forgotten)
+        yield evidence

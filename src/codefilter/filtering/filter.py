@@ -1,0 +1,168 @@
+"""The filter as an object. Calibration, evaluation, promotion, the commands and the server all select through it."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from codefilter.bundle.bundle import Bundle
+from codefilter.components import JUDGES
+from codefilter.errors import InputError
+from codefilter.filtering.loop import Selection, admit
+from codefilter.generators.interface import Generator
+from codefilter.generators.loading import map_with_generator
+from codefilter.judges.interface import Judge
+from codefilter.judges.loading import load_judge, token_model
+from codefilter.languages import normalize_newlines
+from codefilter.params.file import workspace_params
+from codefilter.params.schema import Params, Policy, RuntimeParams
+from codefilter.prompts.renderer import Renderer
+from codefilter.prompts.tokenizer import Ids
+from codefilter.registry.store import find_bundle
+from codefilter.repository.cursor import Cursor, PathName, repository_root
+from codefilter.repository.folder import Folder
+from codefilter.repository.working_copy import WorkingCopy
+from codefilter.retrieval.chunks import Chunk
+from codefilter.retrieval.index import Index
+from codefilter.runtime import proxies, telemetry
+from codefilter.runtime.progress import say
+from codefilter.workspace import Workspace
+
+Shard = TypeVar("Shard")
+Result = TypeVar("Result")
+
+_INDEXING = threading.Lock()  # An index is refreshed by one thread at a time.
+
+
+@dataclass(frozen=True)
+class RenderedPrompt:
+    """One prompt in two forms. Send the ids where a server takes them: text is tokenized again."""
+
+    ids: Ids
+    text: str
+
+
+@dataclass(frozen=True)
+class Filter:
+    """A bundle's judge with its thresholds, and the renderer of the generator that it selects for."""
+
+    bundle: Bundle
+    judge_name: str
+    judge: Judge
+    policy: Policy
+    renderer: Renderer
+    params: Params
+    _indexes: dict[Path, Index] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def load(
+        cls,
+        ref: PathName | int | None = None,
+        *,
+        workspace: PathName | None = None,
+        judge: str | None = None,
+        settings: Sequence[str] = (),
+    ) -> "Filter":
+        """Load an alias, a version number or a bundle's folder; by default the champion, or else the challenger.
+
+        Aliases and versions are those of `workspace`, by default the one around the current folder. `judge` is by
+        default the one that the bundle serves. `settings` are `KEY=VALUE` strings, as for `--set`.
+        """
+        telemetry.switch_off()
+        proxies.normalize_environment()
+        start = None if workspace is None else Path(workspace).expanduser()
+        params = workspace_params(Workspace.find(start) if start else Workspace.around(), settings)
+        if isinstance(ref, Path):
+            ref = ref.expanduser().absolute()  # A folder called `champion` must not be taken for the alias.
+        bundle = find_bundle(None if ref is None else str(ref), start)
+        return cls.from_bundle(bundle, bundle.adapt(params, settings, judge), judge)
+
+    @classmethod
+    def from_bundle(
+        cls, bundle: Bundle, params: Params, judge: str | None = None, model: Generator | None = None
+    ) -> "Filter":
+        """`params` come from `bundle.adapt`. `model` is the judge's language model, if the caller already runs it."""
+        name = judge or bundle.manifest.judge
+        policy = params.filter.policy(bundle.policy(name).thresholds)
+        return cls(
+            bundle, name, load_judge(bundle, name, policy, params.runtime, model), policy, bundle.renderer, params
+        )
+
+    def select(
+        self,
+        cursor: Cursor,
+        *,
+        repo: PathName | None = None,
+        candidates: Sequence[Chunk] | Callable[[Cursor], Sequence[Chunk]] | None = None,
+        deadline: float | None = None,
+    ) -> Selection:
+        """Choose the chunks that the generator should see, from a repository's folder or from the caller's candidates.
+
+        A repository is indexed on first use, and its saved changes are followed. `candidates` are in rank order; a
+        function is called only if the judge wants context. Past `deadline`, a `time.monotonic` reading, or after any
+        fault, the outcome is `fallback` and nothing is kept.
+        """
+        if (repo is None) == (candidates is None):
+            raise InputError("Give either a repository's folder or the candidates.")
+        self.bundle.require_language(cursor.path)
+        cursor = _with_lf(cursor)
+        if repo is not None:
+            root = repository_root(repo)
+            if cursor.path and (path := (root / Path(cursor.path).expanduser()).resolve()).is_relative_to(root):
+                cursor = replace(cursor, path=path.relative_to(root).as_posix())
+            if self.params.runtime.judge_server and cursor.path:
+                WorkingCopy(root, self.params.ingest).require_public(cursor.path)
+            candidates = partial(self._retrieve, root)
+        retrieve = candidates if callable(candidates) else lambda _: candidates or ()
+        return admit(cursor, retrieve, self.judge, self.policy, self.renderer, deadline)
+
+    def render(self, cursor: Cursor, chunks: Sequence[Chunk]) -> RenderedPrompt:
+        """The generator's prompt for a cursor and the kept chunks, in the format that the labels were made with."""
+        ids = self.renderer.ids(self.renderer.frame(_with_lf(cursor)), self.renderer.within_budget(chunks))
+        return RenderedPrompt(ids, self.renderer.tokenizer.spell(ids))
+
+    def _retrieve(self, root: Path, cursor: Cursor) -> list[Chunk]:
+        with _INDEXING:
+            if root in self._indexes:
+                self._indexes[root].refresh()
+            else:
+                self._indexes[root] = open_index(root, self.params)
+        return self._indexes[root].snapshot.retrieve(cursor)
+
+
+def open_index(root: Path, params: Params) -> Index:
+    """Index a repository, and say what is left out of it."""
+    index = Index(Folder(root, params.ingest, for_editors=False), params.retrieve)
+    if index.snapshot.contents.dropped:
+        say(index.snapshot.contents.summary())
+    return index
+
+
+def map_with_filter(
+    function: Callable[[Filter, Shard], Result],
+    shards: Iterable[Shard],
+    bundle: Bundle,
+    judge: str,
+    policy: Policy,
+    runtime: RuntimeParams,
+) -> Iterator[Result]:
+    """Yield `function(filter, shard)` in order. A language model's shards are spread over the cores or GPUs."""
+    bundle = replace(bundle, manifest=bundle.manifest.model_copy(update={"policies": {judge: policy}}))
+    load = partial(Filter.from_bundle, bundle, bundle.adapt(Params(runtime=runtime), (), judge), judge)
+    if not JUDGES[judge].is_language_model:
+        return map(partial(function, load()), shards)
+    return map_with_generator(partial(_call, function, load), shards, token_model(bundle, runtime), runtime)
+
+
+def _call(
+    function: Callable[[Filter, Shard], Result], load: Callable[[Generator], Filter], model: Generator, shard: Shard
+) -> Result:
+    return function(load(model), shard)
+
+
+def _with_lf(cursor: Cursor) -> Cursor:
+    if "\r" not in cursor.prefix and "\r" not in cursor.suffix:
+        return cursor
+    return replace(cursor, prefix=normalize_newlines(cursor.prefix), suffix=normalize_newlines(cursor.suffix))

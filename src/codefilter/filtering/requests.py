@@ -1,0 +1,45 @@
+"""What a generator is asked, once the filter has chosen."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from codefilter.generators.identity import ModelIdentity
+from codefilter.generators.interface import Request
+from codefilter.judges.tokens.prompts import CONTROL_TOKENS, ControlPrompts
+from codefilter.prompts.renderer import Pair, Prompt, Renderer
+from codefilter.repository.cursor import Cursor
+from codefilter.retrieval.chunks import Chunk
+
+
+@dataclass(frozen=True)
+class RequestBuilder:
+    """A generator with its renderer. Only the control-token model itself, `is_filter`, ever sees a control token."""
+
+    model: ModelIdentity
+    renderer: Renderer
+    is_filter: bool = False
+
+    def request(
+        self,
+        cursor: Cursor,
+        chunks: Sequence[Chunk],
+        max_new_tokens: int,
+        watch: Callable[[str], bool] | None = None,
+        target: str = "",
+    ) -> Request:
+        """With a `target`, the request also asks for its log-likelihood."""
+        renderer = self.renderer
+        frame, chunks = renderer.frame(cursor), renderer.within_budget(chunks)
+        prompt, reference = renderer.prompt(frame, chunks), renderer.pairs(frame, [chunks], target)[0]
+        if self.is_filter and frame.middle:
+            prompt = Prompt(ControlPrompts(renderer, frame).for_infilling(chunks))
+            reference = Pair(prompt.ids, reference.target)
+        room = renderer.context - len(prompt.ids) - len(prompt.lead) - 1
+        return Request(
+            prompt,
+            max(min(max_new_tokens, room), 1),
+            watch,
+            reference if 0 < len(reference.target) <= room else None,
+            banned=tuple(map(renderer.tokenizer.marker, CONTROL_TOKENS)) if self.is_filter else (),
+            stops=renderer.format.stops,
+        )

@@ -1,0 +1,1 @@
+"""Running a model in this process. It needs torch, so it is imported only when it is used."""

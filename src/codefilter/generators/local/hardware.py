@@ -1,0 +1,71 @@
+"""Choosing the device, the precision and the number of model processes for this machine."""
+
+import ctypes
+import platform
+import time
+from typing import Literal
+
+import psutil
+
+from codefilter.errors import InputError
+from codefilter.runtime.parallel import usable_cores, worker_number
+
+WORKER_OVERHEAD_BYTES = 1_200_000_000  # torch itself, activations, and a batch's keys and values
+BYTES = {"bf16": 2, "fp32": 4}
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+def device_type(setting: str) -> Literal["cpu", "cuda"]:
+    import torch
+
+    if setting == "cuda" and not torch.cuda.is_available():
+        raise InputError("runtime.device is cuda, but torch finds no GPU.")
+    return "cuda" if setting != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+def worker_device(setting: str) -> str:
+    import torch
+
+    return "cpu" if device_type(setting) == "cpu" else f"cuda:{worker_number() % torch.cuda.device_count()}"
+
+
+def fastest_precision(setting: str) -> Literal["bf16", "fp32"]:
+    """bf16 where the hardware multiplies it natively; emulated, it is slower than fp32."""
+    import torch
+
+    if device_type(setting) == "cuda":
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
+    return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+
+
+def model_workers(setting: str, parameters: int, precision: str) -> int:
+    """One process a GPU; on a CPU, one a core as far as memory goes, since processes scale better than threads."""
+    import torch
+
+    if device_type(setting) == "cuda":
+        return torch.cuda.device_count()
+    fitting = psutil.virtual_memory().available // (parameters * BYTES[precision] + WORKER_OVERHEAD_BYTES)
+    return max(min(usable_cores(), fitting), 1)
+
+
+def reuse_freed_memory() -> None:
+    """glibc gives each large tensor back to the system, and the next layer faults it in again: a tenth of a pass."""
+    if platform.libc_ver()[0] == "glibc":
+        allocator = ctypes.CDLL(None)
+        allocator.mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        allocator.mallopt(M_TRIM_THRESHOLD, 256 << 20)
+
+
+def matmul_rate(setting: str, precision: str) -> float:
+    """Operations a second, of this process's threads or its GPU, at their best."""
+    import torch
+
+    device = worker_device(setting)
+    size = 1024 if device == "cpu" else 4096
+    matrix = torch.randn(size, size, device=device).to(torch.bfloat16 if precision == "bf16" else torch.float32)
+    seconds = []
+    for _ in range(8):
+        started = time.perf_counter()
+        torch.nn.functional.linear(matrix, matrix)[0, 0].item()  # reading a value waits for a GPU
+        seconds.append(time.perf_counter() - started)
+    return 2 * size**3 / min(seconds)

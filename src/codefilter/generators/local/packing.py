@@ -1,0 +1,277 @@
+"""Many token sequences in one forward pass, with no padding, and with whatever they start with in common read once.
+
+Sorted, each sequence shares its longest prefix with the one before it. So a pack lays down only each sequence's new
+tokens, and gives each a path: the places of all its tokens. A token has the position it has in its own sequence and
+attends along its own path, so every sequence gets what a pass of its own would give.
+
+The model is reached through transformers' attention interface alone. Tensor names end in their dimensions:
+B batch, H query heads, G key heads, Q queries, K keys, D head size, V vocabulary.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import AttentionInterface
+
+from codefilter.prompts.tokenizer import Ids, shared_length
+
+PACKED_ATTENTION = "codefilter_packed"
+QUERY_BLOCK = 128  # a block's scores stay in the CPU's cache, and most keys in its future are never multiplied
+_PLAIN_ARGUMENTS = {"position_ids", "use_cache", "cache_position", "is_causal", "output_attentions", "head_mask"}
+
+
+@dataclass(frozen=True)
+class Options:
+    scaling: float
+    window: int | None
+    softcap: float | None
+
+
+@dataclass
+class KVCache:
+    """A sequence that has been read: its keys and values, by attention layer."""
+
+    ids: Ids = field(default_factory=list)
+    states_GKD: dict[nn.Module, tuple[Tensor, Tensor]] = field(default_factory=dict)
+
+
+class Pack:
+    def __init__(self, device: torch.device, past: KVCache | None = None) -> None:
+        """With a `past`, even an empty one, the pack goes on from it and remembers its own keys and values."""
+        self.device, self.past = device, past
+        self.ids: Ids = []
+        self.positions: list[int] = []
+        self.outputs: list[int] = []  # the new tokens whose logits are wanted
+        self.calls: list[Options] = []
+        self.unknown_arguments: set[str] = set()
+        self._offset = len(past.ids) if past else 0
+        self._last_ids, self._last_path = (past.ids if past else []), list(range(self._offset))
+        self._runs: list[tuple[list[int], int]] = []  # a path, and how many of its last places are new
+        self._states_GKD: dict[nn.Module, tuple[Tensor, Tensor]] = {}
+        self._masks_QK: dict[int | None, Tensor] = {}
+
+    def add(self, ids: Ids, wanted: int) -> None:
+        """Add a sequence, with logits at its last `wanted` tokens."""
+        shared = min(shared_length(self._last_ids, ids), len(ids) - wanted)
+        start = self._offset + len(self.ids)
+        self._last_ids, self._last_path = ids, [*self._last_path[:shared], *range(start, start + len(ids) - shared)]
+        self._runs.append((self._last_path, len(ids) - shared))
+        self.ids += ids[shared:]
+        self.positions += range(shared, len(ids))
+        self.outputs += range(len(self.ids) - wanted, len(self.ids))
+
+    def logits(self, model: nn.Module) -> Tensor:
+        """One row for each wanted token, in the order added."""
+        ids, positions, outputs = (
+            torch.tensor(row, device=self.device) for row in (self.ids, self.positions, self.outputs)
+        )
+        result = model(ids[None], position_ids=positions[None], logits_to_keep=outputs, use_cache=False, layout=self)
+        return result.logits[0]
+
+    def prefix(self, run: int, ids: Ids) -> KVCache:
+        """What was read of `ids`, with which the `run`-th sequence starts."""
+        path = torch.tensor(self._runs[run][0][: len(ids)], device=self.device, dtype=torch.long)
+        return KVCache(
+            ids, {layer: (keys[:, path], values[:, path]) for layer, (keys, values) in self._states_GKD.items()}
+        )
+
+    def attend(
+        self, layer: nn.Module, query_BHQD: Tensor, key_BGKD: Tensor, value_BGKD: Tensor, how: Options
+    ) -> Tensor:
+        self.calls.append(how)
+        query_HQD, keys_GKD, values_GKD = query_BHQD[0], key_BGKD[0], value_BGKD[0]
+        if self.past is not None:
+            if self.past.ids:
+                past_keys_GKD, past_values_GKD = self.past.states_GKD[layer]
+                keys_GKD, values_GKD = (
+                    torch.cat([past_keys_GKD, keys_GKD], 1),
+                    torch.cat([past_values_GKD, values_GKD], 1),
+                )
+            self._states_GKD[layer] = keys_GKD, values_GKD
+        attend = self._attend_at_once if self.device.type == "cuda" and not how.softcap else self._attend_by_blocks
+        return attend(query_HQD, keys_GKD, values_GKD, how)[None]
+
+    def _attend_by_blocks(self, query_HQD: Tensor, keys_GKD: Tensor, values_GKD: Tensor, how: Options) -> Tensor:
+        """On a CPU, small matrix products beat the fused kernel, and skip what a run cannot see."""
+        groups = len(keys_GKD)
+        # The heads that share a key head become rows of one product, so keys are never repeated.
+        query_GQHD = (query_HQD * how.scaling).unflatten(0, (groups, -1)).transpose(1, 2).contiguous()
+        fold, blocks, done = query_GQHD.shape[2], [], 0
+        for (places, new), path in zip(self._runs, self._paths, strict=True):
+            own_keys_GKD, own_values_GKD = keys_GKD[:, path].contiguous(), values_GKD[:, path].contiguous()
+            for rows in _even_blocks(new):
+                first = len(places) - new + rows.start
+                end, earliest = first + len(rows), max(first - how.window + 1, 0) if how.window else 0
+                query_GQD = query_GQHD[:, done + rows.start : done + rows.stop].flatten(1, 2)
+                scores_GQK = _capped(torch.bmm(query_GQD, own_keys_GKD[:, earliest:end].mT), how.softcap)
+                scores_GQHK = scores_GQK.unflatten(1, (len(rows), fold))
+                scores_GQHK[..., first - earliest :] += self._future_QK[: len(rows), None, : len(rows)]
+                if how.window and end - earliest > how.window:
+                    ages_QK = torch.arange(first, end)[:, None] - torch.arange(earliest, end)
+                    scores_GQHK.masked_fill_((ages_QK >= how.window)[:, None].to(self.device), -torch.inf)
+                mixed_GQD = torch.bmm(scores_GQK.softmax(-1), own_values_GKD[:, earliest:end])
+                blocks.append(mixed_GQD.unflatten(1, (len(rows), fold)).transpose(0, 1))
+            done += new
+        return torch.cat(blocks).flatten(1, 2)
+
+    def _attend_at_once(self, query_HQD: Tensor, keys_GKD: Tensor, values_GKD: Tensor, how: Options) -> Tensor:
+        """On a GPU, launching kernels costs more than the products that a mask wastes."""
+        if how.window not in self._masks_QK:
+            self._masks_QK[how.window] = self._mask(how.window)
+        fold = len(query_HQD) // len(keys_GKD)
+        keys_BHKD, values_BHKD = (states.repeat_interleave(fold, 0)[None] for states in (keys_GKD, values_GKD))
+        mixed_BHQD = functional.scaled_dot_product_attention(
+            query_HQD[None], keys_BHKD, values_BHKD, self._masks_QK[how.window], scale=how.scaling
+        )
+        return mixed_BHQD[0].transpose(0, 1)
+
+    def _mask(self, window: int | None) -> Tensor:
+        on_path_QK = torch.zeros(len(self.ids), self._offset + len(self.ids), dtype=torch.bool, device=self.device)
+        done = 0
+        for (_, new), path in zip(self._runs, self._paths, strict=True):
+            on_path_QK[done : done + new, path] = True
+            done += new
+        positions_K = torch.tensor([*range(self._offset), *self.positions], device=self.device, dtype=torch.int32)
+        ages_QK = positions_K[self._offset :, None] - positions_K
+        return on_path_QK & (ages_QK >= 0) & (ages_QK < (window or len(positions_K)))
+
+    @cached_property
+    def _paths(self) -> list[slice | Tensor]:
+        return [
+            slice(path[0], path[-1] + 1) if path[-1] - path[0] < len(path) else torch.tensor(path, device=self.device)
+            for path, _ in self._runs
+        ]
+
+    @cached_property
+    def _future_QK(self) -> Tensor:
+        return torch.full((QUERY_BLOCK, QUERY_BLOCK), -torch.inf, device=self.device, dtype=torch.bfloat16).triu(1)
+
+
+class Batch:
+    """Sequences of any lengths that grow by a token a step."""
+
+    def __init__(self, prefixes: Sequence[KVCache], room: int, device: torch.device) -> None:
+        self.device = device
+        self.unknown_arguments: set[str] = set()
+        # They are aligned at their ends, so that a step writes one column.
+        self._end = max(len(prefix.ids) for prefix in prefixes)
+        self._starts_B = torch.tensor([self._end - len(prefix.ids) for prefix in prefixes], device=device)
+        self._states_BGKD: dict[nn.Module, list[Tensor]] = {}
+        for layer in list(prefixes[0].states_GKD):
+            sides = zip(*(prefix.states_GKD.pop(layer) for prefix in prefixes), strict=True)
+            self._states_BGKD[layer] = [
+                torch.stack([functional.pad(own, (0, 0, self._end - own.shape[1], room)) for own in side])
+                for side in sides
+            ]
+
+    def step(self, model: nn.Module, tokens: Ids) -> Tensor:
+        ids_B1, positions_B1 = torch.tensor(tokens, device=self.device)[:, None], (self._end - self._starts_B)[:, None]
+        self._end += 1
+        self._padding_BK = torch.arange(self._end, device=self.device) < self._starts_B[:, None]
+        return model(ids_B1, position_ids=positions_B1, use_cache=False, layout=self).logits[:, 0]
+
+    def keep(self, rows: list[int]) -> None:
+        self._starts_B = self._starts_B[rows]
+        for layer, sides in self._states_BGKD.items():
+            self._states_BGKD[layer] = [side[rows] for side in sides]
+
+    def attend(
+        self, layer: nn.Module, query_BHQD: Tensor, key_BGKD: Tensor, value_BGKD: Tensor, how: Options
+    ) -> Tensor:
+        keys_BGKD, values_BGKD = self._states_BGKD[layer]
+        keys_BGKD[:, :, self._end - 1], values_BGKD[:, :, self._end - 1] = key_BGKD[:, :, 0], value_BGKD[:, :, 0]
+        seen = slice(max(self._end - how.window, 0) if how.window else 0, self._end)
+        query_BGHD = query_BHQD[:, :, 0].unflatten(1, (keys_BGKD.shape[1], -1))
+        keys_BGKD, values_BGKD, padding = (
+            keys_BGKD[:, :, seen],
+            values_BGKD[:, :, seen],
+            self._padding_BK[:, None, None, seen],
+        )
+        if how.softcap:
+            scores_BGHK = _capped(query_BGHD @ keys_BGKD.mT * how.scaling, how.softcap)
+            mixed_BGHD = scores_BGHK.masked_fill(padding, -torch.inf).softmax(-1) @ values_BGKD
+        else:
+            mixed_BGHD = functional.scaled_dot_product_attention(
+                query_BGHD, keys_BGKD, values_BGKD, ~padding, scale=how.scaling
+            )
+        return mixed_BGHD.flatten(1, 2)[:, None]
+
+
+def _even_blocks(count: int) -> list[range]:
+    blocks = -(-count // QUERY_BLOCK)
+    return [range(count * block // blocks, count * (block + 1) // blocks) for block in range(blocks)]
+
+
+def _capped(scores: Tensor, softcap: float | None) -> Tensor:
+    return (scores / softcap).tanh() * softcap if softcap else scores
+
+
+def _attention(
+    layer: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    *,
+    layout: Pack | Batch,
+    dropout: float = 0.0,
+    scaling: float | None = None,
+    sliding_window: int | None = None,
+    softcap: float | None = None,
+    **others: Any,
+) -> tuple[Tensor, None]:
+    layout.unknown_arguments |= {name for name, given in others.items() if given is not None} - _PLAIN_ARGUMENTS
+    if attention_mask is not None:
+        layout.unknown_arguments.add("attention_mask")
+    # Under autocast, rotary embeddings leave queries and keys wider than values.
+    query, key = query.to(value.dtype), key.to(value.dtype)
+    return layout.attend(
+        layer, query, key, value, Options(scaling or query.shape[-1] ** -0.5, sliding_window, softcap)
+    ), None
+
+
+AttentionInterface.register(PACKED_ATTENTION, _attention)
+
+
+def enable_packing(model: Any) -> bool:
+    """Switch a model to packed attention, if a trial shows that it then computes the same. Otherwise leave it be."""
+    config, original = model.config.get_text_config(), model.config._attn_implementation
+    # These rotary embeddings depend on the longest position in a pass, which packing would change.
+    if re.search("longrope|dynamic", str(getattr(config, "rope_parameters", ""))):
+        return False
+    kinds = set(getattr(config, "layer_types", None) or ())
+    if not model._supports_attention_backend or kinds - {"full_attention", "sliding_attention"}:
+        return False
+    windowed = "sliding_attention" in kinds if kinds else bool(getattr(config, "sliding_window", None))
+    # A vocabulary's ends hold special and untrained tokens, on which bf16's rounding alone can exceed the tolerance.
+    ordinary = [config.vocab_size // 4 + step for step in range(11)]
+    first, second = ordinary[:6], ordinary[:2] + ordinary[6:]
+    pack = Pack(model.device)
+    pack.add(first, 1)
+    pack.add(second, 5)
+    with torch.no_grad():
+        expected = model(torch.tensor([second], device=model.device)).logits[0, -5:].float()
+        model.set_attn_implementation(PACKED_ATTENTION)
+        try:
+            packed = pack.logits(model)[1:].float()
+        except Exception:  # as when the model does not pass further arguments on to its attention
+            packed = None
+    # Rounding to bf16 can throw a single position far off.
+    overall, tolerance = (torch.max, 1e-3) if model.dtype == torch.float32 else (torch.median, 0.1)
+    if (
+        packed is not None
+        and packed.shape == expected.shape
+        and len(pack.calls) == getattr(config, "num_hidden_layers", None)
+        and not pack.unknown_arguments
+        and windowed == any(call.window for call in pack.calls)
+        and overall((packed - expected).norm(dim=1) / expected.norm(dim=1)) <= tolerance
+    ):
+        return True
+    model.set_attn_implementation(original)
+    return False

@@ -1,0 +1,1 @@
+"""A folder for each judge in `components.JUDGES`, with its features, model and training."""

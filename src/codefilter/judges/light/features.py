@@ -1,0 +1,200 @@
+"""What the light judge knows of a cursor and its candidates: numbers that cost microseconds.
+
+They come from the text alone, apart from the retriever's score and rank, which an editor's own snippets lack.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from pathlib import PurePosixPath
+
+from codefilter.languages import WORD, Language, identifiers, name_parts, split_imports
+from codefilter.params.schema import PromptParams
+from codefilter.repository.cursor import Cursor
+from codefilter.retrieval.chunks import Chunk, lines_before
+
+Features = dict[str, float]
+
+CHARS_PER_TOKEN = 3.6  # to guess what the generator will see, without its tokenizer
+FILE_CHARACTERS = 20_000
+LINE_CHARACTERS = 300
+LINE_WEIGHTS = (1.0, 0.55, 0.35)
+SOURCES = ("jaccard", "aligned", "symbols", "dense")
+
+
+def grams(text: str) -> set[str]:
+    """Words and pairs of words: what a generator can copy."""
+    words = WORD.findall(text)
+    return {*(word for word in words if word[0].isalnum() or word[0] == "_"), *map(" ".join, pairwise(words))}
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    indent: int
+    grams: frozenset[str]
+
+    @classmethod
+    def of(cls, line: str) -> "Line":
+        text = line[:LINE_CHARACTERS].strip()
+        return cls(text, len(line) - len(line.lstrip()), frozenset(grams(text)))
+
+
+class CursorFeatures:
+    """A cursor, read once."""
+
+    def __init__(self, cursor: Cursor, prompt: PromptParams) -> None:
+        self.language: Language = cursor.language
+        self.path = PurePosixPath(cursor.path) if cursor.path else None
+        self.chunk_characters = int(prompt.chunk_tokens * CHARS_PER_TOKEN)
+        room = int(prompt.in_file_tokens * CHARS_PER_TOKEN)
+        below = cursor.suffix[: int(room * prompt.suffix_share)] if prompt.mode == "fim" else ""
+        self.visible = cursor.prefix[len(below) - room :] + "\n" + below
+        self.seen = grams(self.visible)
+        *above, typed = self.visible[: len(self.visible) - len(below) - 1].split("\n")
+        self.typed = Line.of(typed[-LINE_CHARACTERS:])
+        self.above = [Line.of(line) for line in reversed(above[-12:]) if line.strip()][: len(LINE_WEIGHTS)]
+        self.blank_above = next((count for count, line in enumerate(reversed(above)) if line.strip()), 0)
+        self.below = next((Line.of(line) for line in below.split("\n")[1:] if line.strip()), None)
+        query = "\n".join(line[-LINE_CHARACTERS:] for line in lines_before(cursor, 10))
+        self.names, self.parts = identifiers(query, self.language), name_parts(query)
+        imported, code = split_imports(cursor.prefix, self.language)
+        self.in_file = grams(code[-FILE_CHARACTERS:])
+        self.imported, self.unused = imported, imported - self.in_file
+        self._prefix_lines = cursor.prefix.count("\n")
+
+    @cached_property
+    def features(self) -> Features:
+        typed, last = self.typed.text, self.above[0] if self.above else Line.of("")
+        return {
+            "typed_words": len(WORD.findall(typed)),
+            "typed_dot": typed.endswith((".", "->", "::")),
+            "typed_opening": typed.endswith(("(", "[", ",")),
+            "typed_equals": typed.endswith("="),
+            "typed_name": typed[-1:].isalnum(),
+            "last_opens_block": last.text.endswith((":", "{")),
+            "last_continues": last.text.endswith((",", "(", "[")),
+            "last_closes": last.text.endswith((")", "]", "}", '"""')),
+            "last_length": len(last.text),
+            "last_indent": last.indent,
+            "last_repeats": _jaccard(last.grams, self.above[1].grams) if len(self.above) > 1 else 0,
+            "blank_above": self.blank_above,
+            "prefix_lines": math.log1p(self._prefix_lines),
+            "query_names": len(self.names),
+            "unused_imports": len(self.unused),
+        }
+
+
+class ChunkFeatures:
+    """A chunk beside a cursor: where it lines up with the lines before the cursor, and what it says comes next."""
+
+    def __init__(self, chunk: Chunk, scene: CursorFeatures) -> None:
+        self.chunk, self._scene = chunk, scene
+        self.text = chunk.text[: scene.chunk_characters]
+        self.lines = [Line.of(line) for line in self.text.split("\n") if line.strip()] or [Line.of("")]
+        self.grams = frozenset().union(*(line.grams for line in self.lines))
+        self.new = self.grams - scene.seen
+        self.fit, self.place = max((self._fit(place), -place) for place in range(len(self.lines)))
+        self.place = -self.place
+        self.next = self.lines[self.place]
+
+    def features(self) -> Features:
+        scene, place, following, language = self._scene, self.place, self.next, self._scene.language
+        names, own_names = identifiers(self.text, language), identifiers(following.text, language)
+        last, typed = scene.above[0] if scene.above else Line.of(""), scene.typed
+        before = self.lines[place - 1] if place else None
+        unseen, path = following.grams - scene.seen, PurePosixPath(self.chunk.path)
+        has_paths = bool(scene.path and self.chunk.path)
+        ending = WORD.findall(typed.text)[-2:]
+        return {
+            "fit": self.fit,
+            **{f"line_{back}_alike": self._alike(place, back) for back in range(1, len(LINE_WEIGHTS) + 1)},
+            "last_line_equal": bool(before and before.text == last.text),
+            "last_line_anywhere": max(_jaccard(last.grams, line.grams) for line in self.lines),
+            "lines_after_fit": len(self.lines) - place,
+            "typed_held": _share(typed.grams, following.grams),
+            "typed_starts_line": bool(typed.text) and any(line.text.startswith(typed.text) for line in self.lines),
+            "typed_ending_held": len(ending) == 2 and " ".join(ending) in self.grams,
+            "below_alike": _jaccard(scene.below.grams, self.lines[place + 1].grams)
+            if scene.below and place + 1 < len(self.lines)
+            else 0,
+            "next_length": len(following.text),
+            "next_unseen": len(unseen),
+            "next_seen_share": _share(following.grams, scene.seen),
+            "next_unseen_in_file": _share(unseen, scene.in_file),
+            "next_names_known": _share(own_names, scene.in_file | scene.imported),
+            "next_unused_imports": len(own_names & scene.unused),
+            "next_is_prose": following.text.startswith((language.line_comment, '"""', "*", "/*")),
+            "next_is_visible": following.text in scene.visible,
+            "next_indent_change": following.indent - before.indent if before else 0,
+            "indent_gap": abs(before.indent - last.indent) if before else 16,
+            "names_jaccard": _jaccard(names, scene.names),
+            "query_names_held": _share(scene.names, names),
+            "parts_jaccard": _jaccard(name_parts(self.text), scene.parts),
+            "seen_share": _share(self.grams, scene.seen),
+            "new_grams": len(self.new),
+            "new_in_file": len(self.new & scene.in_file),
+            "new_in_file_share": _share(self.new, scene.in_file),
+            "new_imported": len(self.new & scene.imported),
+            "unused_imports_held": len(names & scene.unused),
+            "lines": len(self.lines),
+            "characters": math.log1p(len(self.text)),
+            "calls": self.text.count("("),
+            "import_share": sum("import " in line.text for line in self.lines) / len(self.lines),
+            "has_paths": has_paths,
+            "module_imported": path.stem in scene.imported,
+            "same_folder": has_paths and scene.path is not None and path.parent == scene.path.parent,
+            "same_file_name": has_paths and scene.path is not None and path.name == scene.path.name,
+            **{f"{name}_score": self.chunk.score * (self.chunk.source == name) for name in SOURCES},
+            "is_given": self.chunk.source not in SOURCES,
+        }
+
+    def beside(self, kept: Sequence["ChunkFeatures"]) -> Features:
+        """What it adds to the chunks that are already kept."""
+        held = frozenset().union(*(other.grams for other in kept))
+        return {
+            "kept": len(kept),
+            "kept_holds_new": _share(self.new, held),
+            "kept_holds_next": _share(self.next.grams - self._scene.seen, held),
+            "kept_fit_lead": max((other.fit - self.fit for other in kept), default=0),
+        }
+
+    def _alike(self, place: int, back: int) -> float:
+        if back > min(place, len(self._scene.above)):
+            return 0.0
+        return _jaccard(self._scene.above[back - 1].grams, self.lines[place - back].grams)
+
+    def _fit(self, place: int) -> float:
+        typed = self._scene.typed.grams
+        lined_up = sum(weight * self._alike(place, back) for back, weight in enumerate(LINE_WEIGHTS, 1))
+        return lined_up + len(typed & self.lines[place].grams) / (len(typed) + 1)
+
+
+def candidate_features(scene: CursorFeatures, readings: Sequence[ChunkFeatures]) -> list[Features]:
+    """Each candidate on its own, and among the others: several that continue alike are likely to be right."""
+    votes = Counter(gram for reading in readings for gram in reading.next.grams - scene.seen)
+    best_fit = max((reading.fit for reading in readings), default=0)
+    best_score = max((reading.chunk.score for reading in readings), default=0) or 1
+    rows = []
+    for rank, reading in enumerate(readings):
+        unseen = reading.next.grams - scene.seen
+        among = {
+            "rank": rank,
+            "fit_behind_best": best_fit - reading.fit,
+            "score_of_best": reading.chunk.score / best_score,
+            "next_votes": sum(votes[gram] - 1 for gram in unseen) / (len(unseen) + 1),
+        }
+        rows.append(scene.features | reading.features() | among)
+    return rows
+
+
+def _share(part: frozenset[str] | set[str], whole: frozenset[str] | set[str]) -> float:
+    return len(part & whole) / len(part) if part else 0.0
+
+
+def _jaccard(first: frozenset[str] | set[str], second: frozenset[str] | set[str]) -> float:
+    shared = len(first & second)
+    return shared / (len(first) + len(second) - shared) if shared else 0.0

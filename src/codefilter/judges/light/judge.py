@@ -1,0 +1,127 @@
+"""The light judge: boosted trees on cheap features. It needs no torch, and its files are text.
+
+The trees were trained on proxy labels, which cost nothing: how much of the target's unseen words does a chunk hold?
+Small linear heads, fitted on the impact labels, turn that into the three decisions of the admission loop.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from lightgbm import Booster
+from pydantic import BaseModel
+from scipy.special import expit, logit
+
+from codefilter.errors import InputError
+from codefilter.judges.interface import Cost, JudgeConfig
+from codefilter.judges.light.features import ChunkFeatures, CursorFeatures, Features, candidate_features
+from codefilter.params.schema import PromptParams
+from codefilter.repository.cursor import Cursor
+from codefilter.retrieval.chunks import Chunk, Polarity
+from codefilter.runtime.storage import read_json, write_json, write_text
+
+TREES = ("cursor", "chunk")
+HEADS = "heads.json"
+
+
+class Head(BaseModel):
+    """A logistic regression on a first guess, in logits, and on named features."""
+
+    slope: float = 1.0
+    offset: float = 0.0
+    weights: dict[str, float] = {}
+
+    def probability(self, guess: float, features: Features) -> float:
+        correction = sum(weight * features[name] for name, weight in self.weights.items())
+        return float(expit(self.slope * guess + self.offset + correction))
+
+
+class Heads(BaseModel):
+    start: Head = Head()  # is any candidate pos?
+    pos: Head = Head()
+    neg: Head = Head()  # given that it is not pos
+    more: Head = Head()  # is more needed, after what is kept?
+
+
+@dataclass(frozen=True)
+class LightJudge:
+    cursor_trees: Booster
+    chunk_trees: Booster
+    heads: Heads
+    prompt: PromptParams
+
+    def save(self, folder: Path) -> None:
+        for name, trees in zip(TREES, (self.cursor_trees, self.chunk_trees), strict=True):
+            write_text(folder / f"{name}.txt", trees.model_to_string())
+        write_json(folder / HEADS, self.heads.model_dump())
+
+    def start(self, cursor: Cursor) -> "LightSession":
+        return LightSession(self, CursorFeatures(cursor, self.prompt))
+
+
+class LightSession:
+    def __init__(self, judge: LightJudge, scene: CursorFeatures) -> None:
+        self.cost = Cost()
+        self._judge, self.scene = judge, scene
+        self._candidates: Sequence[Chunk] = ()
+        self._readings: list[ChunkFeatures] = []
+        self.rows: list[Features] = []
+        self._guesses: dict[tuple[Chunk, ...], np.ndarray] = {}
+
+    def needs_more(self, accepted: Sequence[Chunk]) -> float:
+        if not accepted:
+            return self._judge.heads.start.probability(self.start_guess(), {})
+        return self._judge.heads.more.probability(self.more_guess(accepted), {})
+
+    def polarity(self, accepted: Sequence[Chunk], candidates: Sequence[Chunk], index: int) -> dict[Polarity, float]:
+        self.read(candidates)
+        alone, guess = self._pos([], index), float(self.guesses([])[index])
+        pos = self._pos(accepted, index)
+        neg = (1 - alone) * self._judge.heads.neg.probability(guess, self.rows[index])
+        return {"pos": pos, "neg": neg, "neu": 1 - pos - neg}
+
+    def read(self, candidates: Sequence[Chunk]) -> None:
+        if candidates is not self._candidates:
+            self._candidates, self._guesses = candidates, {}
+            self._readings = [ChunkFeatures(chunk, self.scene) for chunk in candidates]
+            self.rows = candidate_features(self.scene, self._readings)
+            self.cost.candidates_read = len(candidates)
+
+    def start_guess(self) -> float:
+        return float(_raw_scores(self._judge.cursor_trees, [self.scene.features])[0])
+
+    def more_guess(self, accepted: Sequence[Chunk]) -> float:
+        """The logit that the best of the later candidates still helps."""
+        later = range(self._candidates.index(accepted[-1]) + 1, len(self._candidates))
+        return float(logit(np.clip(max((self._pos(accepted, index) for index in later), default=0), 1e-4, 1 - 1e-4)))
+
+    def guesses(self, accepted: Sequence[Chunk]) -> np.ndarray:
+        """For each candidate, the trees' logit of what it adds to `accepted`."""
+        if (key := tuple(accepted)) not in self._guesses:
+            kept = [reading for reading in self._readings if reading.chunk in key]
+            rows = [row | reading.beside(kept) for row, reading in zip(self.rows, self._readings, strict=True)]
+            self._guesses[key] = _raw_scores(self._judge.chunk_trees, rows)
+        return self._guesses[key]
+
+    def _pos(self, accepted: Sequence[Chunk], index: int) -> float:
+        """Impact labels are of a chunk alone. How much of it the kept chunks already say is the trees' to tell."""
+        alone, beside = (float(self.guesses(kept)[index]) for kept in ([], accepted))
+        return self._judge.heads.pos.probability(min(alone, beside), self.rows[index])
+
+
+def load(config: JudgeConfig) -> LightJudge:
+    folder = config.folder
+    cursor, chunk = (Booster(model_str=(folder / f"{name}.txt").read_text(encoding="utf-8")) for name in TREES)
+    judge = LightJudge(cursor, chunk, Heads.model_validate(read_json(folder / HEADS)), config.prompt)
+    try:
+        judge.start(Cursor("a")).polarity([], [Chunk.given("", "a")], 0)
+    except KeyError as error:
+        raise InputError(f"The judge in {folder} needs the feature {error}, which this release lacks.") from None
+    return judge
+
+
+def _raw_scores(trees: Booster, rows: Sequence[Features]) -> np.ndarray:
+    names = trees.feature_name()
+    table = np.array([[row[name] for name in names] for row in rows], np.float32)
+    return np.asarray(trees.predict(table, raw_score=True, num_threads=1))

@@ -1,0 +1,103 @@
+"""A base model with the five control tokens: preparing it for training, its loss, and saving it."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils.checkpoint import checkpoint
+from transformers import AutoTokenizer, TokenizersBackend
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+from codefilter.errors import InputError
+from codefilter.generators.identity import ModelIdentity, read_tokenizer
+from codefilter.generators.local.packing import Pack, enable_packing
+from codefilter.generators.local.weights import load_model
+from codefilter.judges.tokens.prompts import CONTROL_TOKENS
+from codefilter.judges.tokens.samples import TrainingSegment
+from codefilter.params.schema import TrainParams
+from codefilter.prompts.tokenizer import TOKENIZER_FILE
+
+# Each new token starts as a word that means something like it: five copies of the mean could not be told apart.
+FIRST_MEANINGS = dict(zip(CONTROL_TOKENS, (" more", " enough", " yes", " no", " maybe"), strict=True))
+# About a sample's weight. A constant, unlike a mean over the batch, is the same however a batch is split up.
+LOSS_SCALE = 25.0
+
+
+def control_tokenizer(base: ModelIdentity) -> Any:
+    """The base model's tokenizer as `read_tokenizer` reads it, with the control tokens."""
+    folder = base.folder()
+    loader: Any = TokenizersBackend if (folder / TOKENIZER_FILE).is_file() else AutoTokenizer
+    tokenizer, plain = loader.from_pretrained(folder, trust_remote_code=False), read_tokenizer(folder)
+    tokenizer.bos_token_id, tokenizer.eos_token_id = plain.bos, plain.eos  # some are only a class's defaults
+    tokenizer.add_tokens(list(CONTROL_TOKENS), special_tokens=True)
+    return tokenizer
+
+
+def prepare_model(base: ModelIdentity, tokenizer: Any, params: TrainParams, precision: str = "fp32") -> Any:
+    torch.manual_seed(params.seed)
+    model = load_model(base.folder(with_weights=True), precision).eval()
+    if not enable_packing(model):
+        raise InputError(
+            f"{base.model} cannot be trained as a filter: its attention does not go through transformers' attention "
+            "interface. Choose another base_model; as the generator it works."
+        )
+    if len(tokenizer) > model.get_input_embeddings().num_embeddings:  # spare rows are used, and never cut off
+        model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    layers = {layer.weight: layer for layer in (model.get_output_embeddings(), model.get_input_embeddings())}
+    rows = tokenizer.convert_tokens_to_ids(list(CONTROL_TOKENS))
+    with torch.no_grad():
+        for weight in layers:
+            for row, meaning in zip(rows, FIRST_MEANINGS.values(), strict=True):
+                weight[row] = weight[tokenizer.encode(meaning, add_special_tokens=False)].mean(0)
+    blocks = [module for module in model.modules() if isinstance(module, GradientCheckpointingLayer)]
+    # Under ZeRO-3, running a layer gathers it from all processes. They hang unless all recompute the same layers.
+    stored: float = params.activation_tokens
+    if params.deepspeed == "zero3":
+        stored = 0 if stored < params.max_tokens else math.inf
+    for number, block in enumerate(blocks, 1):
+        block.forward = partial(_checkpointed_forward, block.forward, stored * len(blocks) / number)
+    if params.method == "full":
+        return model
+
+    from peft import LoraConfig, get_peft_model
+
+    trained_rows = {name: rows for name, module in model.named_modules() if module in layers.values()}
+    lora = LoraConfig(
+        r=params.lora_rank,
+        lora_alpha=2 * params.lora_rank,
+        target_modules="all-linear",
+        trainable_token_indices=trained_rows,
+    )
+    return get_peft_model(model, lora)
+
+
+def joint_loss(model: Any, samples: Sequence[Sequence[TrainingSegment]], device: torch.device) -> torch.Tensor:
+    """The targets' and the control tokens' weighted cross-entropy, a sample. No logit is computed for any context."""
+    segments = sorted((segment for sample in samples for segment in sample), key=lambda segment: segment.context)
+    pack = Pack(device)
+    for segment in segments:
+        pack.add(segment.context + segment.target[:-1], len(segment.target))
+    targets = torch.tensor([token for segment in segments for token in segment.target], device=device)
+    weights = torch.tensor([segment.weight for segment in segments for _ in segment.target], device=device)
+    losses = torch.nn.functional.cross_entropy(pack.logits(model).float(), targets, reduction="none")
+    return (losses * weights).sum() / (LOSS_SCALE * len(samples))
+
+
+def save_model(model: Any, tokenizer: Any, precision: str, folder: Path) -> None:
+    """As a plain transformers model: adapters are merged, and nothing of how it was trained is needed to load it."""
+    if hasattr(model, "merge_and_unload"):
+        model = model.merge_and_unload()
+    model.to(torch.bfloat16 if precision == "bf16" else torch.float32).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+
+
+def _checkpointed_forward(
+    forward: Callable[..., Any], stored_tokens: float, states: torch.Tensor, *given: Any, **named: Any
+) -> Any:
+    """The longer a pass, the more layers are recomputed in the backward pass instead of being stored."""
+    if states.shape[1] <= stored_tokens or not torch.is_grad_enabled():
+        return forward(states, *given, **named)
+    return checkpoint(forward, states, *given, use_reentrant=False, **named)

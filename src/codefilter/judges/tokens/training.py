@@ -1,0 +1,52 @@
+"""Training the control-token model in a workspace. Run as a module, it is one of DeepSpeed's processes."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from codefilter.dependencies import code_digest
+from codefilter.errors import CodeFilterError
+from codefilter.generators.identity import ModelIdentity
+from codefilter.judges.tokens.distributed import local_processes, train_as_one_of_many, train_distributed
+from codefilter.judges.tokens.trainer import Job, require_whole_batches, train_token_model
+from codefilter.labeling.tables import read_examples
+from codefilter.params.file import load_params
+from codefilter.params.schema import Params
+from codefilter.runtime import telemetry
+from codefilter.runtime.storage import as_user_error, digest, folder_digests
+from codefilter.workspace import Workspace
+
+
+def train(workspace: Workspace, params: Params, output: Path) -> dict[str, Any]:
+    base = ModelIdentity.read(workspace.resolved_base_model)
+    # ZeRO's checkpoints fit only the processes that wrote them.
+    spread = params.train.deepspeed and (params.runtime.launcher or local_processes(params.runtime, base.backend))
+    require_whole_batches(params.train, spread if isinstance(spread, int) else 1)
+    data = [folder_digests(folder) for folder in (workspace.tasks, workspace.candidates, workspace.labels)]
+    settings = [base.fingerprint, base.backend, params.prompt.model_dump(), params.train.model_dump(), spread]
+    key = digest(data, settings, code_digest("train"))
+    job = _job(workspace, params, key)
+    if params.train.deepspeed:
+        return train_distributed(job, [__name__, str(workspace.root), key], output)
+    return train_token_model(read_examples(workspace, "train"), job, output)
+
+
+def _job(workspace: Workspace, params: Params, key: str) -> Job:
+    base = ModelIdentity.read(workspace.resolved_base_model)
+    return Job(base, params.prompt, params.train, params.runtime, workspace.checkpoints / key)
+
+
+def _main(root: str, key: str) -> None:
+    telemetry.switch_off()
+    workspace = Workspace(Path(root))
+    try:
+        with as_user_error(workspace.root):
+            train_as_one_of_many(read_examples(workspace, "train"), _job(workspace, load_params(workspace.params), key))
+    except CodeFilterError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[-2:])  # a launcher may put its own arguments first

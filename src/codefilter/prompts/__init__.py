@@ -1,0 +1,1 @@
+"""From a cursor and its chunks to a generator's token ids."""

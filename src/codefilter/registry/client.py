@@ -1,0 +1,187 @@
+"""A workspace's MLflow: the server that MLFLOW_TRACKING_URI names, or else a SQLite file inside the workspace."""
+
+import json
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from codefilter.bundle.barred import learned_from
+from codefilter.bundle.bundle import PROVENANCE, Bundle
+from codefilter.errors import CodeFilterError, InputError
+from codefilter.generators.identity import ModelIdentity
+from codefilter.params.schema import RegistryParams
+from codefilter.registry.database import local_tracking_uri
+from codefilter.repository.forgotten import read_forgotten
+from codefilter.runtime.storage import read_json, write_text
+from codefilter.secrets.masking import mask_secrets
+from codefilter.workspace import Workspace
+
+CHALLENGER, CHAMPION = "challenger", "champion"
+BUNDLE_ARTIFACT = "bundle"
+BUNDLE_TAG = "bundle_sha256"
+HOLDS_TAG = "holds_for."
+LOGGED_TAG = "sha256."  # of each file that was logged beside the bundle
+FORGOTTEN_TAG = "forgotten."
+
+
+@dataclass(frozen=True)
+class Registry:
+    workspace: Workspace
+    client: Any
+    model: str  # the name of both the registered model and the experiment
+    is_local: bool
+
+    def experiment(self) -> str:
+        if existing := self.client.get_experiment_by_name(self.model):
+            if existing.lifecycle_stage == "deleted":
+                self.client.restore_experiment(existing.experiment_id)
+            return existing.experiment_id
+        location = (self.workspace.mlflow / "artifacts").as_uri() if self.is_local else None
+        return self.client.create_experiment(self.model, location)
+
+    @property
+    def log_model(self) -> str:
+        return f"{self.model}.moves"
+
+    def ensure_model(self, name: str, description: str | None = None) -> None:
+        from mlflow.exceptions import MlflowException
+
+        try:
+            self.client.create_registered_model(name, description=description)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+
+    def versions(self, model: str | None = None) -> list[Any]:
+        """Oldest first."""
+        query = f"name = '{model or self.model}'"
+        page = self.client.search_model_versions(query)
+        versions = list(page)
+        while page.token:
+            page = self.client.search_model_versions(query, page_token=page.token)
+            versions += page
+        return sorted(versions, key=lambda version: int(version.version))
+
+    def alias(self, name: str) -> int | None:
+        """As MLflow has it. `store.aliases` has the champion as the promotion log does."""
+        return self.stored_aliases().get(name)
+
+    def stored_aliases(self) -> dict[str, int]:
+        models = self.client.search_registered_models(f"name = '{self.model}'")
+        aliases = self.client.get_registered_model(self.model).aliases if models else {}
+        return {alias: int(version) for alias, version in aliases.items()}
+
+    def numbered(self, number: int) -> Any:
+        return self.client.get_model_version(self.model, str(number))
+
+    def forgotten(self, version: Any, bundle: Bundle | None = None) -> list[str]:
+        """The forgotten repositories that it learned from: by its marks, and by this workspace's list, if newer.
+
+        With the version's `bundle` at hand, nothing is downloaded.
+        """
+        names = forgotten_in(version)
+        if listed := read_forgotten(self.workspace.forgotten):
+            provenance = bundle.provenance if bundle else self.document(version, f"{BUNDLE_ARTIFACT}/{PROVENANCE}")
+            names += learned_from(provenance, listed)
+        return sorted(set(names))
+
+    def bundle(self, version: Any) -> Bundle:
+        """A version's files, checked against the hash that was registered."""
+        registered = version.tags.get(BUNDLE_TAG, "")
+        folder = self.bundle_folder(version)
+        try:
+            bundle = Bundle.open(folder)
+            if bundle.hash != registered:
+                raise InputError(f"Version {version.version}'s bundle.json, in {folder}, is not the one registered.")
+            return bundle.verified()
+        except InputError:
+            if not self.is_local:  # the fault may be in this copy alone, so the next try fetches another
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+    def document(self, version: Any, name: str) -> dict[str, Any]:
+        """One of the JSON files that were logged with a version, such as `evaluation.json`."""
+        with tempfile.TemporaryDirectory() as scratch:
+            return read_json(Path(self.client.download_artifacts(version.run_id, name, scratch)))
+
+    def artifact(self, version: Any, name: str) -> Path | None:
+        """A file or folder that was logged with a version. From a server it is fetched anew."""
+        if self.is_local:
+            path = self.bundle_folder(version).parent / name
+            return path if path.exists() else None
+        if not any(entry.path == name for entry in self.client.list_artifacts(version.run_id)):
+            return None
+        folder = self.workspace.cache / "artifacts" / version.run_id
+        shutil.rmtree(folder / name, ignore_errors=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        return Path(self.client.download_artifacts(version.run_id, name, str(folder)))
+
+    def agreeing(self, version: Any) -> list[ModelIdentity]:
+        """The generators that the version was found to hold for, each with its probes."""
+        tags = self.numbered(version.version).tags
+        return [ModelIdentity.model_validate_json(tags[name]) for name in sorted(tags) if name.startswith(HOLDS_TAG)]
+
+    def holds_for(self, version: Any, bundle: Bundle, generator: ModelIdentity) -> bool:
+        """Whether the version was labelled for `generator`, or found to agree with it."""
+        return bundle.is_labelled_for(generator) or any(
+            generator.computes_as(own, own.probes) for own in self.agreeing(version)
+        )
+
+    def record_agreement(self, version: Any, generator: ModelIdentity, probes: list[float], **evidence: Any) -> None:
+        record = json.dumps(generator.record() | {"probes": probes, **evidence})
+        self.client.set_model_version_tag(self.model, version.version, HOLDS_TAG + generator.fingerprint[:16], record)
+
+    def withdraw_agreement(self, version: Any, generator: ModelIdentity) -> None:
+        for name, record in self.numbered(version.version).tags.items():
+            if name.startswith(HOLDS_TAG) and generator.computes_as(
+                own := ModelIdentity.model_validate_json(record), own.probes
+            ):
+                self.client.delete_model_version_tag(self.model, version.version, name)
+
+    def bundle_folder(self, version: Any) -> Path:
+        if self.is_local:
+            return self.workspace.mlflow / "artifacts" / version.run_id / "artifacts" / BUNDLE_ARTIFACT
+        folder = self.workspace.cache / "bundles" / version.run_id
+        if not folder.exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=folder.parent) as draft:
+                shutil.move(self.client.download_artifacts(version.run_id, BUNDLE_ARTIFACT, draft), folder)
+        return folder
+
+
+@contextmanager
+def open_registry(workspace: Workspace, params: RegistryParams) -> Iterator[Registry]:
+    """MLflow's errors, inside the block too, become one message."""
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # its own default waits minutes for a dead server
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    from mlflow import MlflowClient
+    from mlflow.exceptions import MlflowException
+
+    for library in ("mlflow", "alembic", "urllib3"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    server = os.environ.get("MLFLOW_TRACKING_URI")
+    uri = server or local_tracking_uri(workspace)
+    try:
+        client = MlflowClient(uri, None if server else uri)
+        yield Registry(workspace, client, params.model or _own_name(workspace), is_local=not server)
+    except MlflowException as error:
+        raise CodeFilterError(f"MLflow: {mask_secrets(error.message.splitlines()[0])[:300]}") from error
+
+
+def forgotten_in(version: Any) -> list[str]:
+    """The forgotten repositories that `forget` has marked a version with."""
+    return sorted(version.tags[name] for name in version.tags if name.startswith(FORGOTTEN_TAG))
+
+
+def _own_name(workspace: Workspace) -> str:
+    record = workspace.state / "model-name"
+    if not record.exists():
+        write_text(record, workspace.new_model_name())
+    return record.read_text(encoding="utf-8")

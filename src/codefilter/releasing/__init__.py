@@ -1,0 +1,1 @@
+"""Deciding whether a version may serve: agreement with a generator, comparison, promotion and rollback."""

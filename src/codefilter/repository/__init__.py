@@ -1,0 +1,1 @@
+"""A working copy: which files count, their text, and what may leave the machine."""

@@ -1,0 +1,95 @@
+"""Turning a repository's bytes into source text, without what no person wrote, and with secrets masked."""
+
+import io
+import re
+import tokenize
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from codefilter.errors import InputError
+from codefilter.languages import normalize_newlines
+from codefilter.params.schema import IngestParams
+from codefilter.repository.selection import Dropped, choose, printable
+from codefilter.repository.working_copy import folder_rules, list_folder
+from codefilter.secrets.masking import mask_source
+
+HEADER_LINES = 25  # room for a licence above a generator's notice
+MAX_MEAN_LINE_LENGTH = 200  # above it, a file is minified or a table of data
+
+# A notice opens a comment or a docstring, or speaks of the file itself; code that merely mentions generation stays.
+_GENERATED_NOTICE = re.compile(
+    r"""^[ \t]{0,8}(?:[#/*!"'=-][ \t#/*!"'=-]{0,80}(?:(?:warning|note)\W{1,3})?"""
+    r"(?:@generated|(?:code |file )?(?:auto(?:matically)?[- ]?)?generated (?:automatically|by|from|with|code|file)\b"
+    r"|auto-?generated\W*$|.{0,80}generated.{0,80}do not (?:edit|modify)|do not (?:edit|modify).{0,80}generated)"
+    r"""|[ \t#/*!"'=-]{0,80}(?:\w{1,10}\W{1,3})?this (?:file|module|code) (?:is|was|has been) """
+    r"(?:auto(?:matically)?[- ]?|machine[- ])?generated)",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: str  # relative, with forward slashes
+    text: str  # with LF line ends
+
+
+def read_folder(root: Path, params: IngestParams) -> tuple[list[SourceFile], list[Dropped]]:
+    """The project's own source in a working copy, sorted by path, and what was left out."""
+    try:
+        rules = folder_rules(root, params)
+        listing = list_folder(root, rules)
+        chosen = choose(listing, rules)
+        files, screened_out = screen(zip(chosen.paths, listing.read(chosen.paths), strict=True), wanted=chosen.wanted)
+    except InputError as error:
+        raise InputError(printable(f"{root}: {error}")) from None
+    return files, sorted(chosen.dropped + screened_out)
+
+
+def read_source_file(path: Path) -> str:
+    """The file's text with its own line ends, decoded as Python would."""
+    try:
+        return decode(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {printable(str(path))}: {error.strerror}.") from None
+    except InputError as error:
+        raise InputError(f"Cannot read {printable(str(path))}: it is {error}.") from None
+
+
+def decode(content: bytes, encoding: str | None = None) -> str:
+    if b"\0" in content:
+        raise InputError("binary")
+    try:
+        text = content.decode(encoding or tokenize.detect_encoding(io.BytesIO(content).readline)[0])
+        text.encode()  # an escape codec can yield lone surrogates, which no table can hold
+    except (SyntaxError, UnicodeError, LookupError):
+        raise InputError("undecodable: neither UTF-8 nor in an encoding that it declares") from None
+    return text
+
+
+def screen(
+    contents: Iterable[tuple[str, bytes]], encoding: str | None = None, wanted: Collection[str] = ()
+) -> tuple[list[SourceFile], list[Dropped]]:
+    """Decode each file, as it declares unless `encoding` is known, and sort the usable from the rest.
+
+    The paths in `wanted` are kept even if they look generated.
+    """
+    files, dropped = [], []
+    for path, content in contents:
+        try:
+            text = normalize_newlines(decode(content, encoding))
+        except InputError as error:
+            dropped.append(Dropped(path, str(error)))
+            continue
+        if path not in wanted and _is_generated(text):
+            dropped.append(Dropped(path, "generated"))
+        else:
+            files.append(SourceFile(path, mask_source(text)))
+    return files, dropped
+
+
+def _is_generated(text: str) -> bool:
+    header = "\n".join(text[:4000].split("\n")[:HEADER_LINES])
+    if "generated" in header.lower() and _GENERATED_NOTICE.search(header):
+        return True
+    return len(text) > 1000 and len(text) > MAX_MEAN_LINE_LENGTH * (text.count("\n") + 1)

@@ -1,0 +1,21 @@
+"""What a corpus and a bundle's provenance record of a repository."""
+
+from dataclasses import dataclass
+
+from codefilter.params.schema import Split
+
+
+@dataclass(frozen=True)
+class Origin:
+    name: str  # safe as a file name
+    origin: str
+    revision: str  # a commit or a version; empty for a folder
+    content_hash: str
+    licence: str
+
+
+@dataclass(frozen=True)
+class Repository(Origin):
+    split: Split
+    cluster: str  # shared by forks
+    files: int

@@ -1,0 +1,110 @@
+"""A repository's index, which follows saved files.
+
+Indexing a large repository takes seconds, so saved files go into a small second index and are hidden in the first.
+The two become one again in a quiet moment. Until then, a retriever that weighs words by rarity ranks approximately.
+"""
+
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from codefilter.errors import CodeFilterError, InputError
+from codefilter.params.schema import RetrieveParams
+from codefilter.repository.cursor import Cursor
+from codefilter.repository.files import SourceFile
+from codefilter.repository.folder import Contents, Folder
+from codefilter.retrieval.chunks import Chunk
+from codefilter.retrieval.files import Files
+from codefilter.retrieval.own_file import Screened
+from codefilter.retrieval.retrievers import create_retriever
+
+QUICK_CHARACTERS = 1_000_000  # indexed within about a second
+QUIET_SECONDS = 30
+
+
+class NoIndexError(CodeFilterError):
+    """There is nothing to retrieve from."""
+
+
+class Segment:
+    def __init__(self, files: Iterable[SourceFile], params: RetrieveParams) -> None:
+        self.files = Files(files)
+        self.by_path = {file.path: file for file in self.files.sources}
+        self.retriever = create_retriever(params.retriever, self.files, params)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One state of an index. It never changes, so requests read it without a lock."""
+
+    contents: Contents
+    top_k: int
+    base: Segment | None = None  # None while the folder cannot be read
+    stale: frozenset[str] = frozenset()  # files of the base that have changed, gone or become private
+    recent: Segment | None = None
+
+    def recognise(self, cursor: Cursor) -> dict[str, int]:
+        """The paths that may be the cursor's own file or a copy, each with the count of lines that it was known by."""
+        found: dict[str, int] = {}
+        for segment in filter(None, (self.base, self.recent)):
+            for number, count in segment.files.own.recognise(cursor).items():
+                path = segment.files.sources[number].path
+                found[path] = max(count, found.get(path, 0))
+        return found
+
+    def retrieve(self, cursor: Cursor, hidden: Iterable[str] | None = None) -> list[Chunk]:
+        """`hidden` are the paths not to offer; by default, the cursor's own file and its copies."""
+        if self.base is None:
+            raise NoIndexError("no index")
+        hidden = frozenset(self.recognise(cursor) if hidden is None else hidden)
+        screened = Screened(cursor.prefix, cursor.suffix, cursor.path, cursor.repository, hidden)
+        chunks = self.base.retriever.retrieve(replace(screened, hidden=screened.hidden | self.stale))
+        if self.recent is None:
+            return chunks
+        chunks += self.recent.retriever.retrieve(screened)
+        return sorted(chunks, key=lambda chunk: (-chunk.score, chunk.path, chunk.start_line))[: self.top_k]
+
+
+class Index:
+    def __init__(self, folder: Folder, params: RetrieveParams) -> None:
+        self._folder, self._params = folder, params
+        self.used = 0.0  # when a request last read it, or a file was saved
+        self.snapshot = Snapshot(Contents(folder, []), params.top_k)
+        try:
+            self.refresh()
+        except InputError as error:
+            raise InputError(f"{folder.root}: {error}") from None
+
+    def refresh(self) -> None:
+        """Call it from one thread. If it fails, nothing is offered: what was allowed may no longer be."""
+        try:
+            if contents := self._folder.read_if_changed():
+                self._take(contents)
+            if (self.snapshot.recent or self.snapshot.stale) and time.monotonic() - self.used > QUIET_SECONDS:
+                self._rebuild(self.snapshot.contents)
+        except Exception:
+            self.snapshot = Snapshot(Contents(self._folder, []), self._params.top_k)
+            raise
+
+    def _take(self, contents: Contents) -> None:
+        base, files = self.snapshot.base, contents.files
+        if base and files == self.snapshot.contents.files:
+            self.snapshot = replace(self.snapshot, contents=contents)
+        elif base is None or _size(files) <= QUICK_CHARACTERS:
+            self._rebuild(contents)
+        else:
+            self.used = time.monotonic()
+            stale = frozenset(path for path, file in base.by_path.items() if files.get(path) != file)
+            saved = {path: file for path, file in files.items() if base.by_path.get(path) != file}
+            is_small = 0 < _size(saved) <= QUICK_CHARACTERS
+            recent = Segment(saved.values(), self._params) if is_small else None
+            self.snapshot = Snapshot(contents, self._params.top_k, base, stale, recent)
+            if saved and not is_small:  # as after a change of branch; the unchanged files serve meanwhile
+                self._rebuild(contents)
+
+    def _rebuild(self, contents: Contents) -> None:
+        self.snapshot = Snapshot(contents, self._params.top_k, Segment(contents.files.values(), self._params))
+
+
+def _size(files: Mapping[str, SourceFile]) -> int:
+    return sum(len(file.text) for file in files.values())

@@ -1,0 +1,115 @@
+"""Ending a long command on Ctrl-C or SIGTERM: within seconds, with no child left, and with its records closed.
+
+An exception from a signal is not enough. DVC ignores SIGINT while a stage runs, imports turn KeyboardInterrupt into
+other errors, and Prefect waits a minute at exit. So the work runs in a thread, and the main thread takes the signals.
+"""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from typing import NoReturn, TypeVar
+
+import psutil
+
+from codefilter.runtime.progress import console, say
+
+Result = TypeVar("Result")
+
+SUPERVISED = "CODEFILTER_SUPERVISED"  # tells a stage's launcher to leave Ctrl-C to this process
+UNWINDING_SECONDS = 2.0  # for the work to put a stage's outputs back and report itself cancelled
+CLOSING_SECONDS = 1.5  # for closing the records of work that did not
+POLL_SECONDS = 0.05
+
+_signals: list[int] = []
+_closers: list[Callable[[], object]] = []
+_spared: set[int] = set()
+
+
+def is_interrupted() -> bool:
+    """Work that finds this true should start nothing new, and return."""
+    return bool(_signals)
+
+
+@contextmanager
+def on_interrupt(close: Callable[[], object]) -> Iterator[None]:
+    """Have `close` called, from another thread, if the process must exit while the block is still running."""
+    _closers.append(close)
+    try:
+        yield
+    finally:
+        _closers.remove(close)
+
+
+@contextmanager
+def sparing(pid: int) -> Iterator[None]:
+    """Keep a child alive until the very end, since it records the interruption."""
+    _spared.add(pid)
+    try:
+        yield
+    finally:
+        _spared.remove(pid)
+
+
+def run_interruptibly(work: Callable[[], Result]) -> Result:
+    """Return `work()`. After a signal the process exits instead, so this is for commands and not for the API."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    handlers = {
+        number: signal.signal(number, lambda received, _: _signals.append(received))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    os.environ[SUPERVISED] = "1"
+    try:
+        threading.Thread(target=run).start()
+        while not (_signals or outcome.done()):
+            wait([outcome], POLL_SECONDS)
+        if _signals:
+            _exit(outcome)
+        return outcome.result()
+    finally:
+        del os.environ[SUPERVISED]
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _exit(outcome: Future[Result]) -> NoReturn:
+    children: set[psutil.Process] = set()  # remembered, since one that loses its parent is no longer a descendant
+    try:
+        deadline = time.monotonic() + UNWINDING_SECONDS
+        while not outcome.done() and time.monotonic() < deadline:
+            started = {child for child in psutil.Process().children(recursive=True) if child.pid not in _spared}
+            _send(signal.SIGTERM, started - children)
+            children |= started
+            wait([outcome], POLL_SECONDS)
+        closing = threading.Thread(target=_close_records)
+        closing.start()
+        closing.join(CLOSING_SECONDS)
+        _send(signal.SIGKILL, children | set(psutil.Process().children(recursive=True)))
+        console.show_cursor()  # a progress bar may have hidden it
+        say("Interrupted. The next run goes on from here.")
+        sys.stderr.flush()
+    finally:
+        os._exit(128 + _signals[0])
+
+
+def _send(number: int, processes: set[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)
+
+
+def _close_records() -> None:
+    for close in list(_closers):
+        with suppress(Exception):  # the next run closes what stays open
+            close()

@@ -1,0 +1,164 @@
+"""Files that are either whole or absent, carry a format version, and can be hashed."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from codefilter.errors import BlockedError, CodeFilterError, InputError
+
+FORMAT_VERSION = 1
+NEARLY_FULL_BYTES = 2_000_000
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write; it takes the place of `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    try:
+        yield draft
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder that takes the place of `folder` if the block succeeds: nothing stale stays."""
+    draft = folder.with_name(f".{folder.name}.draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        shutil.rmtree(folder, ignore_errors=True)
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def as_user_error(folder: Path, *others: Path) -> Iterator[None]:
+    """Name a full disk under a folder, which each library reports in its own way, and the system's refusals."""
+    try:
+        yield
+    except (InputError, BlockedError, BrokenPipeError):
+        raise
+    except Exception as error:
+        is_full = any(shutil.disk_usage(own).free < NEARLY_FULL_BYTES for own in (folder, *others) if own.exists())
+        if is_full or "No space left on device" in str(error):
+            raise CodeFilterError("The disk is full. Free some space and run again: finished work is kept.") from error
+        if isinstance(error, OSError) and error.strerror:
+            raise CodeFilterError(
+                f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+            ) from error
+        raise
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, document: Mapping[str, Any]) -> None:
+    write_text(path, json.dumps({"format_version": FORMAT_VERSION, **document}, indent=2, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Read a document that `write_json` wrote."""
+    try:
+        document = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {_reason(error)}") from error
+    check_version(path, document.pop("format_version", None) if isinstance(document, dict) else None)
+    return document
+
+
+def write_table(path: Path, schema: pa.Schema, rows: Iterable[Mapping[str, Any]]) -> None:
+    table = pa.Table.from_pylist(list(rows), schema.with_metadata({"format_version": str(FORMAT_VERSION)}))
+    with replacing(path) as draft:
+        pq.write_table(table, draft, compression="zstd")
+
+
+def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
+    """Read a table that `write_table` wrote."""
+    try:
+        with pq.ParquetFile(path) as file:
+            check_version(path, (file.schema_arrow.metadata or {}).get(b"format_version", b"").decode())
+            return file.read(columns, use_threads=False)
+    except (OSError, pa.ArrowInvalid) as error:
+        raise InputError(f"Cannot read {path}: {_reason(error)}") from error
+
+
+def read_rows(path: Path, columns: list[str] | None = None) -> list[dict[str, Any]]:
+    return read_table(path, columns).to_pylist()
+
+
+def read_user_text(path: Path) -> str:
+    """Read a file that a person wrote, with or without a byte-order mark."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"Cannot read {path}: {_reason(error)}") from error
+
+
+def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield each object of a user's JSON Lines file with its line number. Errors never quote the line."""
+    try:
+        with path.open(encoding="utf-8-sig") as lines:
+            for number, line in enumerate(lines, 1):
+                if not line.strip():
+                    continue
+                try:
+                    record = json.loads(line)
+                except json.JSONDecodeError as error:
+                    raise InputError(f"{path}, line {number}: not JSON ({error.msg}, column {error.colno})") from None
+                except (RecursionError, ValueError):
+                    raise InputError(f"{path}, line {number}: nested too deeply, or a number is too long") from None
+                if not isinstance(record, dict):
+                    raise InputError(f"{path}, line {number}: expected one JSON object on each line")
+                yield number, record
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"Cannot read {path}: {_reason(error)}") from error
+
+
+def digest(*parts: Any) -> str:
+    """SHA-256 of JSON values. It also serves as a seeded order that no other item can disturb."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def uniform(*parts: Any) -> float:
+    """A number in [0, 1) that depends on `parts` alone."""
+    return int(digest(*parts)[:13], 16) / 16**13
+
+
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
+
+
+def folder_digests(folder: Path, pattern: str = "*", algorithm: str = "sha256") -> dict[str, str]:
+    """The hash of each file below `folder`, by relative path."""
+    files = sorted(path for path in folder.rglob(pattern) if path.is_file())
+    return {path.relative_to(folder).as_posix(): file_digest(path, algorithm) for path in files}
+
+
+def check_version(path: Path | str, version: object) -> None:
+    if str(version) != str(FORMAT_VERSION):
+        raise InputError(f"{path} has format version {version or 'none'}; this release reads {FORMAT_VERSION}.")
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, UnicodeDecodeError):
+        return "it is not UTF-8; save it as UTF-8"
+    return os.strerror(error.errno) if isinstance(error, OSError) and error.errno else str(error)

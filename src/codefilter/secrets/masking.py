@@ -1,0 +1,50 @@
+"""Masking credentials, so that they are neither stored nor shown. `codefilter.credentials` holds the rules."""
+
+import re
+
+MASK = "[secret]"
+SOURCE_MASK = "<REDACTED_SECRET>"  # unlike MASK, it is valid in no language, so a completion can be ended at it
+
+_URL_USER = r"(?<=://)[^\s/'\"]{1,2048}@"
+_URL_QUERY = r"(://[^\s?'\"]{1,2048})\?[^\s'\"#]*"
+
+# In a log, masking too much costs little, so any value of a telling name goes.
+_SECRET_NAME = r"(?i:passw(?:or)?d|secret|token|(?:api|access|private)[_-]?key)\w{0,20}"
+_NAMED = (
+    rf"""((?:{_SECRET_NAME}["']?[ \t]{{0,8}}[:=]|--{_SECRET_NAME}(?= )|(?i:authorization: \w{{1,12}}|\bbearer)(?= ))"""
+    r"""[ \t]{0,8})("[^"\n]{1,500}"|'[^'\n]{1,500}'|[^\s"']+)"""
+)
+
+
+def find_secret(source: str) -> str | None:
+    """What source code holds, if it holds a credential."""
+    return "credential" if secret_spans(source) else None
+
+
+def secret_spans(source: str) -> list[tuple[int, int]]:
+    """Where the credentials in source code start and end. The spans are in order, apart, and each within one line."""
+    # The rules take a while to compile, and most runs of the denoiser never need them.
+    from codefilter.secrets.scan import scan
+
+    return scan(source)
+
+
+def mask_source(source: str) -> str:
+    """Source code with each credential replaced by SOURCE_MASK. Its lines keep their numbers."""
+    return _replace_secrets(source, SOURCE_MASK)
+
+
+def strip_url_credentials(text: str) -> str:
+    """Remove the user, password and query from every URL in `text`."""
+    return re.sub(_URL_QUERY, r"\1", re.sub(_URL_USER, "", text))
+
+
+def mask_secrets(text: str) -> str:
+    """Hide whatever may be a credential, in text that is about to be shown or sent."""
+    text = re.sub(_URL_USER, MASK + "@", _replace_secrets(text, MASK))
+    return re.sub(_NAMED, rf"\1{MASK}", text)
+
+
+def _replace_secrets(text: str, mask: str) -> str:
+    bounds = [0, *(bound for span in secret_spans(text) for bound in span), len(text)]
+    return mask.join(text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True))

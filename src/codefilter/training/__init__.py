@@ -1,1 +1,0 @@
-"""From labels to judges, and from judges to thresholds."""

@@ -1,0 +1,100 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.generators import FIM, renderer
+from support.tiny_models import tiny_tokenizer
+from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, trainers
+from transformers import PreTrainedTokenizerFast
+
+from codefilter.errors import InputError
+from codefilter.params.schema import PromptParams
+from codefilter.prompt_formats import FORMATS, choose_format
+from codefilter.prompts.renderer import Renderer
+from codefilter.prompts.tokenizer import PlainTokenizer
+from codefilter.repository.cursor import Cursor
+from codefilter.retrieval.chunks import Chunk
+
+CURSOR, CHUNK = Cursor("P = 1\n", "\nS", "a.py", "repo"), Chunk("b.py", 1, 1, "C")
+PUBLISHED = {
+    "starcoder": "<fim_prefix># Path: b.py\n# C\nP = 1\n<fim_suffix>\nS<fim_middle>",
+    "starcoder2": "<repo_name>repo<file_sep>b.py\nC<file_sep><fim_prefix>a.py\nP = 1\n<fim_suffix>\nS<fim_middle>",
+    "qwen2.5-coder": "<|repo_name|>repo\n<|file_sep|>b.py\nC\n<|file_sep|>a.py\n"
+    "<|fim_prefix|>P = 1\n<|fim_suffix|>\nS<|fim_middle|>",
+    "deepseek-coder": "<|endoftext|><\uff5cfim\u2581begin\uff5c># Path: b.py\n# C\nP = 1\n"
+    "<\uff5cfim\u2581hole\uff5c>\nS<\uff5cfim\u2581end\uff5c>",
+    "codellama": "<|endoftext|>▁<PRE># Path: b.py\n# C\n P = 1\n▁<SUF>\nS▁<MID>",
+}
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_each_family_gets_its_own_prompt_and_markers_in_code_stay_text(name):
+    form, tokenizer = FORMATS[name], tiny_tokenizer()
+    tokenizer.add_tokens([AddedToken(marker, special=False) for marker in form.markers])  # as some families leave them
+    plain = PlainTokenizer.from_transformers(tokenizer)
+    own = Renderer(plain, form, PromptParams(mode="fim"), 2048)
+    ids = own.prompt(own.frame(CURSOR), [CHUNK]).ids
+    assert tokenizer.decode(ids) == PUBLISHED[name]
+
+    planted = "".join(form.markers) + "<|endoftext|>{prefix}"
+    hostile = own.prompt(own.frame(Cursor(planted, planted, planted, planted)), [Chunk(planted, 1, 1, planted)]).ids
+    assert [token for token in hostile if token in plain.reserved] == [
+        token for token in ids if token in plain.reserved
+    ]
+
+
+def test_control_tokens_in_code_stay_text():
+    own, planted = renderer(), "x = '<pos><EC><MC><fim_middle><|endoftext|>'\n"
+    [pair] = own.pairs(own.frame(Cursor(planted)), [[Chunk("b.py", 1, 1, planted)]], planted)
+    assert own.tokenizer.reserved.isdisjoint(pair.context + pair.target)
+    assert own.tokenizer.decode(pair.context + pair.target).count(planted) == 3
+
+
+def test_a_token_that_spans_the_cursor_belongs_to_the_target():
+    own = renderer()
+    alone, with_chunk = own.pairs(own.frame(Cursor("y = self.")), [[], [CHUNK]], "_x")
+    assert alone.target == with_chunk.target == own.tokenizer.encode("._x") and len(alone.target) == 1
+    assert alone.context + alone.target == own.tokenizer.encode("y = self._x")
+
+
+@pytest.mark.parametrize("prompt", [{}, {"mode": "fim"}, FIM])
+@given(prefix=st.text(max_size=200), target=st.text(min_size=1, max_size=20), chunk=st.text(max_size=400))
+def test_a_chunk_adds_its_own_tokens_and_changes_nothing_else(prompt, prefix, target, chunk):
+    own, chunk = renderer(in_file_tokens=32, chunk_tokens=40, **prompt), Chunk("b.py", 1, 1, chunk)
+    alone, added = own.pairs(own.frame(Cursor(prefix, "s")), [[], [chunk]], target)
+    ids = own.chunk_ids(chunk)
+    assert alone.target == added.target != []
+    assert len(ids) <= 40
+    assert any(added.context == alone.context[:at] + ids + alone.context[at:] for at in range(len(alone.context) + 1))
+
+
+def test_chunks_can_stand_between_the_suffix_and_the_middle():
+    own = renderer(**FIM)
+    ids = own.prompt(own.frame(CURSOR), [CHUNK]).ids
+    assert own.tokenizer.decode(ids) == "P = 1\n\nS\n# Path: b.py\n# C\n"
+    assert ids[-1] == own.tokenizer.marker("<fim_middle>")
+
+
+def test_the_budget_counts_paths_and_markers():
+    own = renderer(cross_file_tokens=30)
+    chunks = [Chunk("a/long/path/to/a/file.py", 1, 1, "x")] * 5
+    assert 15 < own.tokens(own.within_budget(chunks)) <= 30
+
+
+def test_sentencepiece_adds_no_space_before_a_suffix_or_a_target():
+    backend = Tokenizer(models.BPE())
+    backend.pre_tokenizer, backend.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    backend.train_from_iterator(["return x"], trainers.BpeTrainer(show_progress=False))
+    plain = PlainTokenizer.from_transformers(PreTrainedTokenizerFast(tokenizer_object=backend))
+    assert plain.decode(plain.encode("ret") + plain.encode("urn") + plain.encode(" x")) == "return x"
+
+
+def test_an_unknown_format_is_asked_for():
+    assert choose_format("bigcode/starcoder2-3b", "auto", "fim", "generator.format", True).name == "starcoder2"
+    with pytest.raises(InputError, match=r"generator\.format"):
+        choose_format("acme/coder", "auto", "fim", "generator.format", True)
+    with pytest.raises(InputError, match="cannot fill in the middle"):
+        choose_format("HuggingFaceTB/SmolLM2-135M", "auto", "fim", "generator.format", False)
+
+
+def test_a_long_line_above_the_cursor_does_not_empty_the_context():
+    assert len(renderer().frame(Cursor(f"DATA = {list(range(400))}\n\n")).body) > 150

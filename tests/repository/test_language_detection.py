@@ -1,0 +1,20 @@
+import pytest
+
+from codefilter.repository.language_detection import detect_language
+
+SAMPLES = {
+    "python": "def total(cart):\n    for item in cart:\n        yield ",
+    "go": "\tsum := 0\n\tfor _, item := range cart {\n\t\tsum += ",
+    "rust": "pub fn total(cart: &Cart) -> u32 {\n    let mut sum = ",
+    "typescript": "export function total(cart) {\n  const sum = ",
+    "java": "    public int total(Cart cart) {\n        return ",
+    "c#": "    public int Total(Cart cart)\n    {\n        foreach (var item in ",
+    "cpp": "int total(const std::vector<int>& cart) {\n  return ",
+    "ruby": "def total\n  cart.each do |item|\n",
+    None: "total = price * count\n",
+}
+
+
+@pytest.mark.parametrize(("name", "text"), SAMPLES.items())
+def test_a_few_lines_tell_the_language_or_nothing(name, text):
+    assert detect_language(text, "") == detect_language("", text) == name
