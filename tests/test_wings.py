@@ -1,21 +1,19 @@
-"""What runs at a keystroke must work where the heavy libraries are not installed."""
+"""What runs at a keystroke loads none of the heavy libraries."""
 
 import subprocess
 import sys
 
-from support.model_server import ModelServer
+from support.model_server import model_server
 
 SCRIPT = """
 import sys, threading, httpx
-
-for name in ("torch", "transformers", "prefect", "dvc", "mlflow", "great_expectations"):
-    sys.modules[name] = None
 
 from codefilter import Cursor, Filter
 from codefilter.api.serving import open_server
 
 bundle, repo, file, upstream = sys.argv[1:]
-cursor, loaded = Cursor.in_file(repo, file, 8), Filter.load(bundle, judge="light", settings=["filter.thresholds.more=0"])
+cursor = Cursor.in_file(repo, file, 8)
+loaded = Filter.load(bundle, judge="light", settings=["filter.thresholds.more=0"])
 selection = loaded.select(cursor, repo=repo)
 assert selection.decisions and loaded.render(cursor, selection.kept).ids, selection.reason
 with open_server(repo, bundle, upstream=upstream, judge="light", port=0, deadline_ms=60_000) as server:
@@ -23,11 +21,13 @@ with open_server(repo, bundle, upstream=upstream, judge="light", port=0, deadlin
     client = httpx.Client(transport=httpx.HTTPTransport(retries=5), trust_env=False, timeout=60)
     reply = client.post(f"{server.url}/infill", json={"input_prefix": cursor.prefix, "input_suffix": ""})
     assert reply.raise_for_status().json()["filter"]["outcome"] != "fallback"
+heavy = {"torch", "transformers", "prefect", "dvc", "mlflow", "great_expectations"} & set(sys.modules)
+assert not heavy, heavy
 """
 
 
 def test_selecting_and_serving_need_none_of_them(trained, copier, toy_repositories):
     repo = toy_repositories[0]
-    with ModelServer(copier) as upstream:
+    with model_server(copier) as upstream:
         arguments = [trained.bundle, repo, min(repo.rglob("*.py")), upstream.url]
         subprocess.run([sys.executable, "-c", SCRIPT, *arguments], check=True, timeout=300)
