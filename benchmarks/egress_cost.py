@@ -35,7 +35,7 @@ async def answer_at_once(request: object) -> Completion:
 def seconds(client: httpx.Client, body: dict, is_checked: bool) -> float:
     with ExitStack() as stack:
         for module in () if is_checked else ("serving.clearing", "generators.prompts"):
-            stack.enter_context(patch(f"codefilter.{module}.clear", lambda pieces, *_: list(pieces)))
+            stack.enter_context(patch(f"codefilter.{module}.clear", lambda deltas, *_: list(deltas)))
         started = time.process_time()
         reply = client.post("/infill", json=body).raise_for_status()
         elapsed = time.process_time() - started
@@ -54,8 +54,8 @@ def main() -> None:
         cut_repository(root, options.lines)
         (root / ".gitignore").write_text(f"/{PACKAGES[0]}/\n")
         with open_server(root, options.bundle, port=0, judge="light", deadline_ms=60_000, poll_seconds=3600) as server:
-            release = server.service.channel.current
-            server.service.channel.current = replace(release, backend=SimpleNamespace(complete=answer_at_once))
+            release = server.service.tracker.current
+            server.service.tracker.current = replace(release, backend=SimpleNamespace(complete=answer_at_once))
             files = list(release.indexes[root.name].snapshot.contents.files.values())
             thread = threading.Thread(target=server.run)
             thread.start()

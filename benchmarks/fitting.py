@@ -27,7 +27,7 @@ from codefilter.params.file import load_params, with_settings
 from codefilter.pipeline.scaffold import create_workspace
 from codefilter.prompt_formats import FORMATS
 from codefilter.runtime.storage import read_json, write_json
-from codefilter.serving.draft import Draft
+from codefilter.serving.fitting import CompletionFitter
 from codefilter.serving.insertion import first_lines
 from codefilter.serving.question import Limits, Question
 from codefilter.stages import dedup, ingest, leakage, sample, split
@@ -92,11 +92,11 @@ def generate(folder):
 
 def released_draft():
     names = {}
-    for module in ("generators/insertion", "serving/draft"):
+    for module in ("generators/insertion", "serving/fitter"):
         command = ["git", "show", f"{RELEASE}:src/codefilter/{module}.py"]
         source = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
         exec(re.sub(r"from codefilter\.generators\.insertion .*", "", source), names)
-    return names["Draft"]
+    return names["CompletionFitter"]
 
 
 def is_exact(case, inserted):
@@ -116,10 +116,10 @@ def main(folder):
         repositories, hits = [case["repository"] for case in cases], {"raw": [], "released": [], "fitted": []}
         for case in cases:
             question, text = Question(case["prefix"], case["closers"] + case["suffix"], case["path"]), case["text"]
-            draft = Draft(question, limits, FORMATS["none"].stops, infills=False)
+            fitter = CompletionFitter(question, limits, FORMATS["none"].stops, is_fim=False)
             hits["raw"].append(is_exact(case, text))
             hits["released"].append(is_exact(case, released(question, limits, False).final(text)))
-            hits["fitted"].append(is_exact(case, draft.final(text, is_cut_off=case["finish"] == "length")))
+            hits["fitted"].append(is_exact(case, fitter.fit_final(text, is_truncated=case["finish"] == "length")))
         print(f"{title}: {len(cases)} tasks of {len(set(repositories))} repositories")
         for name, column in hits.items():
             line = f"  {name:8} {intervals.show(intervals.percentage(column, repositories))}"

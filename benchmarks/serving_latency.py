@@ -80,11 +80,11 @@ def with_budget(bundle: Path, folder: Path, in_file_tokens: int) -> str:
 class Bench:
     def __init__(self, server: Server, client: httpx.Client, clock: Callable[[], float]) -> None:
         self._service, self._client, self._clock = server.service, client, clock
-        self._release = server.service.channel.current
+        self._release = server.service.tracker.current
 
     def use(self, arm: str) -> None:
         self._service.filtering = arm != "none"
-        self._service.channel.current = with_full_retrieval(self._release) if arm == "full" else self._release
+        self._service.tracker.current = with_full_retrieval(self._release) if arm == "full" else self._release
         self._release.backend.generator.forget()
 
     def ask(self, route: str, **body: object) -> tuple[float, dict]:
@@ -162,8 +162,11 @@ def main() -> None:
             model = with_budget(options.bundle, Path(scratch, str(tokens)), tokens)
             # A missed deadline would make the filter look fast.
             with open_server(root, model, port=0, judge="light", deadline_ms=60_000, timeout_seconds=600) as server:
-                release = server.service.channel.current
-                retriever, precision = release.filter.bundle.manifest.retrieve.retriever, release.writer.model.precision
+                release = server.service.tracker.current
+                retriever, precision = (
+                    release.filter.bundle.manifest.retrieve.retriever,
+                    release.request_builder.model.precision,
+                )
                 print(f"\n{tokens:,} in-file tokens; {len(files):,} files; {retriever}; {precision}")
                 thread = threading.Thread(target=server.run)
                 thread.start()

@@ -91,9 +91,9 @@ class Client(httpx.Client):
         self.url, self.service = url, service
 
     def use_judge(self, judge, **changes):
-        channel = self.service.channel
-        changed = replace(channel.current.filter, judge=judge, policy=Policy())
-        channel.current = replace(channel.current, filter=changed, **changes)
+        tracker = self.service.tracker
+        changed = replace(tracker.current.filter, judge=judge, policy=Policy())
+        tracker.current = replace(tracker.current, filter=changed, **changes)
 
     def context(self, **body):
         return self.post("/v1/context", json={"prefix": PREFIX, "suffix": SUFFIX, **body}).raise_for_status().json()

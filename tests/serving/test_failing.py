@@ -78,7 +78,7 @@ def test_hanging_up_stops_a_local_model(start, shop, trained, monkeypatch):
                 stopped.set()
                 break
 
-    monkeypatch.setattr(client.service.channel.current.backend.generator, "complete", complete)
+    monkeypatch.setattr(client.service.tracker.current.backend.generator, "complete", complete)
     with client.stream("POST", "/v1/completions", json={"prompt": PREFIX, "stream": True}) as reply:
         next(reply.iter_lines())
     assert stopped.wait(20)

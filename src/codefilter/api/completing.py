@@ -60,7 +60,7 @@ def complete(
     from codefilter.filtering.requests import RequestBuilder
     from codefilter.generators.loading import load_generator
     from codefilter.judges.loading import token_model
-    from codefilter.serving.draft import Draft
+    from codefilter.serving.fitting import CompletionFitter
     from codefilter.serving.insertion import with_line_ends_of
     from codefilter.serving.question import Limits, Question
 
@@ -74,11 +74,13 @@ def complete(
 
     selection = _select(context_filter, cursor, root)
     question, limits = Question(cursor.prefix, cursor.suffix), Limits(max_new_tokens, lines=lines)
-    draft = Draft(question, limits, writer.renderer.format.stops, infills=bundle.manifest.prompt.mode == "fim")
-    request = writer.request(cursor, selection.kept, max_new_tokens, lambda text: draft.settled(text)[1])
+    fitter = CompletionFitter(
+        question, limits, writer.renderer.format.stops, is_fim=bundle.manifest.prompt.mode == "fim"
+    )
+    request = writer.request(cursor, selection.kept, max_new_tokens, lambda text: fitter.fit_partial(text)[1])
     written = load_generator(identity, params.runtime).complete([request])[0]
     selection.timings.update(prefill=written.prefill_seconds, decode=written.decode_seconds)
-    completion = draft.final(written.text, is_cut_off=written.finish_reason == "length")
+    completion = fitter.fit_final(written.text, is_truncated=written.finish_reason == "length")
     # On a line that is already written, the right answer repeats it, and is still what the user wants to see.
     rest = cursor.suffix.partition("\n")[0].rstrip()
     if not completion and any(map(str.isalnum, rest)) and written.text.partition("\n")[0].rstrip() == rest:

@@ -58,11 +58,11 @@ def serve(
     of an OpenAI-compatible server that holds it. `options` are the fields of `serving.options.ServeOptions`.
     """
     with open_server(repo, model, generator, upstream, settings, **options) as server:
-        release = server.service.channel.current
-        identity = release.writer.model
+        release = server.service.tracker.current
+        identity = release.request_builder.model
         if identity.server and not identity.probes:
             say(f"{identity.server} cannot score a prompt, so it is taken on trust to hold {identity.model}.")
-        if not release.holds:
+        if not release.is_validated:
             say("This filter is not known to hold for this generator.")
         folders = {name: index.snapshot.contents for name, index in release.indexes.items()}
         for name, contents in folders.items():
@@ -92,14 +92,14 @@ def open_server(
     from codefilter.repository.summary import unmatched_warnings
     from codefilter.serving.access import Access
     from codefilter.serving.app import bind, create_app, create_server, is_loopback, url_of
-    from codefilter.serving.releases import Loader
+    from codefilter.serving.releases import ReleaseLoader
     from codefilter.serving.service import Service
 
     with bind(chosen.host, chosen.port) as listener:
         access = Access(chosen, roots, is_loopback(listener))
         find_generator = None if generator == "self" else partial(generator_for, model=generator, settings=settings)
-        service = Service(model, Loader(roots, chosen, params, settings, find_generator), chosen)
-        folders = [index.snapshot.contents.folder for index in service.channel.current.indexes.values()]
+        service = Service(model, ReleaseLoader(roots, chosen, params, settings, find_generator), chosen)
+        folders = [index.snapshot.contents.folder for index in service.tracker.current.indexes.values()]
         for warning in unmatched_warnings(folder.working_copy.unmatched_patterns() for folder in folders):
             say(warning)
         yield Server(url_of(listener), service, listener, create_server(create_app(service, access)))

@@ -18,12 +18,12 @@ MIN_KEY_CHARACTERS = 16
 @dataclass(frozen=True)
 class Grant:
     repositories: tuple[str, ...]
-    is_whole: bool  # it may also read the metrics and use the switch
+    is_admin: bool  # it may also read the metrics and use the switch
 
 
 class Access:
     def __init__(self, options: ServeOptions, repositories: Collection[str], is_loopback: bool) -> None:
-        self._everything = Grant(tuple(repositories), is_whole=True)
+        self._everything = Grant(tuple(repositories), is_admin=True)
         self._grants: dict[bytes, Grant] = {}  # by hash, so that a look-up's time says nothing of a key
         for number, entry in enumerate(options.keys, 1):
             self._add_key(entry, f"--key number {number}")  # the entry is not shown: it may be the key itself
@@ -67,7 +67,7 @@ class Access:
             )
         if is_limited and not set(names) <= set(self._everything.repositories):
             raise InputError(f"{title}: after `=`, list some of {', '.join(self._everything.repositories)}.")
-        grant = Grant(names, is_whole=False) if is_limited else self._everything
+        grant = Grant(names, is_admin=False) if is_limited else self._everything
         if self._grants.setdefault(hashlib.sha256(key.encode()).digest(), grant) != grant:
             raise InputError(f"{title}: another variable holds the same key, for other repositories.")
 

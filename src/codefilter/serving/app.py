@@ -14,9 +14,9 @@ from starlette.exceptions import HTTPException
 from codefilter import __version__
 from codefilter.errors import InputError
 from codefilter.generators.served import ServedModel
-from codefilter.serving import editors, operators
+from codefilter.serving import admin_routes, editor_routes
 from codefilter.serving.access import Access
-from codefilter.serving.gate import Gate, error_reply
+from codefilter.serving.middleware import RequestMiddleware, error_reply
 from codefilter.serving.question import RequestError
 from codefilter.serving.service import Service
 
@@ -29,19 +29,19 @@ def create_app(service: Service, access: Access) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with service.following():
             yield
-        if isinstance(backend := service.channel.current.backend, ServedModel):
+        if isinstance(backend := service.tracker.current.backend, ServedModel):
             await backend.endpoint.close()
 
     # FastAPI's documentation pages load their scripts from elsewhere.
     app = FastAPI(title="CodeFilter", version=__version__, docs_url=None, redoc_url=None, lifespan=lifespan)
     app.state.service = service
     refusals: dict[int | str, dict[str, Any]] = {"4XX": {"description": "Refused"}, "5XX": {"description": "Upstream"}}
-    app.include_router(editors.router, responses=refusals)
-    app.include_router(editors.router, prefix="/repos/{repo}", include_in_schema=False)
-    app.include_router(operators.router, responses=refusals)
+    app.include_router(editor_routes.router, responses=refusals)
+    app.include_router(editor_routes.router, prefix="/repos/{repo}", include_in_schema=False)
+    app.include_router(admin_routes.router, responses=refusals)
     app.add_exception_handler(RequestValidationError, _refuse)
     app.add_exception_handler(HTTPException, _refuse)
-    app.add_middleware(Gate, service=service, access=access)
+    app.add_middleware(RequestMiddleware, service=service, access=access)
     return app
 
 

@@ -14,7 +14,7 @@ from codefilter.generators.loading import load_generator
 from codefilter.generators.served import ServedModel
 from codefilter.params.schema import RuntimeParams
 from codefilter.prompts.renderer import Prompt
-from codefilter.serving.draft import Draft
+from codefilter.serving.fitting import CompletionFitter
 from codefilter.serving.question import RequestError
 
 
@@ -35,9 +35,9 @@ Backend = LocalBackend | ServedModel
 
 
 @dataclass(frozen=True)
-class Piece:
+class Delta:
     text: str
-    # Only the last piece has these.
+    # Only the last delta has these.
     completion: Completion | None = None
     prompt_tokens: int = 0
 
@@ -55,15 +55,17 @@ def open_backend(identity: ModelIdentity, runtime: RuntimeParams, at_once: int) 
     return backend
 
 
-async def write(backend: Backend, request: Request, draft: Draft, seconds: float) -> AsyncGenerator[Piece, None]:
-    """A piece for each token, empty if the token is held back. Closing the iterator stops the generator."""
+async def stream_completion(
+    backend: Backend, request: Request, fitter: CompletionFitter, seconds: float
+) -> AsyncGenerator[Delta, None]:
+    """A delta for each token, empty if the token is held back. Closing the iterator stops the generator."""
     loop, abandoned = asyncio.get_running_loop(), threading.Event()
     texts: asyncio.Queue[str | None] = asyncio.Queue()
 
     def watch(text: str) -> bool:
         if abandoned.is_set():
             return True
-        settled, ended = draft.settled(text)
+        settled, ended = fitter.fit_partial(text)
         loop.call_soon_threadsafe(texts.put_nowait, settled)
         return ended
 
@@ -82,12 +84,12 @@ async def write(backend: Backend, request: Request, draft: Draft, seconds: float
     generating.add_done_callback(lambda _: texts.put_nowait(None))
     try:
         while (settled := await texts.get()) is not None:
-            yield Piece(settled[shown:])
+            yield Delta(settled[shown:])
             shown = max(shown, len(settled))
         if isinstance(completion := generating.result(), RequestError):
             raise completion
-        text = draft.final(completion.text, is_cut_off=completion.finish_reason == "length")
-        yield Piece(text[shown:], completion, len(request.prompt.ids))
+        text = fitter.fit_final(completion.text, is_truncated=completion.finish_reason == "length")
+        yield Delta(text[shown:], completion, len(request.prompt.ids))
     finally:
         abandoned.set()
         generating.cancel()

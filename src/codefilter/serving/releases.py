@@ -42,14 +42,14 @@ class Release:
     version: str
     filter: Filter
     deadline_seconds: float
-    writer: RequestBuilder
+    request_builder: RequestBuilder
     backend: Backend
     indexes: Mapping[str, Index]
     evaluated: Mapping[str, Any] | None  # what this judge did in the bundle's own evaluation
-    holds: bool  # for this generator; otherwise the user insisted
+    is_validated: bool  # for this generator; otherwise the user insisted
 
 
-class Loader:
+class ReleaseLoader:
     """The generator is chosen once, for the first bundle. With no `find_generator`, each filter is its own."""
 
     def __init__(
@@ -93,11 +93,11 @@ class Loader:
             version=version,
             filter=loaded,
             deadline_seconds=(options.deadline_ms or JUDGES[judge].deadline_ms) / 1000,
-            writer=RequestBuilder(generator, renderer, is_filter=is_own),
+            request_builder=RequestBuilder(generator, renderer, is_filter=is_own),
             backend=backend,
             indexes={name: self._index(name, params) for name in self._roots},
             evaluated=evaluation.get("judges", {}).get(judge) if loaded.policy == bundle.policy(judge) else None,
-            holds=holds,
+            is_validated=holds,
         )
 
     def _index(self, name: str, params: Params) -> Index:
@@ -109,13 +109,13 @@ class Loader:
         return index
 
 
-class Channel:
+class ReleaseTracker:
     """The release that a reference stands for. Whatever goes wrong later, `current` stays the last good one.
 
     It starts with a barred version only if that was named, and never moves to one.
     """
 
-    def __init__(self, reference: str | None, loader: Loader, poll_seconds: float) -> None:
+    def __init__(self, reference: str | None, loader: ReleaseLoader, poll_seconds: float) -> None:
         self._reference, self._loader, self._retry_seconds = reference, loader, RETRY_POLLS * poll_seconds
         self._workspace: Workspace | None = None
         self._refused: tuple[int | None, float] = None, -math.inf

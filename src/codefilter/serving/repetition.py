@@ -16,7 +16,7 @@ class RepetitionDetector:
         self._line_start = line_start[-MAX_PERIOD:]
         self._reset()
 
-    def cut(self, completion: str, finished: bool, is_cut_off: bool) -> tuple[str, bool]:
+    def cut(self, completion: str, finished: bool, is_truncated: bool) -> tuple[str, bool]:
         """The completion up to the end of a loop's first copy, and whether it loops.
 
         Until it is `finished`, an end that may turn out to be a second copy is held back.
@@ -25,8 +25,8 @@ class RepetitionDetector:
         if not text.startswith(self._text):
             self._reset()
         period = self._read(text)
-        if period is None and is_cut_off:
-            period = self._looping_period(self._text, is_cut_off=True)
+        if period is None and is_truncated:
+            period = self._looping_period(self._text, is_truncated=True)
         if period is not None:
             return text[cursor : self._end_of_first_copy(period)], True
         end = len(text) if finished else min(map(self._end_of_first_copy, self._runs), default=len(text))
@@ -46,10 +46,10 @@ class RepetitionDetector:
             self._positions[text[at]] = [*earlier, at]
             self._text += text[at]
             if at >= len(self._line_start):
-                self._period = self._looping_period(self._text, is_cut_off=False)
+                self._period = self._looping_period(self._text, is_truncated=False)
         return self._period
 
-    def _looping_period(self, text: str, is_cut_off: bool) -> int | None:
+    def _looping_period(self, text: str, is_truncated: bool) -> int | None:
         """Only the shortest period counts: the others are its multiples, or belong to a repetition around it."""
         shorter: list[tuple[int, int]] = []
         for period, run in self._runs.items():
@@ -57,7 +57,7 @@ class RepetitionDetector:
                 continue
             shorter.append((period, run))
             start = len(text) - run - period
-            if run // period + 1 >= _copies_in_a_loop(text[start : start + period], is_cut_off):
+            if run // period + 1 >= _copies_in_a_loop(text[start : start + period], is_truncated):
                 return period
         return None
 
@@ -72,17 +72,17 @@ class RepetitionDetector:
         return end
 
 
-def _copies_in_a_loop(unit: str, is_cut_off: bool) -> int:
+def _copies_in_a_loop(unit: str, is_truncated: bool) -> int:
     """How many copies of `unit` in a row are more than code has. Fewer suffice if only the token limit ended them."""
     if "\n" not in unit:
         if len(unit) == 1 or _is_data(unit):  # a ruler, padding, or a row of zeros
-            return max((64 if is_cut_off else 200) // len(unit), 8)
-        return max((24 if is_cut_off else 48) // len(unit), 3 if is_cut_off else 5)
+            return max((64 if is_truncated else 200) // len(unit), 8)
+        return max((24 if is_truncated else 48) // len(unit), 3 if is_truncated else 5)
     first, _, rest = unit.partition("\n")
     lines = [line.strip() for line in (rest + first).split("\n") if line.strip()]
     if all(_is_data(line) or line.endswith(",") or line.startswith("|") for line in lines):  # closers, or a table
-        return 8 if is_cut_off else 33
-    if is_cut_off:
+        return 8 if is_truncated else 33
+    if is_truncated:
         return 2
     return 3 if len(lines) > 1 or len(lines[0]) >= 20 else 4
 

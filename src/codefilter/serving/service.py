@@ -12,30 +12,34 @@ from functools import partial
 from codefilter.generators.interface import Completion
 from codefilter.retrieval.chunks import Chunk
 from codefilter.runtime.progress import say
-from codefilter.serving.backends import Piece, write
+from codefilter.serving.backends import Delta, stream_completion
 from codefilter.serving.choosing import DEADLINE, OFF, Choice, choose
 from codefilter.serving.clearing import ClearedQuestion, LineWatcher, cleared
-from codefilter.serving.draft import Draft
+from codefilter.serving.fitting import CompletionFitter
 from codefilter.serving.monitor import Monitor, line_of, place_of
 from codefilter.serving.options import FULL_RETRIEVAL, ServeOptions
 from codefilter.serving.question import Limits, Question, RequestError
-from codefilter.serving.releases import Channel, Loader, Release
-from codefilter.serving.shadow import Shadow, Written
+from codefilter.serving.releases import Release, ReleaseLoader, ReleaseTracker
+from codefilter.serving.shadow import ServedCompletion, Shadow
 
 FILTER_THREADS = 4
 REMEMBERED_ORDERS = 256
 
 
 class Service:
-    def __init__(self, model: str | None, loader: Loader, options: ServeOptions) -> None:
+    def __init__(self, model: str | None, loader: ReleaseLoader, options: ServeOptions) -> None:
         self.options, self.monitor, self.filtering = options, Monitor(), True
-        self.channel = Channel(model, loader, options.poll_seconds)
-        self.channels, self.shadow = [self.channel], None
+        self.tracker = ReleaseTracker(model, loader, options.poll_seconds)
+        self.trackers, self.shadow = [self.tracker], None
         if options.shadow:
-            other = None if options.shadow == FULL_RETRIEVAL else Channel(options.shadow, loader, options.poll_seconds)
+            other = (
+                None
+                if options.shadow == FULL_RETRIEVAL
+                else ReleaseTracker(options.shadow, loader, options.poll_seconds)
+            )
             self.shadow = Shadow(other, options.shadow_share)
-            self.channels += [other] if other else []
-        self._lines = LineWatcher(lambda: self.channel.current.indexes)
+            self.trackers += [other] if other else []
+        self._lines = LineWatcher(lambda: self.tracker.current.indexes)
         self._threads = ThreadPoolExecutor(FILTER_THREADS, "filter")
         self._jobs: set[asyncio.Future[Choice]] = set()
         self._orders: OrderedDict[tuple[int, frozenset[int]], list[int]] = OrderedDict()
@@ -49,7 +53,7 @@ class Service:
             while not stopped.wait(self.options.poll_seconds):
                 step()
 
-        for step in (self._refresh_files, self._lines.refresh_packages, *(channel.poll for channel in self.channels)):
+        for step in (self._refresh_files, self._lines.refresh_packages, *(tracker.poll for tracker in self.trackers)):
             threading.Thread(target=repeat, args=(step,), daemon=True).start()
         try:
             yield
@@ -65,26 +69,26 @@ class Service:
 
     async def complete(
         self, release: Release, question: Question, limits: Limits, reply: str
-    ) -> AsyncGenerator[tuple[Choice, Piece], None]:
+    ) -> AsyncGenerator[tuple[Choice, Delta], None]:
         """`reply` is the id that feedback will name."""
         allowed = cleared(question, release.indexes, self._lines.known)
         if limits.max_tokens == 0:  # an editor warming a cache with snippets, which are yet to be judged
-            yield Choice.unfiltered(allowed, "nothing to write"), Piece("", Completion("", 0, "length", 0, 0))
+            yield Choice.unfiltered(allowed, "nothing to write"), Delta("", Completion("", 0, "length", 0, 0))
             return
         choice, text = await self._choose(release, allowed), ""
         try:
-            async with aclosing(self._write(question, limits, release, choice)) as pieces:
-                async for piece in pieces:
-                    text += piece.text
-                    if done := piece.completion:
+            async with aclosing(self._write(question, limits, release, choice)) as deltas:
+                async for delta in deltas:
+                    text += delta.text
+                    if done := delta.completion:
                         self.monitor.timed(choice, prefill=done.prefill_seconds, decode=done.decode_seconds)
                         self.monitor.await_feedback(reply, choice)
-                    yield choice, piece
+                    yield choice, delta
         except RequestError:
             self.monitor.failures.labels(*place_of(choice)).inc()
             raise
         if self.shadow:
-            self.shadow.offer(release, allowed, choice, Written(text, partial(self._text, question, limits)))
+            self.shadow.offer(release, allowed, choice, ServedCompletion(text, partial(self._text, question, limits)))
 
     async def _choose(self, release: Release, question: ClearedQuestion) -> Choice:
         started = time.monotonic()
@@ -107,16 +111,20 @@ class Service:
 
     async def _write(
         self, question: Question, limits: Limits, release: Release, choice: Choice
-    ) -> AsyncGenerator[Piece, None]:
+    ) -> AsyncGenerator[Delta, None]:
         chunks = self._in_steady_order(choice)
-        request = await asyncio.to_thread(release.writer.request, choice.cursor, chunks, limits.max_tokens)
-        draft = Draft(question, limits, request.stops, infills=release.filter.bundle.manifest.prompt.mode == "fim")
-        async with aclosing(write(release.backend, request, draft, self.options.timeout_seconds)) as pieces:
-            async for piece in pieces:
-                yield piece
+        request = await asyncio.to_thread(release.request_builder.request, choice.cursor, chunks, limits.max_tokens)
+        fitter = CompletionFitter(
+            question, limits, request.stops, is_fim=release.filter.bundle.manifest.prompt.mode == "fim"
+        )
+        async with aclosing(
+            stream_completion(release.backend, request, fitter, self.options.timeout_seconds)
+        ) as deltas:
+            async for delta in deltas:
+                yield delta
 
     async def _text(self, question: Question, limits: Limits, release: Release, choice: Choice) -> str:
-        return "".join([piece.text async for piece in self._write(question, limits, release, choice)])
+        return "".join([delta.text async for delta in self._write(question, limits, release, choice)])
 
     def _in_steady_order(self, choice: Choice) -> list[Chunk]:
         """While a line is typed, the same chunks keep their order: another would cost the generator its cache."""
@@ -130,7 +138,7 @@ class Service:
 
     def _refresh_files(self) -> None:
         self._lines.refresh()  # first, since indexing may take seconds
-        indexes = {index: name for channel in self.channels for name, index in channel.current.indexes.items()}
+        indexes = {index: name for tracker in self.trackers for name, index in tracker.current.indexes.items()}
         for index, name in indexes.items():
             was_readable = index.snapshot.base is not None
             try:

@@ -17,7 +17,7 @@ from codefilter.serving.choosing import Choice, choose
 from codefilter.serving.clearing import ClearedQuestion
 from codefilter.serving.insertion import first_lines
 from codefilter.serving.options import FULL_RETRIEVAL
-from codefilter.serving.releases import Channel, Release
+from codefilter.serving.releases import Release, ReleaseTracker
 
 PATIENCE = 10  # times the filter's own deadline
 COUNTS = (
@@ -48,7 +48,7 @@ def with_full_retrieval(release: Release) -> Release:
 
 
 @dataclass(frozen=True)
-class Written:
+class ServedCompletion:
     """A served completion, and the way to write the shadow's under the same limits."""
 
     text: str
@@ -58,17 +58,19 @@ class Written:
 class Shadow:
     """One comparison at a time: a sample that finds it busy is skipped, so it never builds up a queue."""
 
-    def __init__(self, channel: Channel | None, share: float) -> None:
-        self.channel, self._share = channel, share
+    def __init__(self, tracker: ReleaseTracker | None, share: float) -> None:
+        self.tracker, self._share = tracker, share
         self.versions: tuple[str, str] | None = None  # served and shadow; the counts start again when either changes
         self.counts: Counter[str] = Counter()
         self._thread = ThreadPoolExecutor(1, "shadow")
         self._running: asyncio.Task[None] | None = None
 
-    def offer(self, served: Release, question: ClearedQuestion, choice: Choice, written: Written | None = None) -> None:
+    def offer(
+        self, served: Release, question: ClearedQuestion, choice: Choice, written: ServedCompletion | None = None
+    ) -> None:
         if choice.selection.outcome == "fallback" or random.random() >= self._share:
             return
-        other = self.channel.current if self.channel else with_full_retrieval(served)
+        other = self.tracker.current if self.tracker else with_full_retrieval(served)
         if other.version == served.version:
             return
         if self.versions != (served.version, other.version):
@@ -79,11 +81,16 @@ class Shadow:
             self._running = asyncio.create_task(self._compare(other, question, choice, written, self.counts))
 
     def report(self) -> dict[str, Any]:
-        served, shadow = self.versions or (None, self.channel.current.version if self.channel else FULL_RETRIEVAL)
+        served, shadow = self.versions or (None, self.tracker.current.version if self.tracker else FULL_RETRIEVAL)
         return {"served": served, "shadow": shadow, **{name: self.counts[name] for name in COUNTS}}
 
     async def _compare(
-        self, other: Release, question: ClearedQuestion, choice: Choice, written: Written | None, counts: Counter[str]
+        self,
+        other: Release,
+        question: ClearedQuestion,
+        choice: Choice,
+        written: ServedCompletion | None,
+        counts: Counter[str],
     ) -> None:
         try:
             deadline = time.monotonic() + PATIENCE * other.deadline_seconds
@@ -96,7 +103,7 @@ class Shadow:
             counts.update(compared=1, same_chunks=is_same, same_outcome=ours.outcome == theirs.outcome)
             counts.update(served_tokens=ours.tokens, shadow_tokens=theirs.tokens)
             # A local model writes one completion at a time: the shadow's would delay the next keystroke's.
-            if written and other.writer.model.server:
+            if written and other.request_builder.model.server:
                 text = written.text if is_same else await written.again(other, own)
                 is_alike = first_lines(text, 1).strip() == first_lines(written.text, 1).strip()
                 counts.update(completions_compared=1, same_first_line=is_alike)

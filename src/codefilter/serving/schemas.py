@@ -14,7 +14,7 @@ Text = Annotated[str, AfterValidator(lambda text: text.encode(errors="replace").
 Stop = Annotated[str, Field(max_length=200)]
 
 
-class Given(BaseModel):
+class SnippetBody(BaseModel):
     text: Text
     path: Text | None = Field(default=None, validation_alias=AliasChoices("path", "filename"))
 
@@ -22,19 +22,19 @@ class Given(BaseModel):
         return Snippet(self.path or "", self.text)
 
 
-class Placed(BaseModel):
+class LocatedBody(BaseModel):
     path: Text | None = Field(default=None, description="The file being edited, inside the repository.")
     repo: Text | None = Field(default=None, description="By default, the one that holds the file.")
 
 
-class ContextBody(Placed):
+class ContextBody(LocatedBody):
     prefix: Text
     suffix: Text | None = None
-    chunks: list[Given] | None = Field(default=None, max_length=MAX_SNIPPETS, description="Judged in this order.")
+    chunks: list[SnippetBody] | None = Field(default=None, max_length=MAX_SNIPPETS, description="Judged in this order.")
     retrieve: bool = Field(default=False, description="With `chunks`: judge them among the retrieved ones.")
 
 
-class Generating(Placed):
+class GenerationBody(LocatedBody):
     stop: Stop | Annotated[list[Stop], Field(max_length=64)] | None = None
     stream: bool | None = None
 
@@ -43,7 +43,7 @@ class Generating(Placed):
         return Limits(tokens, (self.stop,) if isinstance(self.stop, str) else tuple(self.stop or ()), indent, seconds)
 
 
-class CompletionBody(Generating):
+class CompletionBody(GenerationBody):
     prompt: Text | Annotated[list[Text], Field(min_length=1, max_length=1)]
     suffix: Text | None = None
     max_tokens: int | None = Field(default=None, ge=0)
@@ -55,11 +55,11 @@ class CompletionBody(Generating):
         return self._limits(self.max_tokens)
 
 
-class InfillBody(Generating):
+class InfillBody(GenerationBody):
     input_prefix: Text
     input_suffix: Text | None = None
     prompt: Text | None = Field(default=None, description="The cursor's line, up to the cursor.")
-    input_extra: list[Given] | None = Field(default=None, max_length=MAX_SNIPPETS)
+    input_extra: list[SnippetBody] | None = Field(default=None, max_length=MAX_SNIPPETS)
     n_predict: int | None = None
     n_indent: int = 0
     t_max_predict_ms: float = Field(default=0, allow_inf_nan=False)

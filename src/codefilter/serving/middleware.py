@@ -42,7 +42,7 @@ def error_reply(path: str, error: RequestError) -> JSONResponse:
     return JSONResponse(error_document(path, error), error.status, ERROR_HEADERS.get(error.status))
 
 
-class Gate:
+class RequestMiddleware:
     """It leaves the caller's `grant`, and the `release` that answers this request, in the request's state."""
 
     def __init__(self, app: ASGIApp, service: Service, access: Access) -> None:
@@ -53,7 +53,7 @@ class Gate:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        release, status, is_sent = self._service.channel.current, None, asyncio.Event()
+        release, status, is_sent = self._service.tracker.current, None, asyncio.Event()
 
         async def send_named(message: Message) -> None:
             nonlocal status

@@ -28,10 +28,11 @@ def test_the_openai_client_gets_completions_from_the_kept_chunks(serve, upstream
     assert upstream.prompts == [PROMPT, PROMPT]
     assert (reply.choices[0].text, reply.choices[0].finish_reason) == ("useful_total(cart)", "stop")
     assert reply.usage.total_tokens == reply.usage.prompt_tokens + reply.usage.completion_tokens > 0
-    assert [(one.choices[0].text, one.choices[0].finish_reason) for one in stream] == [
-        *((text, None) for text in ("useful", "_total", "(cart)")),
-        ("", "stop"),
-    ]
+    texts, finish_reasons = zip(
+        *((event.choices[0].text, event.choices[0].finish_reason) for event in stream), strict=True
+    )
+    assert (texts[0], "".join(texts)) == ("useful", "useful_total(cart)")
+    assert finish_reasons == (None, None, None, "stop")
     assert {one.model_version for one in (model, reply, *stream)} == {version}
 
 

@@ -12,18 +12,18 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from codefilter.serving.backends import Piece
-from codefilter.serving.bodies import CompletionBody, ContextBody, FeedbackBody, InfillBody, Placed
+from codefilter.serving.backends import Delta
 from codefilter.serving.choosing import Choice
-from codefilter.serving.gate import error_document
+from codefilter.serving.middleware import error_document
 from codefilter.serving.question import Question, RequestError
 from codefilter.serving.releases import Release
+from codefilter.serving.schemas import CompletionBody, ContextBody, FeedbackBody, InfillBody, LocatedBody
 from codefilter.serving.service import Service
 from codefilter.serving.templated import read_prompt
 
 MODEL_NAME = "codefilter"
 
-Pieces = AsyncGenerator[tuple[Choice, Piece], None]
+Deltas = AsyncGenerator[tuple[Choice, Delta], None]
 
 router = APIRouter()
 
@@ -42,9 +42,9 @@ async def completions(body: CompletionBody, request: Request) -> Response:
     question = read_prompt("".join(body.prompt), body.suffix or "")
     head = {"id": f"cmpl-{uuid.uuid4().hex}", "object": "text_completion", "created": int(time.time())}
 
-    def document(piece: Piece) -> dict[str, Any]:
-        done, read = piece.completion, piece.prompt_tokens
-        choice = {"index": 0, "text": piece.text, "logprobs": None, "finish_reason": done and done.finish_reason}
+    def document(delta: Delta) -> dict[str, Any]:
+        done, read = delta.completion, delta.prompt_tokens
+        choice = {"index": 0, "text": delta.text, "logprobs": None, "finish_reason": done and done.finish_reason}
         usage = done and {"prompt_tokens": read, "completion_tokens": done.tokens, "total_tokens": read + done.tokens}
         return {**head, "model": f"{MODEL_NAME}@{request.state.release.version}", "choices": [choice], "usage": usage}
 
@@ -58,11 +58,11 @@ async def infill(body: InfillBody, request: Request) -> Response:
     question = Question(body.input_prefix + (body.prompt or ""), body.input_suffix or "", snippets=snippets)
     reply = f"cmpl-{uuid.uuid4().hex}"
 
-    def document(piece: Piece) -> dict[str, Any]:
-        fields = {"content": piece.text, "id": reply, "stop": piece.completion is not None}
-        if done := piece.completion:
+    def document(delta: Delta) -> dict[str, Any]:
+        fields = {"content": delta.text, "id": reply, "stop": delta.completion is not None}
+        if done := delta.completion:
             kind = "limit" if done.finish_reason == "length" else "eos"
-            fields |= {"stop_type": kind, "tokens_evaluated": piece.prompt_tokens, "tokens_predicted": done.tokens}
+            fields |= {"stop_type": kind, "tokens_evaluated": delta.prompt_tokens, "tokens_predicted": done.tokens}
         return fields
 
     return await _reply(request, body, question, reply, document, "")
@@ -87,12 +87,12 @@ async def feedback(body: FeedbackBody, request: Request) -> Response:
 
 
 class _Events(StreamingResponse):
-    def __init__(self, events: AsyncGenerator[str, None], pieces: Pieces) -> None:
+    def __init__(self, events: AsyncGenerator[str, None], deltas: Deltas) -> None:
         super().__init__(events, media_type="text/event-stream")
-        self._pieces = pieces
+        self._deltas = deltas
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with aclosing(self._pieces):  # the gate cancels this on a disconnect, wherever the stream stands
+        async with aclosing(self._deltas):  # the gate cancels this on a disconnect, wherever the stream stands
             await self.stream_response(send)
 
 
@@ -101,33 +101,33 @@ async def _reply(
     body: CompletionBody | InfillBody,
     question: Question,
     reply: str,
-    document: Callable[[Piece], dict[str, Any]],
+    document: Callable[[Delta], dict[str, Any]],
     last_event: str,
 ) -> Response:
     release: Release = request.state.release
-    pieces = _service(request).complete(release, _placed(question, body, request), body.limits(), reply)
-    choice, first = await anext(pieces)  # until the first token, a failure can still be a status
+    deltas = _service(request).complete(release, _placed(question, body, request), body.limits(), reply)
+    choice, first = await anext(deltas)  # until the first token, a failure can still be a status
     selection = choice.selection
     summary = {"outcome": selection.outcome, "kept": len(selection.kept), "tokens": selection.tokens}
     about = {**_named(release), "filter": {**summary, "reason": selection.reason}}
     if not body.stream:
-        written = [first, *[piece async for _, piece in pieces]]
-        return JSONResponse(document(replace(written[-1], text="".join(piece.text for piece in written))) | about)
+        written = [first, *[delta async for _, delta in deltas]]
+        return JSONResponse(document(replace(written[-1], text="".join(delta.text for delta in written))) | about)
 
     async def events() -> AsyncGenerator[str, None]:
         yield _event(document(first) | about)
         try:
-            async for _, piece in pieces:
-                if piece.text or piece.completion:
-                    yield _event(document(piece) | about)
+            async for _, delta in deltas:
+                if delta.text or delta.completion:
+                    yield _event(document(delta) | about)
         except RequestError as error:
             yield _event(error_document(request.scope["path"], error))
         yield last_event
 
-    return _Events(events(), pieces)
+    return _Events(events(), deltas)
 
 
-def _placed(question: Question, body: Placed, request: Request) -> Question:
+def _placed(question: Question, body: LocatedBody, request: Request) -> Question:
     """A repository that the key does not open is refused just as one that does not exist."""
     allowed: tuple[str, ...] = request.state.grant.repositories
     named = {request.path_params.get("repo"), body.repo} - {None, ""}

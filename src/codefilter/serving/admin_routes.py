@@ -13,10 +13,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from codefilter.runtime.progress import say
 from codefilter.serving.access import Grant
-from codefilter.serving.bodies import SwitchBody
 from codefilter.serving.monitor import PLACE, STEPS
 from codefilter.serving.question import RequestError
 from codefilter.serving.releases import Release
+from codefilter.serving.schemas import SwitchBody
 from codefilter.serving.service import Service
 from codefilter.serving.shadow import COUNTS
 
@@ -40,7 +40,7 @@ async def status(request: Request) -> Response:
 @router.get("/status", include_in_schema=False)
 async def page(request: Request) -> Response:
     shown = _status(request.app.state.service, request.state.release, request.state.grant)
-    page = pages.get_template("status.html").render(status=shown, steps=STEPS, is_whole=request.state.grant.is_whole)
+    page = pages.get_template("status.html").render(status=shown, steps=STEPS, is_admin=request.state.grant.is_admin)
     return HTMLResponse(page)
 
 
@@ -69,30 +69,30 @@ async def switch(body: SwitchBody, request: Request) -> Response:
 
 
 def _whole(request: Request) -> Service:
-    if not request.state.grant.is_whole:
+    if not request.state.grant.is_admin:
         raise RequestError(403, "This needs a key that is not limited to some repositories.")
     return request.app.state.service
 
 
 def _status(service: Service, release: Release, grant: Grant) -> dict[str, Any]:
     snapshots = {name: release.indexes[name].snapshot for name in grant.repositories}
-    problems = [channel.problem for channel in service.channels if channel.problem and grant.is_whole]
+    problems = [tracker.problem for tracker in service.trackers if tracker.problem and grant.is_admin]
     problems += [f"The repository {name} cannot be read." for name, own in snapshots.items() if own.base is None]
-    if service.channel.forgotten and not grant.is_whole:  # such a key is not told other repositories' names
+    if service.tracker.forgotten and not grant.is_admin:  # such a key is not told other repositories' names
         problems.append("This filter is barred: it learned from a repository that is now forgotten.")
-    if not release.holds:
+    if not release.is_validated:
         problems.append("This filter is not known to hold for this generator.")
     return {
         "model_version": release.version,
         "judge": release.filter.judge_name,
-        "generator": release.writer.model.model,
+        "generator": release.request_builder.model.model,
         "filtering": service.filtering,
         "deadline_ms": round(1000 * release.deadline_seconds),
         "has_evaluation": release.evaluated is not None,
         "problems": problems,
         "repositories": {name: {"files": len(own.contents.files)} for name, own in snapshots.items()},
-        "traffic": service.monitor.traffic(release, None if grant.is_whole else grant.repositories),
-        "shadow": service.shadow.report() if service.shadow and grant.is_whole else None,
+        "traffic": service.monitor.traffic(release, None if grant.is_admin else grant.repositories),
+        "shadow": service.shadow.report() if service.shadow and grant.is_admin else None,
     }
 
 
@@ -105,7 +105,7 @@ def _state_metrics(service: Service, release: Release) -> Iterator[Metric]:
 
     drift = {(*place, own.measure): float(own.has_drifted) for place, own in service.monitor.drift(release)}
     indexed = {(name,): float(len(index.snapshot.contents.files)) for name, index in release.indexes.items()}
-    is_stuck = any(channel.problem for channel in service.channels)
+    is_stuck = any(tracker.problem for tracker in service.trackers)
     yield gauge(
         "release", "What is being served.", ("version", "judge"), {(release.version, release.filter.judge_name): 1}
     )

@@ -4,22 +4,22 @@ from hypothesis import strategies as st
 
 from codefilter.prompt_formats import FORMATS
 from codefilter.secrets.masking import SOURCE_MASK
-from codefilter.serving import draft as draft_module
-from codefilter.serving.draft import Draft
+from codefilter.serving import fitting
+from codefilter.serving.fitting import CompletionFitter
 from codefilter.serving.question import Limits, Question
 
 
-def written(tokens, prefix="x = ", suffix="", infills=False, family="none", is_cut_off=False, **limits):
+def written(tokens, prefix="x = ", suffix="", is_fim=False, family="none", is_truncated=False, **limits):
     """Each text that a stream has shown, and the final one."""
-    draft = Draft(Question(prefix, suffix), Limits(99, **limits), FORMATS[family].stops, infills)
+    fitter = CompletionFitter(Question(prefix, suffix), Limits(99, **limits), FORMATS[family].stops, is_fim)
     text, shown = "", []
     for token in tokens:
         text += token
-        settled, ended = draft.settled(text)
+        settled, ended = fitter.fit_partial(text)
         shown.append(settled)
         if ended:
-            return shown, draft.final(text)
-    return shown, draft.final(text, is_cut_off)
+            return shown, fitter.fit_final(text)
+    return shown, fitter.fit_final(text, is_truncated)
 
 
 def inserted(text, around="x = ¦", **case):
@@ -31,7 +31,7 @@ def inserted(text, around="x = ¦", **case):
     return final
 
 
-@pytest.mark.parametrize("infills", [False, True])
+@pytest.mark.parametrize("is_fim", [False, True])
 @pytest.mark.parametrize(
     ("around", "text", "final"),
     [
@@ -81,11 +81,11 @@ def inserted(text, around="x = ¦", **case):
         ("f(\n    a,\n    ¦)", "b,\n    )", "b,\n    "),
     ],
 )
-def test_closers_that_are_already_typed_are_not_written_again(around, text, final, infills):
-    assert inserted(text, around, infills=infills) == final
+def test_closers_that_are_already_typed_are_not_written_again(around, text, final, is_fim):
+    assert inserted(text, around, is_fim=is_fim) == final
 
 
-@pytest.mark.parametrize("infills", [False, True])
+@pytest.mark.parametrize("is_fim", [False, True])
 @pytest.mark.parametrize(
     ("around", "text", "final"),
     [
@@ -107,8 +107,8 @@ def test_closers_that_are_already_typed_are_not_written_again(around, text, fina
         ("¦\n@test\ndef b():", "@test\ndef a():\n    pass\n\n@test\ndef b():\n", "@test\ndef a():\n    pass"),
     ],
 )
-def test_the_next_line_is_never_repeated(around, text, final, infills):
-    assert inserted(text, around, infills=infills) == final
+def test_the_next_line_is_never_repeated(around, text, final, is_fim):
+    assert inserted(text, around, is_fim=is_fim) == final
 
 
 BLOCK = "if a:\n    b()\nc()"
@@ -152,10 +152,10 @@ def test_repetition_that_code_has_is_kept(text):
 
 
 def test_what_the_token_limit_cut_off_is_judged_by_its_start():
-    assert inserted("f(1)\nassert f(1)\nass", "assert ¦", is_cut_off=True) == "f(1)"
-    assert inserted("1\nreturn res", "x = ¦\nreturn result", is_cut_off=True) == "1"
+    assert inserted("f(1)\nassert f(1)\nass", "assert ¦", is_truncated=True) == "f(1)"
+    assert inserted("1\nreturn res", "x = ¦\nreturn result", is_truncated=True) == "1"
     assert inserted("1\nreturn res", "x = ¦\nreturn result") == "1\nreturn res"
-    assert inserted("1<|endof", is_cut_off=True) == "1"
+    assert inserted("1<|endof", is_truncated=True) == "1"
 
 
 @pytest.mark.parametrize("family", FORMATS)
@@ -180,7 +180,7 @@ def test_a_completion_ends_before_a_mask(copy):
 @pytest.mark.parametrize("size", range(1, len(SOURCE_MASK)))
 def test_no_part_of_a_mask_is_inserted(size):
     start, rest = SOURCE_MASK[:size], SOURCE_MASK[size:]
-    assert inserted(f'"{start}', is_cut_off=True) == '"'
+    assert inserted(f'"{start}', is_truncated=True) == '"'
     assert inserted(f'{rest}"', f'x = "{start}¦') == ""
 
 
@@ -216,7 +216,7 @@ def test_text_is_shown_as_soon_as_it_is_certain():
 
 def test_when_time_is_up_the_line_is_finished(monkeypatch):
     clock = iter(range(1, 100))
-    monkeypatch.setattr(draft_module, "monotonic", lambda: next(clock))
+    monkeypatch.setattr(fitting, "monotonic", lambda: next(clock))
     assert written(["a", "\nb", "c", "d", "\ne", "f"], seconds=2.5)[1] == "a\nbcd"
 
 
@@ -225,8 +225,8 @@ parts = st.sampled_from(PARTS)
 texts = st.lists(parts, max_size=5).map("".join)
 options = st.fixed_dictionaries(
     {
-        "infills": st.booleans(),
-        "is_cut_off": st.booleans(),
+        "is_fim": st.booleans(),
+        "is_truncated": st.booleans(),
         "stops": st.lists(texts, max_size=2).map(tuple),
         "indent": st.integers(0, 2),
         "lines": st.sampled_from([None, 1, 2]),
@@ -255,12 +255,12 @@ expressions = st.recursive(
 
 
 @given(calls(st.lists(expressions, min_size=1, max_size=3)), st.data(), st.booleans())
-def test_a_line_with_auto_closed_brackets_stays_valid_wherever_the_model_stops(line, data, infills):
+def test_a_line_with_auto_closed_brackets_stays_valid_wherever_the_model_stops(line, data, is_fim):
     plain = line.replace("')'", "'_'").replace('"(["', '"__"')
     cursor = data.draw(st.sampled_from([at + 1 for at, character in enumerate(plain) if character in "(["]))
     typed = ""
     for character in plain[:cursor]:
         typed = {"(": ")" + typed, "[": "]" + typed, ")": typed[1:], "]": typed[1:]}.get(character, typed)
     text = (line + ".b\nc")[cursor : data.draw(st.integers(cursor + 1, len(line) + 4))]
-    completion = inserted(text, f"{line[:cursor]}¦{typed}", infills=infills)
+    completion = inserted(text, f"{line[:cursor]}¦{typed}", is_fim=is_fim)
     compile(line[:cursor] + (completion or "a") + typed, "line", "eval")
