@@ -48,7 +48,7 @@ def main() -> None:
         return identifiers("\n".join(lines_before(cursor, params.query_lines)), PYTHON)
 
     def scan(cursor):
-        wanted, own = query(cursor), files.own.find(cursor)
+        wanted, own = query(cursor), files.own_file.find(cursor)
         places = (range(windows.firsts[at], windows.firsts[at + 1]) for at in range(len(files.lines)) if at not in own)
         scores = (
             ((both := len(wanted & names[at])) / (len(wanted) + len(names[at]) - both or 1), -at)

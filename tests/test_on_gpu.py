@@ -7,7 +7,7 @@ from support.workspaces import copy_of, run_stages
 
 from codefilter.bundle.provenance import TRAINING_RECORD
 from codefilter.generators.identity import ModelIdentity
-from codefilter.labeling.tables import LABELS, read_whole
+from codefilter.labeling.tables import LABELS, read_columns
 from codefilter.runtime.storage import read_json
 
 pytestmark = pytest.mark.gpu
@@ -18,7 +18,7 @@ def test_the_gpus_labels_are_nearly_the_cpus(trained, tmp_path):
     on_cpu = run_stages(
         copy_of(trained, tmp_path / "w", "runtime.device=cpu", "generator.precision=fp32"), last="label"
     )
-    first, second = (read_whole(own.labels, LABELS, ["polarity"]).to_pandas() for own in (trained, on_cpu))
+    first, second = (read_columns(own.labels, LABELS, ["polarity"]).to_pandas() for own in (trained, on_cpu))
     assert (first == second)["polarity"].mean() > 0.95
 
 

@@ -12,7 +12,7 @@ from codefilter.bundle.bundle import Bundle
 from codefilter.errors import BlockedError, CodeFilterError, InputError
 from codefilter.generators.local.generator import LocalGenerator
 from codefilter.labeling.quality import check_drift
-from codefilter.labeling.tables import LABELS, read_whole, tables
+from codefilter.labeling.tables import LABELS, read_columns, tables
 from codefilter.runtime.storage import read_rows, write_table
 
 
@@ -103,7 +103,7 @@ def test_a_generator_agrees_with_itself_and_not_with_a_stranger(workspace, copie
 
 
 def test_drift_is_measured_from_the_champions_shares(trained):
-    labels = read_whole(trained.labels, LABELS, ["role", "polarity"]).to_pandas()
+    labels = read_columns(trained.labels, LABELS, ["role", "polarity"]).to_pandas()
     own = labels[labels["role"] == "candidate"]["polarity"].value_counts(normalize=True).to_dict()
     assert check_drift(labels, own, 0.01)[0].passed
     assert "above the maximum of 0.15" in str(check_drift(labels, {"pos": 0.9, "neg": 0, "neu": 0.1}, 0.15)[0])

@@ -7,7 +7,7 @@ from support.tiny_models import random_model
 from codefilter.generators.identity import identify, read_tokenizer
 from codefilter.generators.local.generator import LocalGenerator
 from codefilter.labeling import scoring
-from codefilter.labeling.scoring import SCORING_VERSION, Question, Scorer
+from codefilter.labeling.scoring import SCORING_VERSION, Scorer, ScoringRequest
 from codefilter.params.schema import ModelParams, PromptParams, RuntimeParams
 from codefilter.pipeline.legacy import keep_scores_reachable
 from codefilter.prompts.renderer import Pair, Renderer
@@ -33,7 +33,7 @@ def generator(fim_model, monkeypatch):
 def look_up(generator, path=None):
     with open_cache(path) as cache:
         scorer = Scorer(generator, PromptParams(), RuntimeParams(), cache)
-        ticket = scorer.ticket(Question(Cursor("a"), "b", []))
+        ticket = scorer.ticket(ScoringRequest(Cursor("a"), "b", []))
         return ticket.keys[0], scorer.log_likelihoods(ticket)[0]
 
 

@@ -8,7 +8,7 @@ from codefilter import api
 from codefilter.errors import InputError
 from codefilter.generators.identity import identify
 from codefilter.generators.local.generator import LocalGenerator
-from codefilter.labeling.scoring import Question, Scorer
+from codefilter.labeling.scoring import Scorer, ScoringRequest
 from codefilter.params.schema import ModelParams, PromptParams, RuntimeParams
 from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.chunks import Chunk
@@ -70,7 +70,7 @@ def test_only_what_the_cache_lacks_is_scored(tmp_path, copier, monkeypatch):
 
     def count(identity, *texts):
         scored.clear()
-        question = Question(Cursor(TASK["prefix"]), TASK["target"], [Chunk.given("", text) for text in texts])
+        question = ScoringRequest(Cursor(TASK["prefix"]), TASK["target"], [Chunk.given("", text) for text in texts])
         with open_cache(tmp_path / "cache.sqlite") as cache:
             [(_, values)] = Scorer(identity, PromptParams(), RuntimeParams(workers=1), cache).score([question])
         return len(scored), values

@@ -9,7 +9,7 @@ import pytest
 # Work that never returns, with a child that only SIGKILL can stop.
 PROGRAM = """
 import subprocess, threading
-from codefilter.interruption import on_interrupt, run_interruptibly
+from codefilter.runtime.interruption import on_interrupt, run_interruptibly
 
 def work():
     with on_interrupt(lambda: print("closed", flush=True)):

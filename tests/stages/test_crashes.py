@@ -73,7 +73,7 @@ def test_scoring_resumes_after_a_full_disk(trained, unscored, capsys):
 def test_scoring_resumes_after_its_server_dies(trained, copier, tmp_path, capsys, monkeypatch):
     from codefilter.errors import CodeFilterError
     from codefilter.generators import endpoint
-    from codefilter.labeling.tables import LABELS, read_whole
+    from codefilter.labeling.tables import LABELS, read_columns
 
     monkeypatch.setattr(endpoint, "BACK_OFF_SECONDS", (0.01,))
     with model_server(copier) as server:
@@ -86,7 +86,7 @@ def test_scoring_resumes_after_its_server_dies(trained, copier, tmp_path, capsys
     with model_server(copier, server.server_port):
         run_stages(workspace, last="resolve")
         assert 0 < cached_tasks(workspace, capsys) < 100
-    served, local = (read_whole(own.labels, LABELS, ["polarity"]) for own in (workspace, trained))
+    served, local = (read_columns(own.labels, LABELS, ["polarity"]) for own in (workspace, trained))
     assert served == local
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from codefilter.errors import InputError
 from codefilter.repository.cursor import Cursor
-from codefilter.tasks.records import read_answers, read_records
+from codefilter.tasks.records import read_predictions, read_records
 
 
 def context(mark, *fragments):
@@ -100,7 +100,7 @@ def test_line_ends_are_normalised(read):
     ],
 )
 def test_predictions_as_each_benchmark_writes_them(read, document):
-    answer = read(document, reader=read_answers)
+    answer = read(document, reader=read_predictions)
     assert (answer.prediction, answer.target, answer.prefix) == ("a", "b", None)
 
 
@@ -137,7 +137,7 @@ def test_a_misnamed_field_of_a_chunk_or_a_prediction_is_named(read):
     with pytest.raises(InputError, match=r"chunks\.0: 'content' .* 'text'"):
         read({"prefix": "a", "target": "b", "chunks": [{"content": "c"}]})
     with pytest.raises(InputError, match=r"'ground_truth' .* 'target'"):
-        read({"prediction": "a", "ground_truth": "b"}, reader=read_answers)
+        read({"prediction": "a", "ground_truth": "b"}, reader=read_predictions)
 
 
 def test_other_keys_are_allowed(read):

@@ -34,11 +34,11 @@ def metrics(file: PathName, profile: str, language: str | None = None) -> dict[s
     """
     from codefilter.evaluation.dialects import scored_language, stated_language
     from codefilter.evaluation.metrics import UNKNOWN, Setting, has_truth, metric_named
-    from codefilter.tasks.records import read_answers
+    from codefilter.tasks.records import read_predictions
 
     metric, matches, without_prompt, without_truth = metric_named(profile), [], 0, 0
     with_semicolon = []  # for each line that is merely assumed to be Python
-    for answer in read_answers(Path(file)):
+    for answer in read_predictions(Path(file)):
         if not has_truth(answer.target, metric):
             without_truth += 1
             continue

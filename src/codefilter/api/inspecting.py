@@ -25,14 +25,14 @@ def score(tasks: PathName, generator: str | None = None, settings: Sequence[str]
     """
     from codefilter.generators.loading import resolve_generator
     from codefilter.labeling.impact import label_row
-    from codefilter.labeling.scoring import Question, Scorer
+    from codefilter.labeling.scoring import Scorer, ScoringRequest
     from codefilter.retrieval.chunks import Chunk
     from codefilter.runtime.cache import open_cache
     from codefilter.tasks.records import read_records
 
     params, workspace = with_generator(current_params(), generator, settings), Workspace.around()
     questions = [
-        Question(record.cursor, record.target, [Chunk.given(chunk.path, chunk.text) for chunk in record.chunks])
+        ScoringRequest(record.cursor, record.target, [Chunk.given(chunk.path, chunk.text) for chunk in record.chunks])
         for record in read_records(Path(tasks))
     ]
     if not questions:

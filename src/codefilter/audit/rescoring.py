@@ -6,7 +6,7 @@ from typing import Any
 from codefilter.audit.evidence import Evidence
 from codefilter.errors import CodeFilterError
 from codefilter.generators.identity import ModelIdentity
-from codefilter.labeling.scoring import Question, Scorer
+from codefilter.labeling.scoring import Scorer, ScoringRequest
 from codefilter.labeling.tables import rows_by_task
 from codefilter.params.schema import SPLITS, RuntimeParams
 from codefilter.runtime.cache import open_cache
@@ -25,7 +25,7 @@ def rescore(evidence: Evidence, generator: ModelIdentity, count: int, runtime: R
         raise CodeFilterError("This version's tasks are not here. Rescore in the workspace that trained it.")
     examples = random.sample(examples, min(count, len(examples)))
     with open_cache(None) as cache:  # the workspace's cache would only repeat the stored scores
-        questions = [Question(own.task.cursor, own.task.target, own.candidates) for own in examples]
+        questions = [ScoringRequest(own.task.cursor, own.task.target, own.candidates) for own in examples]
         scorer = Scorer(generator, manifest.prompt, runtime, cache)
         scorer.renderer = evidence.bundle.renderer  # it splits text as the labels' prompts were split
         scored = scorer.score(questions)

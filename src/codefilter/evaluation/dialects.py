@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from codefilter.errors import InputError
 from codefilter.languages import JAVA, LANGUAGES, TYPESCRIPT, Language
-from codefilter.tasks.records import Answer
+from codefilter.tasks.records import PredictionRecord
 
 _CSHARP_KEYWORDS = """
     abstract as async await base bool break byte case catch char checked class const continue decimal default delegate
@@ -31,7 +31,7 @@ _SPELLINGS = {"c#": "csharp", "c_sharp": "csharp", "c++": "cpp"}
 _IN_TASK_ID = re.compile(r"project_cc_(\w+)/")  # CrossCodeEval's predictions name no file
 
 
-def stated_language(answer: Answer) -> str | None:
+def stated_language(answer: PredictionRecord) -> str | None:
     """Its file's extension, or else the name that the line gives its language."""
     in_task_id = _IN_TASK_ID.match(str(answer.task_id))
     return PurePosixPath(answer.path or "").suffix or answer.language or (in_task_id[1] if in_task_id else None)

@@ -15,7 +15,7 @@ from codefilter.evaluation.metrics import has_truth, metric_named
 from codefilter.evaluation.sandbox import file_inside
 from codefilter.evaluation.trials import retrieve_from
 from codefilter.labeling.impact import polarity
-from codefilter.labeling.scoring import Question, Scorer
+from codefilter.labeling.scoring import Scorer, ScoringRequest
 from codefilter.labeling.tables import SKIPPED, Example, Label, read_examples
 from codefilter.languages import language_of, normalize_newlines
 from codefilter.params.schema import IngestParams, LabelParams, RetrieveParams
@@ -97,7 +97,7 @@ def require_tasks(workspace: Workspace) -> None:
 def with_labels(examples: Sequence[Example], scorer: Scorer, params: LabelParams) -> list[Example]:
     """Labelled by the scorer's generator. A task that it cannot score stays without labels."""
     wanted = [own for own in examples if own.task.labelled and own.candidates]
-    scored = scorer.score([Question(own.task.cursor, own.task.target, own.candidates) for own in wanted])
+    scored = scorer.score([ScoringRequest(own.task.cursor, own.task.target, own.candidates) for own in wanted])
     labels: dict[str, list[Label]] = {own.task.id: [] for own in examples if own.task.labelled and not own.candidates}
     for example, (ticket, values) in zip(wanted, scored, strict=True):
         own = [Label(kind, value - values[0]) for value in values[1:] if (kind := polarity(values[0], value, params))]

@@ -18,7 +18,7 @@ from codefilter.flows.pipeline import PipelineRun
 from codefilter.flows.records import INTERRUPTED, recording, wait_for_records
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.loading import resolve_generator
-from codefilter.params.file import anchored, update_params
+from codefilter.params.file import resolve_model_paths, update_params
 from codefilter.params.schema import Params
 from codefilter.pipeline.scaffold import connect
 from codefilter.registry import store
@@ -56,7 +56,9 @@ class Retraining:
     def run(self) -> State:
         try:
             with self.workspace.locked(), recording(self.workspace), as_user_error(self.workspace.root):
-                outcome, text = self._decide(anchored(update_params(self.workspace.params), self.workspace.root))
+                outcome, text = self._decide(
+                    resolve_model_paths(update_params(self.workspace.params), self.workspace.root)
+                )
         except Exception as error:  # nobody is watching, so every failure must reach Prefect and the webhook
             if is_interrupted():
                 return Cancelled(message=INTERRUPTED)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from codefilter.errors import CodeFilterError, InputError
-from codefilter.runtime.interruption import is_interrupted, sparing
+from codefilter.runtime.interruption import is_interrupted, keeping_alive
 from codefilter.runtime.proxies import check_proxies, normalize_environment
 from codefilter.secrets.masking import mask_secrets
 from codefilter.workspace import Workspace
@@ -87,7 +87,7 @@ def _own_server(workspace: Workspace, port: int, full: bool) -> Iterator[tuple[s
             start_new_session=True,  # it must outlast a Ctrl-C, to record it
         )
     try:
-        with sparing(process.pid):
+        with keeping_alive(process.pid):
             yield url, process
     finally:
         try:

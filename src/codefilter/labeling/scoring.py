@@ -23,7 +23,7 @@ SCORING_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Question:
+class ScoringRequest:
     """How likely is the target with the in-file context alone, and with each chunk alone added?"""
 
     cursor: Cursor
@@ -52,7 +52,7 @@ class Scorer:
         )
         self._legacy_salts = legacy_salts(cache, generator, SCORING_VERSION)
 
-    def ticket(self, question: Question, max_target_tokens: int | None = None) -> CacheKeys:
+    def ticket(self, question: ScoringRequest, max_target_tokens: int | None = None) -> CacheKeys:
         if not question.target:
             return CacheKeys([], [], 0, "the target is empty")
         pairs = self._pairs(question)
@@ -70,7 +70,7 @@ class Scorer:
     def is_answered(self, ticket: CacheKeys) -> bool:
         return not self._cache.missing(ticket.keys)
 
-    def answer(self, questions: Iterable[Question], count: int) -> None:
+    def answer(self, questions: Iterable[ScoringRequest], count: int) -> None:
         """Score what the cache lacks. A task is stored whole, so a crash loses only the tasks in hand."""
         if count:
             shards = map(self._unanswered, questions)
@@ -80,7 +80,7 @@ class Scorer:
     def log_likelihoods(self, ticket: CacheKeys) -> list[float]:
         return [self._cache.get(key) for key in ticket.keys]
 
-    def score(self, questions: Sequence[Question]) -> list[tuple[CacheKeys, list[float]]]:
+    def score(self, questions: Sequence[ScoringRequest]) -> list[tuple[CacheKeys, list[float]]]:
         """All the steps above, for questions that fit in memory. A skipped question has no log-likelihoods."""
         tickets = [self.ticket(question) for question in questions]
         unanswered = [one for one, ticket in zip(questions, tickets, strict=True) if not self.is_answered(ticket)]
@@ -98,11 +98,11 @@ class Scorer:
             self._cache.put({key: carried or probe_in_a_worker(self._generator, self._runtime)})
         return self._cache.get(key)
 
-    def _pairs(self, question: Question) -> list[Pair]:
+    def _pairs(self, question: ScoringRequest) -> list[Pair]:
         frame = self.renderer.frame(question.cursor)
         return self.renderer.pairs(frame, [[], *([chunk] for chunk in question.chunks)], question.target)
 
-    def _unanswered(self, question: Question) -> dict[str, Pair]:
+    def _unanswered(self, question: ScoringRequest) -> dict[str, Pair]:
         pairs = {_key(self._salt, pair): pair for pair in self._pairs(question)}
         return {key: pairs[key] for key in self._cache.missing(pairs)}
 

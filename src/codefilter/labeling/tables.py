@@ -58,7 +58,7 @@ def tables(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.parquet"))
 
 
-def read_whole(folder: Path, schema: pa.Schema, columns: list[str]) -> pa.Table:
+def read_columns(folder: Path, schema: pa.Schema, columns: list[str]) -> pa.Table:
     """Some columns of every repository's table."""
     parts = [read_table(path, columns) for path in tables(folder)]
     return pa.concat_tables(parts) if parts else schema.empty_table().select(columns)

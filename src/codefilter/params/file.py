@@ -62,10 +62,12 @@ def with_settings(params: Params, settings: Iterable[str]) -> Params:
 
 def workspace_params(workspace: Workspace | None, settings: Iterable[str] = ()) -> Params:
     """The workspace's parameters, or the defaults without one; then the `KEY=VALUE` settings."""
-    return with_settings(anchored(load_params(workspace.params), workspace.root) if workspace else Params(), settings)
+    return with_settings(
+        resolve_model_paths(load_params(workspace.params), workspace.root) if workspace else Params(), settings
+    )
 
 
-def anchored(params: Params, root: Path) -> Params:
+def resolve_model_paths(params: Params, root: Path) -> Params:
     """A model's folder in `params.yaml` starts at the workspace, wherever the command was typed."""
     sections = {name: getattr(params, name) for name in ("generator", "base_model")}
     folders = {name: root / own.model for name, own in sections.items() if (root / own.model).is_dir()}

@@ -6,7 +6,7 @@ As a stage it would depend on the registry, and each promotion would make the wh
 from codefilter import gates
 from codefilter.bundle.bundle import PROVENANCE
 from codefilter.generators.identity import ModelIdentity
-from codefilter.labeling.tables import LABELS, read_whole
+from codefilter.labeling.tables import LABELS, read_columns
 from codefilter.params.schema import Params
 from codefilter.registry.client import BUNDLE_ARTIFACT, CHAMPION, Registry
 from codefilter.registry.store import aliases
@@ -24,6 +24,6 @@ def check(registry: Registry, params: Params) -> None:
     if is_new and is_comparable and params.retrieve.retriever == champion["params"]["retrieve"]["retriever"]:
         from codefilter.labeling.quality import check_drift
 
-        labels = read_whole(workspace.labels, LABELS, ["role", "polarity"]).to_pandas()
+        labels = read_columns(workspace.labels, LABELS, ["role", "polarity"]).to_pandas()
         shares = champion["gates"]["quality"]["shares"]["all"]
         gates.conclude(workspace, "drift", check_drift(labels, shares, params.retrain.max_drift), {"champion": number})

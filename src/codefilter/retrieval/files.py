@@ -26,7 +26,7 @@ class Files:
         self.sources = sorted(files, key=lambda file: file.path)
         self.lines = [split_lines(file.text) for file in self.sources]
         self.languages: list[Language] = [language_of(file.path) or PYTHON for file in self.sources]
-        self.own = OwnFileFinder(self.sources)
+        self.own_file = OwnFileFinder(self.sources)
         self._by_family: dict[str, list[int]] = defaultdict(list)
         for number, language in enumerate(self.languages):
             self._by_family[language_family(language.name)].append(number)
@@ -37,7 +37,7 @@ class Files:
 
     def hidden_from(self, cursor: Cursor) -> set[int]:
         """The files that are never offered: the cursor's own, its copies, and those in an unrelated language."""
-        hidden = self.own.find(cursor)
+        hidden = self.own_file.find(cursor)
         if cursor.language_name:
             family = language_family(cursor.language_name)
             hidden.update(*(numbers for name, numbers in self._by_family.items() if name != family))

@@ -47,7 +47,7 @@ class Snapshot:
         """The paths that may be the cursor's own file or a copy, each with the count of lines that it was known by."""
         found: dict[str, int] = {}
         for segment in filter(None, (self.base, self.recent)):
-            for number, count in segment.files.own.recognise(cursor).items():
+            for number, count in segment.files.own_file.recognise(cursor).items():
                 path = segment.files.sources[number].path
                 found[path] = max(count, found.get(path, 0))
         return found

@@ -46,7 +46,7 @@ def on_interrupt(close: Callable[[], object]) -> Iterator[None]:
 
 
 @contextmanager
-def sparing(pid: int) -> Iterator[None]:
+def keeping_alive(pid: int) -> Iterator[None]:
     """Keep a child alive until the very end, since it records the interruption."""
     _spared.add(pid)
     try:

@@ -2,7 +2,7 @@
 
 from codefilter import gates
 from codefilter.labeling.quality import COLUMNS, check_labels, describe_labels
-from codefilter.labeling.tables import LABELS, read_whole
+from codefilter.labeling.tables import LABELS, read_columns
 from codefilter.params.schema import Params
 from codefilter.runtime.progress import say
 from codefilter.runtime.storage import digest, folder_digests
@@ -10,7 +10,7 @@ from codefilter.workspace import Workspace
 
 
 def run(workspace: Workspace, params: Params) -> None:
-    labels = read_whole(workspace.labels, LABELS, COLUMNS).to_pandas()
+    labels = read_columns(workspace.labels, LABELS, COLUMNS).to_pandas()
     shares = describe_labels(labels)
     for name, group in (("Labels", "all"), ("Unrelated chunks (the noise floor)", "placebo")):
         if (own := shares[group])["n"]:

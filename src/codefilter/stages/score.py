@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from codefilter.generators.identity import ModelIdentity
-from codefilter.labeling.scoring import CacheKeys, Question, Scorer
+from codefilter.labeling.scoring import CacheKeys, Scorer, ScoringRequest
 from codefilter.labeling.tables import PROBES, SCORES, SKIPPED, chunk_of, rows_by_task, tables
 from codefilter.params.schema import Params
 from codefilter.runtime.cache import open_cache
@@ -49,8 +49,8 @@ def _read(workspace: Workspace, path: Path) -> Iterator[tuple[Task, list[dict[st
     return ((task, candidates[task.id]) for task in read_tasks(path))
 
 
-def _question(task: Task, rows: list[dict[str, Any]]) -> Question:
-    return Question(task.cursor, task.target, list(map(chunk_of, rows)))
+def _question(task: Task, rows: list[dict[str, Any]]) -> ScoringRequest:
+    return ScoringRequest(task.cursor, task.target, list(map(chunk_of, rows)))
 
 
 def _rows(scorer: Scorer, task: Task, rows: list[dict[str, Any]], ticket: CacheKeys) -> Iterator[dict[str, Any]]:

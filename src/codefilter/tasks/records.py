@@ -120,7 +120,7 @@ class Record(_Entry):
         return "chunks" in self.model_fields_set
 
 
-class Answer(_Entry):
+class PredictionRecord(_Entry):
     """A line of a predictions file."""
 
     prediction: Code = Field(validation_alias=AliasChoices("prediction", "pred", AliasPath("choices", 0, "text")))
@@ -133,8 +133,8 @@ def read_records(path: Path) -> Iterator[Record]:
     return (validate(Record, document, where) for document, where in _documents(path))
 
 
-def read_answers(path: Path) -> Iterator[Answer]:
-    return (validate(Answer, document, where) for document, where in _documents(path))
+def read_predictions(path: Path) -> Iterator[PredictionRecord]:
+    return (validate(PredictionRecord, document, where) for document, where in _documents(path))
 
 
 def _documents(path: Path) -> Iterator[tuple[dict[str, Any], str]]:
