@@ -15,7 +15,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from codefilter.corpus.store import Corpus
-from codefilter.judges.light.features import CursorFeatures, grams
+from codefilter.judges.light.features import CursorFeatures, ngrams
 from codefilter.judges.light.proxy_labels import Rarity
 from codefilter.params.file import load_params
 from codefilter.params.schema import Params, RetrieveParams
@@ -36,7 +36,7 @@ HEADER = (
 
 def shortlists(name: str, files: list[SourceFile], params: Params, tasks: int) -> Iterator[tuple[list[dict], list]]:
     """For each task, its places' evidence and their worth from 0 to 1."""
-    retriever, rarity, grams_of = AlignedRetriever(Files(files), RetrieveParams()), Rarity(files), cache(grams)
+    retriever, rarity, grams_of = AlignedRetriever(Files(files), RetrieveParams()), Rarity(files), cache(ngrams)
     texts, lines = {file.path: file.text for file in files}, retriever.lines
     for span in islice(draw_spans(name, files, params.sample), tasks):
         text = texts[span.path]

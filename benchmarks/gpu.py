@@ -30,7 +30,7 @@ SHAPES = {
     "Qwen2.5-Coder-1.5B": ("qwen2", 151_936, 1536, 8960, 28, 12, 2),
     "Qwen2.5-Coder-7B": ("qwen2", 152_064, 3584, 18_944, 28, 28, 4),
 }
-LAYOUTS = {"after": 1024, "first": 192}  # where the chunks go, and the in-file tokens
+LAYOUTS = {"after": 1024, "first": 192}  # The in-file tokens, by where the chunks go.
 PROMPTS, NEW_TOKENS = 64, 32
 
 
@@ -84,24 +84,28 @@ def timed(work: Callable[[list], list], batches: list[list]) -> tuple[float, lis
 
 def compare(name: str, count: int) -> None:
     plain, draws = random_model(name), random.Random(0)
-    ours = LocalGenerator(deepcopy(plain), numbered_tokenizer(plain.config.vocab_size))
+    generator = LocalGenerator(deepcopy(plain), numbered_tokenizer(plain.config.vocab_size))
     for layout, in_file in LAYOUTS.items():
         warm_up, *tasks = (random_task(draws, layout) for _ in range(count + 1))
-        seconds, scores = timed(ours.score, [warm_up, *tasks])
+        seconds, scores = timed(generator.score, [warm_up, *tasks])
         peers = []
         for size in (1, 4):
             batches = [list(chain(*tasks[at : at + size])) for at in range(0, count, size)]
             peers.append(timed(lambda pairs: plain_scores(plain, pairs), [warm_up, *batches]))
-        theirs, expected = min(peers)
-        gap = max(abs(one - other) for one, other in zip(scores, expected, strict=True)) / 16
+        plain_seconds, expected = min(peers)
+        gap = max(abs(score - plain_score) for score, plain_score in zip(scores, expected, strict=True)) / 16
         print(
             f"{name}, scoring, {in_file} in-file tokens, chunks {layout}: {1000 * seconds / count:.1f} ms a task, "
-            f"plain {1000 * theirs / count:.1f} ms, {theirs / seconds:.2f}x; within {gap:.2g} nats a token"
+            f"plain {1000 * plain_seconds / count:.1f} ms, {plain_seconds / seconds:.2f}x; within {gap:.2g} nats a token"
         )
     batches = [[random_ids(draws, 400) for _ in range(PROMPTS)] for _ in range(3)]
-    seconds, _ = timed(lambda prompts: ours.complete([Request(Prompt(ids), NEW_TOKENS) for ids in prompts]), batches)
-    theirs, _ = timed(lambda prompts: plain_completions(plain, prompts), batches)
-    print(f"{name}, decoding {2 * PROMPTS} prompts: {seconds:.2f} s, plain {theirs:.2f} s, {theirs / seconds:.2f}x")
+    seconds, _ = timed(
+        lambda prompts: generator.complete([Request(Prompt(ids), NEW_TOKENS) for ids in prompts]), batches
+    )
+    plain_seconds, _ = timed(lambda prompts: plain_completions(plain, prompts), batches)
+    print(
+        f"{name}, decoding {2 * PROMPTS} prompts: {seconds:.2f} s, plain {plain_seconds:.2f} s, {plain_seconds / seconds:.2f}x"
+    )
 
 
 def main() -> None:

@@ -27,29 +27,31 @@ class WideProducts(torch.overrides.TorchFunctionMode):
 
     def __torch_function__(self, function, types, given=(), named=None):
         if function in (torch.nn.functional.linear, torch.bmm) and given[0].dtype == torch.bfloat16:
-            return function(*(own if own is None else own.float() for own in given), **(named or {})).bfloat16()
+            return function(
+                *(tensor if tensor is None else tensor.float() for tensor in given), **(named or {})
+            ).bfloat16()
         return function(*given, **(named or {}))
 
 
 def main(root: str, count: str = "50") -> None:
     workspace = Workspace(Path(root))
     params, generator = load_params(workspace.params), ModelIdentity.read(workspace.resolved_generator)
-    examples = sorted(read_examples(workspace, "train"), key=lambda own: digest(own.task.id))[: int(count)]
+    examples = sorted(read_examples(workspace, "train"), key=lambda example: digest(example.task.id))[: int(count)]
     other = generator.model_copy(update={"precision": "bf16" if generator.precision == "fp32" else "fp32"})
     alone = params.runtime.model_copy(update={"workers": 1})
     is_native = hardware.fastest_precision(alone.device) == "bf16"
     with open_cache(None) as cache, nullcontext() if is_native else WideProducts():
         again = with_labels(examples, Scorer(other, params.prompt, alone, cache), params.label)
     pairs = [
-        (one.polarity, two.polarity, first.task.repository)
+        (before.polarity, after.polarity, first.task.repository)
         for first, second in zip(examples, again, strict=True)
-        for one, two in zip(first.labels or [], second.labels or [], strict=True)
+        for before, after in zip(first.labels or [], second.labels or [], strict=True)
     ]
-    flipped = intervals.percentage([one != two for one, two, _ in pairs], [name for *_, name in pairs])
+    flipped = intervals.percentage([before != after for before, after, _ in pairs], [name for *_, name in pairs])
     print(
         f"{intervals.show(flipped)}% of {len(pairs)} labels differ between {generator.precision} and {other.precision}"
     )
-    print(dict(Counter(f"{one} to {two}" for one, two, _ in pairs if one != two)))
+    print(dict(Counter(f"{before} to {after}" for before, after, _ in pairs if before != after)))
 
 
 if __name__ == "__main__":

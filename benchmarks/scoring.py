@@ -23,7 +23,7 @@ from codefilter.prompts.renderer import Pair
 from codefilter.prompts.tokenizer import shared_length
 
 CHUNKS, CHUNK_TOKENS, TARGET_TOKENS = 10, 120, 16
-LAYOUTS = {"after": 1024, "first": 192}  # where the chunks go, and the in-file tokens
+LAYOUTS = {"after": 1024, "first": 192}  # The in-file tokens, by where the chunks go.
 
 
 def tasks_from(ids: list[int], layout: str, count: int) -> list[list[Pair]]:
@@ -34,7 +34,7 @@ def tasks_from(ids: list[int], layout: str, count: int) -> list[list[Pair]]:
     for _ in range(count):
         target, in_file = take(TARGET_TOKENS), take(LAYOUTS[layout])
         chunks = [[], *(take(CHUNK_TOKENS) for _ in range(CHUNKS))]
-        tasks.append([Pair(in_file + own if layout == "after" else own + in_file, target) for own in chunks])
+        tasks.append([Pair(in_file + chunk if layout == "after" else chunk + in_file, target) for chunk in chunks])
     return tasks
 
 
@@ -70,8 +70,8 @@ def main() -> None:
     identity = identify(
         GeneratorParams(model=options.model, precision=options.precision), "left_to_right", options.device, ""
     )
-    ours = load_generator(identity, RuntimeParams(device=options.device))
-    ids = [token for file in installed_source("rich", 30_000) for token in ours.tokenizer.encode(file.text)]
+    generator = load_generator(identity, RuntimeParams(device=options.device))
+    ids = [token for file in installed_source("rich", 30_000) for token in generator.tokenizer.encode(file.text)]
     peak = hardware.matmul_rate(options.device, identity.precision)
     print(f"{options.model}, {identity.precision}, {options.device}: {peak / 1e9:.0f} GFLOP/s in a large product")
     if options.batch_sizes:
@@ -81,9 +81,9 @@ def main() -> None:
 
     for layout in options.layouts:
         tasks = tasks_from(ids, layout, options.tasks)
-        ours.score(tasks[0] if options.device == "cuda" else tasks[0][:1])
-        seconds, scores = timed(lambda tasks=tasks: [score for pairs in tasks for score in ours.score(pairs)])
-        share = sum(needed_operations(ours.model, pairs) for pairs in tasks) / len(tasks) / seconds / peak
+        generator.score(tasks[0] if options.device == "cuda" else tasks[0][:1])
+        seconds, scores = timed(lambda tasks=tasks: [score for pairs in tasks for score in generator.score(pairs)])
+        share = sum(needed_operations(generator.model, pairs) for pairs in tasks) / len(tasks) / seconds / peak
         print(f"{LAYOUTS[layout]} in-file tokens, chunks {layout}: {seconds:.3f} s a task, {share:.0%} of that rate")
         requests = [(None, pair.context, pair.target) for pairs in tasks for pair in pairs]
         for size in options.batch_sizes:
@@ -95,9 +95,14 @@ def main() -> None:
 
             if options.device == "cuda":
                 score(requests)
-            theirs, their_scores = timed(lambda requests=requests: score(requests))
-            gap = max(abs(one - other) for one, other in zip(scores, their_scores, strict=True)) / TARGET_TOKENS
-            print(f"  lm-eval, batch {size}: {theirs:.3f} s, {theirs / seconds:.2f}x; within {gap:.2g} nats a token")
+            peer_seconds, peer_scores = timed(lambda requests=requests: score(requests))
+            gap = (
+                max(abs(score - peer_score) for score, peer_score in zip(scores, peer_scores, strict=True))
+                / TARGET_TOKENS
+            )
+            print(
+                f"  lm-eval, batch {size}: {peer_seconds:.3f} s, {peer_seconds / seconds:.2f}x; within {gap:.2g} nats a token"
+            )
 
 
 if __name__ == "__main__":

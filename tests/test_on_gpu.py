@@ -18,7 +18,7 @@ def test_the_gpus_labels_are_nearly_the_cpus(trained, tmp_path):
     on_cpu = run_stages(
         copy_of(trained, tmp_path / "w", "runtime.device=cpu", "generator.precision=fp32"), last="label"
     )
-    first, second = (read_columns(own.labels, LABELS, ["polarity"]).to_pandas() for own in (trained, on_cpu))
+    first, second = (read_columns(run.labels, LABELS, ["polarity"]).to_pandas() for run in (trained, on_cpu))
     assert (first == second)["polarity"].mean() > 0.95
 
 
@@ -27,5 +27,5 @@ def test_the_gpus_labels_are_nearly_the_cpus(trained, tmp_path):
 def test_zero_trains_in_bf16_over_nccl(trained, tmp_path, stage):
     settings = ["train.judges=[tokens]", f"train.deepspeed={stage}", "train.activation_tokens=0"]
     workspace = run_stages(copy_of(trained, tmp_path / "w", *settings), "train", "calibrate")
-    spread, alone = (read_json(own.trained / TRAINING_RECORD)["tokens"]["losses"] for own in (workspace, trained))
-    assert sum(own["loss"] for own in spread) == pytest.approx(sum(own["loss"] for own in alone), rel=0.05)
+    sharded, alone = (read_json(run.trained / TRAINING_RECORD)["tokens"]["losses"] for run in (workspace, trained))
+    assert sum(entry["loss"] for entry in sharded) == pytest.approx(sum(entry["loss"] for entry in alone), rel=0.05)

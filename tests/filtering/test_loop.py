@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.generators import FIM, renderer
+from support.generators import FIM, make_renderer
 from support.tiny_models import random_model
 
 from codefilter.filtering.loop import Selection, admit
@@ -14,7 +14,7 @@ from codefilter.params.schema import Policy
 from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.chunks import Chunk
 
-CURSOR, RENDERER = Cursor("x = ", "\n"), renderer()
+CURSOR, RENDERER = Cursor("x = ", "\n"), make_renderer()
 
 
 def chunks(*polarities):
@@ -34,8 +34,8 @@ class Scripted:
         return float(len(accepted) < self.enough_after)
 
     def polarity(self, accepted, candidates, index):
-        said = candidates[index].text.split()[-1]
-        return {"pos": 0.0, "neg": 0.0, "neu": 0.0, said: 1.0} if said != "fault" else 1 / 0
+        word = candidates[index].text.split()[-1]
+        return {"pos": 0.0, "neg": 0.0, "neu": 0.0, word: 1.0} if word != "fault" else 1 / 0
 
 
 class Known:
@@ -49,12 +49,12 @@ class Known:
     def probabilities(self, contexts, tokens):
         self.prompts += map(self.tokenizer.decode, contexts)
         names = {self.tokenizer.marker(token): token.strip("<>") for token in CONTROL_TOKENS}
-        said = [self.tokenizer.decode(context).split()[-1] for context in contexts]
-        return [[self.given.get(names[token], 0.2 * (names[token] == own)) for token in tokens] for own in said]
+        words = [self.tokenizer.decode(context).split()[-1] for context in contexts]
+        return [[self.given.get(names[token], 0.2 * (names[token] == word)) for token in tokens] for word in words]
 
 
-def run(judge, candidates, own=RENDERER, deadline=None, **policy):
-    return admit(CURSOR, lambda _: candidates, judge, Policy(**policy), own, deadline)
+def run(judge, candidates, renderer=RENDERER, deadline=None, **policy):
+    return admit(CURSOR, lambda _: candidates, judge, Policy(**policy), renderer, deadline)
 
 
 @pytest.mark.parametrize(
@@ -107,34 +107,40 @@ def test_every_failure_falls_back_to_the_in_file_context():
         run(untrained, chunks("pos")),
         run(TokenJudge(Known(MC=float("nan")), RENDERER, 0), chunks("pos")),
     ]
-    assert {(own.outcome, own.tokens, len(own.kept)) for own in selections} == {("fallback", 0, 0)}
-    assert [own.reason[:17] for own in selections] == ["FileNotFoundError", "TimeoutError", *["the legal control"] * 2]
+    assert {(selection.outcome, selection.tokens, len(selection.kept)) for selection in selections} == {
+        ("fallback", 0, 0)
+    }
+    assert [selection.reason[:17] for selection in selections] == [
+        "FileNotFoundError",
+        "TimeoutError",
+        *["the legal control"] * 2,
+    ]
 
 
 @pytest.mark.parametrize("prompt", [{}, FIM])
 @given(st.lists(st.sampled_from(["pos", "neg", "neu"]), max_size=8), st.sampled_from(["positive", "non_negative"]))
 def test_no_negative_chunk_or_control_token_reaches_the_generator(prompt, polarities, keep):
-    own = renderer(cross_file_tokens=100, **prompt)
-    selection = run(Scripted(), chunks(*polarities), own, keep=keep)
-    ids = RequestBuilder(None, own).request(CURSOR, selection.kept, 8).prompt.ids
-    text = own.tokenizer.decode(ids)
+    renderer = make_renderer(cross_file_tokens=100, **prompt)
+    selection = run(Scripted(), chunks(*polarities), renderer, keep=keep)
+    ids = RequestBuilder(None, renderer).request(CURSOR, selection.kept, 8).prompt.ids
+    text = renderer.tokenizer.decode(ids)
     assert "is neg" not in text
     assert keep == "non_negative" or "is neu" not in text
     assert text.count("chunk") == len(selection.kept)
     assert selection.tokens <= 100
-    assert not {own.tokenizer.marker(token) for token in CONTROL_TOKENS} & set(ids)
+    assert not {renderer.tokenizer.marker(token) for token in CONTROL_TOKENS} & set(ids)
 
 
 def test_the_filter_as_its_own_generator_writes_no_control_token():
-    own = renderer(**FIM)
-    model = random_model("llama", own.tokenizer.size)
-    favourite = own.tokenizer.marker("<pos>")
+    renderer = make_renderer(**FIM)
+    model = random_model("llama", renderer.tokenizer.size)
+    favourite = renderer.tokenizer.marker("<pos>")
 
     def prefer(_, __, logits):
         logits[..., favourite] += 100
-        logits[..., own.tokenizer.encode("x")] += 50
+        logits[..., renderer.tokenizer.encode("x")] += 50
 
     model.lm_head.register_forward_hook(prefer)
-    request = RequestBuilder(None, own, is_filter=True).request(CURSOR, chunks("pos"), 3)
-    assert request.prompt.ids[-3:] == list(map(own.tokenizer.marker, ["<pos>", "<EC>", "<fim_middle>"]))
-    assert LocalGenerator(model, own.tokenizer).complete([request])[0].text == "xxx"
+    request = RequestBuilder(None, renderer, is_filter=True).request(CURSOR, chunks("pos"), 3)
+    assert request.prompt.ids[-3:] == list(map(renderer.tokenizer.marker, ["<pos>", "<EC>", "<fim_middle>"]))
+    assert LocalGenerator(model, renderer.tokenizer).complete([request])[0].text == "xxx"

@@ -58,7 +58,7 @@ def test_packed_scores_match_a_plain_pass_for_each_pair(both):
     pairs = [Pair(context, target) for context in contexts]
     expected = [plain_score(plain, pair) for pair in pairs]
     assert fast.score(pairs) == pytest.approx(expected, abs=NATS_A_TOKEN * len(target))
-    assert max(expected) - min(expected) > 1  # the contexts do matter
+    assert max(expected) - min(expected) > 1  # The contexts do matter.
 
 
 @settings(max_examples=10)
@@ -117,7 +117,7 @@ def test_a_tasks_in_file_tokens_are_read_once():
 def test_the_lead_is_written_first_and_is_no_part_of_the_completion():
     generator = LocalGenerator(random_model("llama", TOKENIZER.size), TOKENIZER)
     seen = []
-    request = Request(Prompt([20, 21], lead="."), 3, watch=lambda text: bool(seen.append(text)))
+    request = Request(Prompt([20, 21], healed_text="."), 3, watch=lambda text: bool(seen.append(text)))
     [completion] = generator.complete([request])
     first = max(TOKENIZER.continuing("."), key=lambda token: generator.probabilities([[20, 21]], [token])[0][0])
     assert "." + seen[0] == TOKENIZER.decode([first])

@@ -34,14 +34,16 @@ def identity(folder, server=None, **options):
 
 
 def test_it_scores_and_generates_as_the_local_model_does(copier, server):
-    here, there = (load_generator(identity(copier, own), RUNTIME) for own in (None, server))
+    here, there = (load_generator(identity(copier, host), RUNTIME) for host in (None, server))
     assert there.score(PAIRS) == pytest.approx(here.score(PAIRS), abs=0.002)
     writer = RequestBuilder(identity(copier), identity(copier).renderer(PromptParams()))
     line = "    ban.dix.kon.mux(zan)\n"
     requests = [writer.request(Cursor(line + line[:cut]), [], 4, target="x") for cut in (7, 8, 10)]
     written = there.complete(requests)
-    assert [(own.text, own.tokens) for own in written] == [(own.text, own.tokens) for own in here.complete(requests)]
-    assert written[-1].text[0] in "nx"  # it finishes the word that the cursor is in
+    assert [(completion.text, completion.tokens) for completion in written] == [
+        (completion.text, completion.tokens) for completion in here.complete(requests)
+    ]
+    assert written[-1].text[0] in "nx"  # It finishes the word that the cursor is in.
 
 
 def test_requests_are_concurrent_and_bounded(copier, server):
@@ -93,13 +95,13 @@ def test_a_server_that_ignores_log_probabilities_cannot_label_but_can_generate(c
         identity(copier, server)
     served = identity(copier, server, must_score=False)
     request = RequestBuilder(served, served.renderer(PromptParams())).request(Cursor("    ban.dix.kon\n    ban"), [], 2)
-    there, here = (load_generator(own, RUNTIME).complete([request])[0] for own in (served, identity(copier)))
+    there, here = (load_generator(model, RUNTIME).complete([request])[0] for model in (served, identity(copier)))
     assert there.text == here.text != ""
 
 
 def test_new_weights_under_an_old_name_are_noticed_and_a_restart_is_not(copier, server, tmp_path):
     first = identity(copier, server)
-    for parameter in server.model.parameters():  # as another kernel's rounding would
+    for parameter in server.model.parameters():  # Another kernel's rounding would do the same.
         parameter.data = parameter.data.bfloat16().float()
     assert identity(copier, server).probes != first.probes
     assert identity(copier, server, known=first).fingerprint == first.fingerprint
@@ -123,5 +125,5 @@ def test_the_control_token_judge_runs_on_a_server_that_holds_its_weights(trained
         for loaded in (load(), load(f"runtime.judge_server={server.url}"))
     )
     assert len(there.decisions) == len(example.candidates)
-    for one, other in zip(here.decisions, there.decisions, strict=True):
-        assert other.probabilities == pytest.approx(one.probabilities, abs=0.05)
+    for local, remote in zip(here.decisions, there.decisions, strict=True):
+        assert remote.probabilities == pytest.approx(local.probabilities, abs=0.05)

@@ -38,7 +38,7 @@ def completions(folder, server=None):
     model = resolve_generator(params, "left_to_right", RUNTIME, must_score=False)
     writer, generator = RequestBuilder(model, model.renderer(PromptParams())), load_generator(model, RUNTIME)
     requests = [writer.request(Cursor(f"x = {number}\nreturn "), [], 3) for number in range(12)]
-    assert len(generator.tokenizer.continuing(requests[0].prompt.lead)) > 3000
+    assert len(generator.tokenizer.continuing(requests[0].prompt.healed_text)) > 3000
     return [done.text for done in generator.complete(requests)]
 
 

@@ -2,7 +2,7 @@ from itertools import pairwise
 
 from hypothesis import given
 from hypothesis import strategies as st
-from support.generators import FIM, renderer
+from support.generators import FIM, make_renderer
 
 from codefilter.repository.cursor import Cursor
 from codefilter.repository.egress import clear
@@ -21,7 +21,7 @@ def test_wherever_a_file_is_cut_its_pieces_join_to_the_masked_file(cuts):
 
 
 def test_no_part_of_a_prompt_holds_a_secret():
-    prompts = renderer(**FIM)
+    prompts = make_renderer(**FIM)
     frame = prompts.frame(Cursor(f"{CODE}password = '", f"'\n{CODE}", f"{TOKEN}.py"))
     [pair] = prompts.pairs(frame, [[Chunk(f"{TOKEN}.py", 1, 4, CODE)]], "Summer2024!prod")
     assert "a1B2" not in prompts.tokenizer.decode(pair.context)

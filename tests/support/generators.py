@@ -19,7 +19,7 @@ def plain_tokenizer(markers=(*MARKERS, *CONTROL_TOKENS)):
     return PlainTokenizer.from_transformers(tiny_tokenizer(markers))
 
 
-def renderer(**prompt):
+def make_renderer(**prompt):
     form = FORMATS["starcoder" if prompt.get("mode") == "fim" else "none"]
     return Renderer(plain_tokenizer(), form, PromptParams(**prompt), context=2048)
 

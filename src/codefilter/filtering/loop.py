@@ -28,12 +28,12 @@ class Decision:
 @dataclass
 class Selection:
     outcome: Outcome = "fallback"
-    decisions: list[Decision] = field(default_factory=list)  # of the candidates that were judged, in rank order
-    needs_more: list[float] = field(default_factory=list)  # at the start, then after each positive
-    tokens: int = 0  # of the kept chunks, as the generator reads them
-    timings: dict[str, float] = field(default_factory=lambda: {"retrieve": 0.0, "judge": 0.0})  # in seconds
+    decisions: list[Decision] = field(default_factory=list)  # They are in rank order, as far as judging went.
+    needs_more: list[float] = field(default_factory=list)  # It is asked at the start, then after each positive.
+    tokens: int = 0  # The generator reads this many for the kept chunks.
+    timings: dict[str, float] = field(default_factory=lambda: {"retrieve": 0.0, "judge": 0.0})  # These are seconds.
     cost: Cost = field(default_factory=Cost)
-    reason: str | None = None  # for a fallback; it never quotes source text
+    reason: str | None = None  # A fallback says why. It never quotes source text.
 
     @property
     def kept(self) -> list[Chunk]:
@@ -48,10 +48,10 @@ class Selection:
     def from_json(cls, document: Mapping[str, Any]) -> "Selection":
         decisions = []
         for entry in map(dict, document["chunks"]):
-            verdict = [entry.pop(name) for name in ("probabilities", "polarity", "kept")]
-            decisions.append(Decision(Chunk(**entry), *verdict))
-        plain = {name: value for name, value in document.items() if name not in ("chunks", "cost")}
-        return cls(decisions=decisions, cost=Cost(**document["cost"]), **plain)
+            decided = [entry.pop(name) for name in ("probabilities", "polarity", "kept")]
+            decisions.append(Decision(Chunk(**entry), *decided))
+        others = {name: value for name, value in document.items() if name not in ("chunks", "cost")}
+        return cls(decisions=decisions, cost=Cost(**document["cost"]), **others)
 
 
 def admit(

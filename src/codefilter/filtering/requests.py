@@ -1,4 +1,4 @@
-"""What a generator is asked, once the filter has chosen."""
+"""Building a generator's request from a cursor and the kept chunks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class RequestBuilder:
         if self.is_filter and frame.middle:
             prompt = Prompt(ControlPrompts(renderer, frame).for_infilling(chunks))
             reference = Pair(prompt.ids, reference.target)
-        room = renderer.context - len(prompt.ids) - len(prompt.lead) - 1
+        room = renderer.context - len(prompt.ids) - len(prompt.healed_text) - 1
         return Request(
             prompt,
             max(min(max_new_tokens, room), 1),

@@ -13,21 +13,21 @@ class Decoding:
         self.ids: Ids = []
         self.finish_reason: Literal["stop", "length"] | None = None
         self._written = ""
-        self._lead_tokens = 0
+        self._healed_tokens = 0
 
     @property
     def text(self) -> str:
         # A character whose bytes have not all come is held back.
-        return self._written[len(self.request.prompt.lead) :].rstrip("\ufffd")
+        return self._written[len(self.request.prompt.healed_text) :].rstrip("\ufffd")
 
     @property
     def tokens(self) -> int:
-        return len(self.ids) - self._lead_tokens
+        return len(self.ids) - self._healed_tokens
 
     def allowed(self) -> Ids | None:
-        """While the prompt's lead is being written, the only tokens that may come next."""
-        owed = self.request.prompt.lead[len(self._written) :]
-        return self._tokenizer.continuing(owed) if owed else None
+        """During token healing, the only tokens that may come next."""
+        remaining = self.request.prompt.healed_text[len(self._written) :]
+        return self._tokenizer.continuing(remaining) if remaining else None
 
     def add(self, token: int) -> None:
         if token in self._tokenizer.reserved or token == self._tokenizer.eos:
@@ -35,18 +35,18 @@ class Decoding:
             return
         self.ids.append(token)
         self._written = self._tokenizer.decode(self.ids)
-        if len(self._written) <= len(self.request.prompt.lead):
-            self._lead_tokens += 1
+        if len(self._written) <= len(self.request.prompt.healed_text):
+            self._healed_tokens += 1
         if self.request.watch and self.request.watch(self.text):
             self.finish_reason = "stop"
         elif self.tokens >= self.request.max_new_tokens:
             self.finish_reason = "length"
 
     def add_text(self, text: str, finish_reason: str | None) -> None:
-        """From a server that sends text, and has been given the lead."""
-        self._written = (self._written or self.request.prompt.lead) + text
+        """From a server that sends text, whose prompt still held the healed text."""
+        self._written = (self._written or self.request.prompt.healed_text) + text
         self.ids += self._tokenizer.encode(text)
-        if (stop := find_stop(self._written, self.request.stops, len(self.request.prompt.lead))) is not None:
+        if (stop := find_stop(self._written, self.request.stops, len(self.request.prompt.healed_text))) is not None:
             self._written, self.finish_reason = self._written[:stop], "stop"
         elif self.request.watch and self.request.watch(self.text):
             self.finish_reason = "stop"

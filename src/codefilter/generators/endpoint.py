@@ -16,8 +16,8 @@ from codefilter.runtime.proxies import proxy_for
 
 KEY_VARIABLE = "CODEFILTER_API_KEY"
 BACK_OFF_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0)
-TIMEOUT = httpx.Timeout(300, connect=5)  # a long prompt may wait in a busy server's queue
-PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+TIMEOUT = httpx.Timeout(300, connect=5)  # A long prompt may wait in a busy server's queue.
+RETRYABLE_STATUSES = {408, 429, 500, 502, 503, 504}
 
 
 class RefusedError(InputError):
@@ -27,14 +27,14 @@ class RefusedError(InputError):
 class Endpoint:
     """It belongs to the event loop that first uses it. A server's error text is never shown: it may quote a prompt."""
 
-    def __init__(self, url: str, at_once: int, retries: bool = True) -> None:
+    def __init__(self, url: str, max_concurrency: int, retries: bool = True) -> None:
         self.url = url
         self._waits = BACK_OFF_SECONDS if retries else ()
-        self._slots = asyncio.Semaphore(at_once)
+        self._semaphore = asyncio.Semaphore(max_concurrency)
         key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"{KEY_VARIABLE} holds characters that a header cannot carry.")
-        limits = httpx.Limits(max_connections=at_once, max_keepalive_connections=at_once)
+        limits = httpx.Limits(max_connections=max_concurrency, max_keepalive_connections=max_concurrency)
         self._client = httpx.AsyncClient(
             base_url=url,
             headers={"Authorization": f"Bearer {key}"} if key else {},
@@ -55,7 +55,8 @@ class Endpoint:
         async with self._response(path, body, stream=True) as response:
             try:
                 pending = b""
-                async for received in response.aiter_bytes():  # httpx's own lines also end at U+2028, inside JSON
+                # Lines are split here, since httpx also splits at U+2028, inside JSON.
+                async for received in response.aiter_bytes():
                     *lines, pending = (pending + received).split(b"\n")
                     for data in (line[5:].strip() for line in lines if line.startswith(b"data:")):
                         if data != b"[DONE]":
@@ -65,7 +66,7 @@ class Endpoint:
 
     @asynccontextmanager
     async def _response(self, path: str, body: Mapping[str, Any] | None, stream: bool) -> AsyncIterator[httpx.Response]:
-        async with self._slots:
+        async with self._semaphore:
             request = self._client.build_request("GET" if body is None else "POST", path, json=body)
             response = await self._send(request, stream)
             try:
@@ -78,11 +79,11 @@ class Endpoint:
         while True:
             try:
                 response = await self._client.send(request, stream=stream)
-            except SOCKSError:  # httpx lets it through
+            except SOCKSError:  # This one is not wrapped by httpx.
                 raise CodeFilterError(f"The proxy for {self.url} does not answer as a SOCKS 5 proxy does.") from None
             except httpx.RequestError as error:
                 problem = type(error).__name__
-                if isinstance(error, httpx.ReadTimeout):  # that wait was long enough
+                if isinstance(error, httpx.ReadTimeout):  # That wait was long enough.
                     waits = iter(())
             else:
                 if response.is_success:
@@ -91,7 +92,7 @@ class Endpoint:
                 problem = f"{response.status_code} {httpx.codes.get_reason_phrase(response.status_code)}"
                 if response.status_code in (401, 403):
                     raise InputError(f"The server {self.url} answered {problem}: put its key in {KEY_VARIABLE}.")
-                if response.status_code not in PASSING_STATUSES:
+                if response.status_code not in RETRYABLE_STATUSES:
                     raise RefusedError(f"The server {self.url} answered {problem} for {request.url.path}; see its log.")
             if (wait := next(waits, None)) is None:
                 raise CodeFilterError(f"The server {self.url} is not answering ({problem}).")

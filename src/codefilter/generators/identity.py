@@ -22,24 +22,24 @@ from codefilter.secrets.masking import mask_secrets
 
 DESCRIPTION_FILES = ["config.json", "*.index.json", "*token*.json", "vocab.json", "merges.txt", "tokenizer.model"]
 WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
-DEFAULT_CONTEXT = 8192  # for a model that states no limit
+DEFAULT_CONTEXT = 8192  # It applies to a model that states no limit.
 
 
 class ModelIdentity(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     model: str
-    revision: str  # a hub's commit, or the hash of a folder's weights
+    revision: str  # It is a hub's commit, or the hash of a folder's weights.
     is_folder: bool
     tokenizer: str
     format: str
     precision: Literal["bf16", "fp32"]
-    backend: str  # cpu, cuda, vllm, or openai for any other server: scores differ a little between them
+    backend: str  # It is cpu, cuda, vllm, or openai for any other server. Their scores differ a little.
     context: int
     parameters: int
     server: str | None = None
     served_name: str | None = None
-    probes: list[float] = []  # a server's scores on fixed texts, since its weights cannot be hashed
+    probes: list[float] = []  # A server's weights cannot be hashed, so its scores on fixed texts stand in.
 
     @property
     def fingerprint(self) -> str:
@@ -54,7 +54,7 @@ class ModelIdentity(BaseModel):
     def _has_tokenizer_of(self, other: "ModelIdentity") -> bool:
         """What release 0.1.0 stored holds the fingerprint of the tokenizer as transformers rebuilt it."""
         if self.tokenizer == other.tokenizer or (not self.is_folder and self.revision == other.revision):
-            return True  # a hub's commit pins the tokenizer's files too
+            return True  # A hub's commit pins the tokenizer's files too.
         try:
             folder = self.folder()
             return {self.tokenizer, other.tokenizer} <= _fingerprints(folder, read_tokenizer(folder).fingerprint)
@@ -161,9 +161,9 @@ def _download(name: str, revision: str | None, with_weights: bool) -> Path:
 
     try:
         if isinstance(try_to_load_from_cache(name, "config.json", revision=revision), str):
-            disable_progress_bars()  # they would only count files that are already here
+            disable_progress_bars()  # They would only count files that are already here.
         for weights in WEIGHT_FILES:
-            patterns = DESCRIPTION_FILES + [weights] * with_weights
+            patterns = [*DESCRIPTION_FILES, weights] if with_weights else DESCRIPTION_FILES
             folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"))
             if not with_weights or any(folder.glob(weights)):
                 break
@@ -178,7 +178,7 @@ def _weight_files(folder: Path) -> list[Path]:
 
 def _count_parameters(weights: Path) -> int:
     if weights.suffix != ".safetensors":
-        return weights.stat().st_size // 2  # near enough to plan memory and time
+        return weights.stat().st_size // 2  # That is near enough to plan memory and time.
     with weights.open("rb") as file:
         header = json.loads(file.read(min(*struct.unpack("<Q", file.read(8)), weights.stat().st_size)))
     return sum(math.prod(entry["shape"]) for entry in header.values() if "shape" in entry)

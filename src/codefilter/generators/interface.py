@@ -17,7 +17,7 @@ class Request:
     # Scored in the same pass as the prompt, which it nearly shares. It has no effect on the completion.
     reference: Pair | None = None
     banned: tuple[int, ...] = ()
-    stops: tuple[str, ...] = ()  # the format's special tokens, for a server that answers in text
+    stops: tuple[str, ...] = ()  # A server that answers in text may write out the format's special tokens.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Completion:
     tokens: int
     finish_reason: Literal["stop", "length"]
     prefill_seconds: float
-    decode_seconds: float  # this request's share of its batch
+    decode_seconds: float  # It is this request's share of its batch.
     reference_log_likelihood: float | None = None
 
 

@@ -18,7 +18,7 @@ from codefilter.runtime.parallel import is_on_cluster, map_in_threads, map_shard
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
 
-SHARDS_A_CHECK, SECONDS_A_CHECK = 32, 30
+SHARDS_PER_CHECK, SECONDS_PER_CHECK = 32, 30
 
 
 def resolve_generator(
@@ -63,19 +63,17 @@ def map_with_generator(
         return
     workers = runtime.workers or hardware.model_workers(runtime.device, identity.parameters, identity.precision)
     threads = None if is_on_cluster() else max(usable_cores() // workers, 1)
-    placement = _Placement(identity.model_dump_json(), runtime.model_dump_json(), threads)
+    config = _WorkerConfig(identity.model_dump_json(), runtime.model_dump_json(), threads)
     try:
-        yield from map_shards(
-            partial(_call, function, placement), shards, workers, needs_gpu=identity.backend == "cuda"
-        )
+        yield from map_shards(partial(_call, function, config), shards, workers, needs_gpu=identity.backend == "cuda")
     finally:
-        _resident.cache_clear()
+        _worker_generator.cache_clear()
 
 
 def probe_in_a_worker(identity: ModelIdentity, runtime: RuntimeParams) -> list[float]:
-    """One may already hold the model."""
-    [answers] = map_with_generator(_probe, [None], identity, runtime)
-    return answers
+    """In a worker, since one may already hold the model."""
+    [probes] = map_with_generator(_probe, [None], identity, runtime)
+    return probes
 
 
 def _probe(generator: Generator, _: None) -> list[float]:
@@ -92,37 +90,37 @@ def _map_served(
     from codefilter.generators.remote import RemoteGenerator
 
     generator = RemoteGenerator.connect(identity, runtime)
-    held: list[Result] = []
+    pending: list[Result] = []
     checked = time.monotonic()
     for result in map_in_threads(partial(function, generator), shards, runtime.requests):
-        held.append(result)
-        if len(held) >= SHARDS_A_CHECK or time.monotonic() - checked > SECONDS_A_CHECK:
+        pending.append(result)
+        if len(pending) >= SHARDS_PER_CHECK or time.monotonic() - checked > SECONDS_PER_CHECK:
             generator.require(identity)
-            yield from held
-            held, checked = [], time.monotonic()
+            yield from pending
+            pending, checked = [], time.monotonic()
     generator.require(identity)
-    yield from held
+    yield from pending
 
 
 @dataclass(frozen=True)
-class _Placement:
+class _WorkerConfig:
     identity: str
     runtime: str
     threads: int | None  # None on a cluster, which sets its workers' threads
 
 
-def _call(function: Callable[[Generator, Shard], Result], placement: _Placement, shard: Shard) -> Result:
-    return function(_resident(placement), shard)
+def _call(function: Callable[[Generator, Shard], Result], config: _WorkerConfig, shard: Shard) -> Result:
+    return function(_worker_generator(config), shard)
 
 
 @lru_cache(maxsize=1)
-def _resident(placement: _Placement) -> Generator:
+def _worker_generator(config: _WorkerConfig) -> Generator:
     """A worker loads its model for its first shard, and keeps it."""
     import torch
 
-    identity = ModelIdentity.model_validate_json(placement.identity)
-    if placement.threads:
-        torch.set_num_threads(min(placement.threads, torch.get_num_threads()))
+    identity = ModelIdentity.model_validate_json(config.identity)
+    if config.threads:
+        torch.set_num_threads(min(config.threads, torch.get_num_threads()))
     elif identity.is_folder and folder_revision(identity.folder()) != identity.revision:
         raise InputError(f"{identity.model} holds other weights on the node {socket.gethostname()}.")
-    return load_generator(identity, RuntimeParams.model_validate_json(placement.runtime))
+    return load_generator(identity, RuntimeParams.model_validate_json(config.runtime))

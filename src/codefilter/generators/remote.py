@@ -68,7 +68,7 @@ def identify_served(
             raise
         probes = []
     if known and answers_alike(probes, known.probes):
-        probes = known.probes  # a restart moves the scores a little, and must not look like a new model
+        probes = known.probes  # A restart moves the scores a little, and must not look like a new model.
     served = {
         "server": params.server,
         "served_name": name,
@@ -103,7 +103,7 @@ def _wait_for_all(calls: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:
         tasks = list(map(asyncio.create_task, calls))
         try:
             return await asyncio.gather(*tasks)
-        finally:  # after one failure, the others need not go through their own retries
+        finally:  # After one failure, the others need not go through their own retries.
             for task in tasks:
                 task.cancel()
 

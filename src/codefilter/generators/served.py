@@ -20,8 +20,8 @@ COMPLETIONS = "/v1/completions"
 SAMPLE_TEXT = "def größe(self, x=0):\n\treturn x ** 2  # 漢字\n"
 # Every setting that a server might otherwise take from the model's own generation config.
 GREEDY = {"temperature": 0, "top_p": 1, "repetition_penalty": 1, "frequency_penalty": 0, "presence_penalty": 0}
-MAX_ALLOWED_TOKENS = 1024  # with more `allowed_token_ids`, vLLM's engine dies, and every user's requests with it
-MAX_LOGPROBS = 20  # vLLM refuses a request for more, unless it was started with another --max-logprobs
+MAX_ALLOWED_TOKENS = 1024  # With more `allowed_token_ids`, vLLM's engine dies, and every user's requests with it.
+MAX_LOGPROBS = 20  # VLLM refuses a request for more, unless it was started with another --max-logprobs.
 
 
 class ServedModel:
@@ -42,27 +42,27 @@ class ServedModel:
             raise InputError(f"{self.name} on {self.endpoint.url} has another tokenizer than the model named here.")
 
     async def score(self, pair: Pair) -> float:
-        reply = await self._ask(pair.context + pair.target, prompt_logprobs=0)
-        with self._needing("prompt log-probabilities (prompt_logprobs), so it cannot label"):
+        reply = await self._post(pair.context + pair.target, prompt_logprobs=0)
+        with self._requiring("prompt log-probabilities (prompt_logprobs), so it cannot label"):
             entries = reply["choices"][0]["prompt_logprobs"][len(pair.context) :]
             return float(sum(entry[str(token)]["logprob"] for entry, token in zip(entries, pair.target, strict=True)))
 
     async def probabilities(self, context: Ids, tokens: Ids) -> list[float]:
         # `allowed_token_ids` would not do: with it, the log-probabilities are still those of the raw top k.
-        reply = await self._ask(context, logprobs=1, logprob_token_ids=tokens, return_tokens_as_token_ids=True)
-        with self._needing("log-probabilities of given tokens (logprob_token_ids), so it cannot judge"):
-            given = reply["choices"][0]["logprobs"]["top_logprobs"][0]
-            return [math.exp(given[f"token_id:{token}"]) for token in tokens]
+        reply = await self._post(context, logprobs=1, logprob_token_ids=tokens, return_tokens_as_token_ids=True)
+        with self._requiring("log-probabilities of given tokens (logprob_token_ids), so it cannot judge"):
+            logprobs = reply["choices"][0]["logprobs"]["top_logprobs"][0]
+            return [math.exp(logprobs[f"token_id:{token}"]) for token in tokens]
 
     async def complete(self, request: Request) -> Completion:
         started = time.perf_counter()
         decoding = Decoding(request, self.tokenizer)
-        first_token = await (self._write_ids if self.is_vllm else self._write_text)(decoding) or time.perf_counter()
+        first_token = await (self._decode_ids if self.is_vllm else self._decode_text)(decoding) or time.perf_counter()
         seconds = first_token - started, time.perf_counter() - first_token
         reference = await self.score(request.reference) if request.reference and self.is_vllm else None
         return Completion(decoding.text, decoding.tokens, decoding.finish_reason or "stop", *seconds, reference)
 
-    async def _write_ids(self, decoding: Decoding) -> float | None:
+    async def _decode_ids(self, decoding: Decoding) -> float | None:
         """Token for token what a local model would write. Returns when the first one came."""
         request, first_token = decoding.request, None
         while not decoding.finish_reason and (allowed := decoding.allowed()):
@@ -88,19 +88,19 @@ class ServedModel:
         """
         settings = {"allowed_token_ids": sorted(allowed)[:MAX_ALLOWED_TOKENS], "return_token_ids": True}
         if len(allowed) > MAX_ALLOWED_TOKENS:
-            with suppress(RefusedError), self._needing("log-probabilities"):  # the server's own pick will do instead
-                reply = await self._ask(context, logprobs=MAX_LOGPROBS, return_tokens_as_token_ids=True, **settings)
+            with suppress(RefusedError), self._requiring("log-probabilities"):  # The server's own pick will do instead.
+                reply = await self._post(context, logprobs=MAX_LOGPROBS, return_tokens_as_token_ids=True, **settings)
                 top = reply["choices"][0]["logprobs"]["top_logprobs"][0]
                 logprobs = {int(name.removeprefix("token_id:")): logprob for name, logprob in top.items()}
                 return max(sorted(logprobs.keys() & allowed), key=logprobs.__getitem__)
-        reply = await self._ask(context, **settings)
-        with self._needing("token ids (return_token_ids)"):
+        reply = await self._post(context, **settings)
+        with self._requiring("token ids (return_token_ids)"):
             return int(reply["choices"][0]["token_ids"][0])
 
-    async def _write_text(self, decoding: Decoding) -> float | None:
-        """Such a server cannot be held to the prompt's lead, so the lead stays in the prompt."""
+    async def _decode_text(self, decoding: Decoding) -> float | None:
+        """Such a server cannot constrain tokens, so there is no token healing."""
         request, first_token = decoding.request, None
-        ids = request.prompt.ids + self.tokenizer.encode(request.prompt.lead)
+        ids = request.prompt.ids + self.tokenizer.encode(request.prompt.healed_text)
         # llama.cpp writes a special token as no text at all, and goes on, unless it is asked to preserve it.
         settings = {"max_tokens": request.max_new_tokens, "preserved_tokens": request.stops}
         async with aclosing(self._stream(ids, request, settings)) as choices:
@@ -124,12 +124,12 @@ class ServedModel:
         if not finished:
             raise CodeFilterError(f"The server {self.endpoint.url} ended a completion without finishing it.")
 
-    async def _ask(self, ids: Ids, **settings: Any) -> Any:
+    async def _post(self, ids: Ids, **settings: Any) -> Any:
         body = {"model": self.name, "prompt": ids, "max_tokens": 1, **GREEDY, **settings}
         return await self.endpoint.call(COMPLETIONS, body)
 
     @contextmanager
-    def _needing(self, what: str) -> Iterator[None]:
+    def _requiring(self, what: str) -> Iterator[None]:
         try:
             yield
         except (LookupError, TypeError, ValueError):
@@ -139,6 +139,6 @@ class ServedModel:
 async def served_models(endpoint: Endpoint) -> dict[str, dict[str, Any]]:
     """What the server says of each model that it holds, by name."""
     listed = (await endpoint.call("/v1/models")).get("data")
-    if not (isinstance(listed, list) and listed and all(isinstance(one, dict) and "id" in one for one in listed)):
+    if not (isinstance(listed, list) and listed and all(isinstance(model, dict) and "id" in model for model in listed)):
         raise InputError(f"The server {endpoint.url} lists no model under /v1/models.")
     return {str(model["id"]): model for model in listed}

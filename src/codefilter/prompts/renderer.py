@@ -18,23 +18,25 @@ from codefilter.repository.cursor import Cursor
 from codefilter.repository.egress import clear
 from codefilter.retrieval.chunks import Chunk
 
-ROOM_FOR_COMPLETION = 160  # tokens of the model's context that chunks never take
+ROOM_FOR_COMPLETION = 160  # Chunks never take these tokens of the model's context.
 MAX_PATH_CHARACTERS = 200
-SECRET_CONTEXT = 400  # characters beside a text that may say that it is a secret
+SECRET_CONTEXT = 400  # This many characters beside a text may show that it is a secret.
 
 
 @dataclass(frozen=True)
 class Pair:
+    """A target whose likelihood is wanted, and the tokens before it."""
+
     context: Ids
     target: Ids
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """The model must write `lead` first: it is the end of the prefix, and no part of the completion."""
+    """With token healing, the prefix's last token is left out, and the model must write `healed_text` first."""
 
     ids: Ids
-    lead: str = ""
+    healed_text: str = ""
 
 
 @dataclass(frozen=True)
@@ -114,15 +116,15 @@ class Renderer:
         return self._assemble(frame, chunks, held_back=0)
 
     def prompt(self, frame: Frame, chunks: Sequence[Chunk]) -> Prompt:
-        """The ids to generate from. The prefix's last token is left to the model, which may want a longer one."""
-        lead = self.tokenizer.decode(frame.body[-1:]) if frame.open_text else ""
-        if "\ufffd" in lead:  # a part of a character cannot be written as text
-            lead = ""
-        return Prompt(self._assemble(frame, chunks, held_back=1 if lead else 0), lead)
+        """The ids to generate from, with token healing: the model may replace the last token by a longer one."""
+        healed_text = self.tokenizer.decode(frame.body[-1:]) if frame.open_text else ""
+        if "\ufffd" in healed_text:  # A part of a character cannot be written as text.
+            healed_text = ""
+        return Prompt(self._assemble(frame, chunks, held_back=1 if healed_text else 0), healed_text)
 
     def _assemble(self, frame: Frame, chunks: Sequence[Chunk], held_back: int) -> Ids:
         head, body = frame.head, frame.body[: len(frame.body) - held_back]
-        if not head and not body:  # a model predicts nothing from nothing
+        if not head and not body:  # A model predicts nothing from nothing.
             head = [self.tokenizer.bos if self.tokenizer.bos is not None else self.tokenizer.eos or 0]
         if self.params.placement == "after_suffix":
             return head + body + [token for chunk in chunks for token in self.chunk_ids(chunk)] + frame.middle
@@ -137,8 +139,8 @@ class Renderer:
             room = max(limit - len(self._fill(self.format.other_file, fields)) - 1, 1)
             return self._fill(self.format.other_file, {**fields, "code": self.tokenizer.head(text, room)})
         mark = (language_of(path) or PYTHON).line_comment
-        lines = [f"Path: {_one_line(path)}"] * bool(path) + split_lines(text)
-        opening = "\n" if placement == "after_suffix" else ""  # the suffix may stop inside a line
+        lines = [f"Path: {_one_line(path)}", *split_lines(text)] if path else split_lines(text)
+        opening = "\n" if placement == "after_suffix" else ""  # The suffix may stop inside a line.
         comment = opening + "".join(f"{mark} {line}".rstrip() + "\n" for line in lines)
         return self.tokenizer.encode(self.tokenizer.head(comment, limit - 1).removesuffix("\n") + "\n")
 

@@ -17,7 +17,7 @@ from codefilter.runtime.storage import digest, read_json, write_json
 Ids = list[int]
 
 TOKENIZER_FILE = "tokenizer.json"
-MAX_CHARACTERS_PER_TOKEN = 32  # bounds how much of a long text is encoded to find its first or last tokens
+MAX_CHARACTERS_PER_TOKEN = 32  # It bounds how much of a long text is encoded to find its first or last tokens.
 
 
 class PlainTokenizer:
@@ -26,7 +26,7 @@ class PlainTokenizer:
     def __init__(self, definition: dict[str, Any], bos: int | None, eos: int | None, adds_bos: bool) -> None:
         self.definition, self.bos, self.eos, self.adds_bos = definition, bos, eos, adds_bos
         self._backend = Tokenizer.from_str(json.dumps(definition))
-        self._backend.encode_special_tokens = True  # that is, encode them as the text they are
+        self._backend.encode_special_tokens = True  # This encodes them as plain text.
         added = self._backend.get_added_tokens_decoder()
         self.reserved = frozenset(number for number, token in added.items() if token.special)
         self.size: int = self._backend.get_vocab_size()
@@ -36,7 +36,7 @@ class PlainTokenizer:
         """A model's `tokenizer.json` as it is. transformers rebuilds it from a class, which may split otherwise."""
         try:
             backend = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
-        except Exception as error:  # the library has no narrower one
+        except Exception as error:  # The library has no narrower one.
             raise ValueError(f"its {TOKENIZER_FILE} cannot be read: {error}") from None
         files = [folder / name for name in ("config.json", "tokenizer_config.json", "special_tokens_map.json")]
         config, settings, names = (_read_if_there(path) for path in files)
@@ -53,7 +53,7 @@ class PlainTokenizer:
 
     @classmethod
     def _from_backend(cls, backend: Tokenizer, bos: int | None, eos: int | None) -> "PlainTokenizer":
-        if not backend.encode("a", add_special_tokens=False).ids:  # transformers makes an empty one without files
+        if not backend.encode("a", add_special_tokens=False).ids:  # Without files, transformers makes an empty one.
             raise ValueError("it has no tokenizer files")
         definition = json.loads(backend.to_str())
         for token in definition["added_tokens"]:
@@ -125,12 +125,12 @@ class PlainTokenizer:
         whole_lines = end.partition("\n")[2]
         return end if end == text or 2 * len(whole_lines) < len(end) else whole_lines
 
-    def continuing(self, lead: str) -> Ids:
-        """The tokens with which text that starts with `lead` can start."""
-        texts, numbers = self._by_text
-        spans = [(lead[:length], lead[:length] + "\0") for length in range(1, len(lead))]
-        spans.append((lead, lead + "\U0010ffff"))
-        return [n for low, high in spans for n in numbers[bisect_left(texts, low) : bisect_left(texts, high)]]
+    def continuing(self, text: str) -> Ids:
+        """For token healing: the tokens that start with `text`, or that `text` starts with."""
+        texts, ids = self._by_text
+        spans = [(text[:length], text[:length] + "\0") for length in range(1, len(text))]
+        spans.append((text, text + "\U0010ffff"))
+        return [token for low, high in spans for token in ids[bisect_left(texts, low) : bisect_left(texts, high)]]
 
     @cached_property
     def _by_text(self) -> tuple[list[str], Ids]:
@@ -140,7 +140,7 @@ class PlainTokenizer:
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
     """How many tokens two sequences start with in common."""
-    differing = (place for place, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    differing = (index for index, (left, right) in enumerate(zip(first, second, strict=False)) if left != right)
     return next(differing, min(len(first), len(second)))
 
 

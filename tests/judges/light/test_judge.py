@@ -36,7 +36,10 @@ def test_any_text_gets_probabilities(judge, prefix, path, texts):
     session, candidates = judge.start(Cursor(prefix, path=path)), [Chunk.given(path, text) for text in texts]
     given = session.polarity(candidates[:1], candidates, len(candidates) - 1)
     assert sum(given.values()) == pytest.approx(1)
-    assert all(0 <= own <= 1 for own in (*given.values(), session.needs_more([]), session.needs_more(candidates[:1])))
+    assert all(
+        0 <= probability <= 1
+        for probability in (*given.values(), session.needs_more([]), session.needs_more(candidates[:1]))
+    )
 
 
 def test_a_chunk_is_worth_less_once_its_twin_is_kept(trained, judge):

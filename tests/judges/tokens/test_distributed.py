@@ -43,21 +43,23 @@ def test_two_processes_train_what_one_does_though_they_are_killed_on_the_way(tra
     together = prepared(trained, tmp_path / "together", *spread)
 
     process = subprocess.Popen([together.state / "stage", "train"], cwd=together.root)
-    deadline = time.monotonic() + 300  # processes that wait for each other would hang the whole suite
+    deadline = time.monotonic() + 300  # Processes that wait for each other would hang the whole suite.
     while not any(together.checkpoints.glob("*/checkpoint-[5-9]/whole")):
         if time.monotonic() > deadline:
             process.kill()
         assert process.poll() is None
         time.sleep(0.01)
     workers = psutil.Process(process.pid).children()
-    listening = {own.laddr.ip for worker in workers for own in worker.net_connections() if own.status == "LISTEN"}
+    listening = {
+        socket.laddr.ip for worker in workers for socket in worker.net_connections() if socket.status == "LISTEN"
+    }
     process.kill()
     assert listening <= {"127.0.0.1", "::1"}
-    assert all(own.status() == "zombie" for own in psutil.wait_procs(workers, timeout=10)[1])
+    assert all(worker.status() == "zombie" for worker in psutil.wait_procs(workers, timeout=10)[1])
 
     run_stages(together, "train", "train")
     assert "Resuming from checkpoint-" in capfd.readouterr().err
     assert losses(together) == pytest.approx(losses(alone), rel=2e-3)
     assert losses(alone)[-1] < losses(alone)[0]
-    folders = [own.trained / "tokens" for own in (alone, together)]
+    folders = [workspace.trained / "tokens" for workspace in (alone, together)]
     assert float(subprocess.check_output([sys.executable, "-c", COMPARE, *folders])) < 1e-4

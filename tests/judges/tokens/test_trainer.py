@@ -33,10 +33,10 @@ def planted(seed):
     needy = draws.random() < 0.7
     polarities = [*draws.choices(list(SIGNS) if needy else ["neg", "neu"], k=3), "pos" if needy else "neu"]
     draws.shuffle(polarities)
-    texts = [" ".join(draws.sample([SIGNS[own], *draws.sample(WORDS, 3)], 4)) for own in polarities]
+    texts = [" ".join(draws.sample([SIGNS[polarity], *draws.sample(WORDS, 3)], 4)) for polarity in polarities]
     prefix = f"{draws.choice(WORDS)} {draws.choice(WORDS) if needy else 'Path'} {draws.choice(WORDS)}\n"
     task = Task(str(seed), "repository", "train", "line", "a.py", prefix, draws.choice(WORDS), "\n")
-    return Example(task, [Chunk("", 1, 1, text) for text in texts], [Label(own, 1.0) for own in polarities])
+    return Example(task, [Chunk("", 1, 1, text) for text in texts], [Label(polarity, 1.0) for polarity in polarities])
 
 
 def job_for(model, tmp_path, prompt=None, minutes=5, **train):
@@ -56,16 +56,16 @@ def test_it_learns_a_planted_rule(tmp_path, prompt):
 
     model = load_generator(job.base.model_copy(update={"model": str(tmp_path / "tokens")}), job.runtime)
     judge = load(JudgeConfig("tokens", tmp_path / "tokens", job.prompt, Policy(), job.base, model))
-    unseen, truths, said, stopped = list(map(planted, range(1000, 1060))), [], [], []
+    unseen, labels, predicted, stopped = list(map(planted, range(1000, 1060))), [], [], []
     for example in unseen:
         retrieve = lambda _, example=example: example.candidates  # noqa: E731
         selection = admit(example.task.cursor, retrieve, judge, Policy(thresholds=Thresholds(more=0)), judge.renderer)
-        truths += [label.polarity for label in example.labels]
-        said += [decision.polarity for decision in selection.decisions]
+        labels += [label.polarity for label in example.labels]
+        predicted += [decision.polarity for decision in selection.decisions]
         stopped.append(
             admit(example.task.cursor, retrieve, judge, Policy(), judge.renderer).outcome == "enough_at_start"
         )
-    assert min(f1_score(truths, said, average=None)) >= 0.9
+    assert min(f1_score(labels, predicted, average=None)) >= 0.9
     assert f1_score([not example.having("pos") for example in unseen], stopped) >= 0.9
 
 
@@ -121,10 +121,12 @@ def test_training_resumes_from_its_last_whole_checkpoint(tmp_path, fim_model, mo
     monkeypatch.setattr(trainer, "joint_loss", loss)
     with pytest.raises(KeyboardInterrupt):
         train_token_model(examples, job, tmp_path / "resumed")
-    (job.checkpoints / "checkpoint-7").mkdir()  # as a crash while saving leaves it
+    (job.checkpoints / "checkpoint-7").mkdir()  # A crash while saving leaves it so.
     assert latest_checkpoint(job.checkpoints).name == "checkpoint-5"
     resumed = train_token_model(examples, job, tmp_path / "resumed")
-    assert [own["loss"] for own in resumed["losses"]] == pytest.approx([own["loss"] for own in expected["losses"]])
+    assert [entry["loss"] for entry in resumed["losses"]] == pytest.approx(
+        [entry["loss"] for entry in expected["losses"]]
+    )
     assert len(calls) == 12 + 6
     first, second = (AutoModelForCausalLM.from_pretrained(tmp_path / name) for name in ("expected", "resumed"))
     assert torch.allclose(first.lm_head.weight, second.lm_head.weight, atol=1e-5)

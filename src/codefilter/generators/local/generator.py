@@ -16,9 +16,9 @@ from codefilter.generators.local.packing import Batch, KVCache, Pack, enable_pac
 from codefilter.prompts.renderer import Pair
 from codefilter.prompts.tokenizer import Ids, PlainTokenizer, shared_length
 
-PACK_TOKENS = {"cpu": 768, "cuda": 4096}  # on a CPU, a larger pack's activations fall out of the cache
+PACK_TOKENS = {"cpu": 768, "cuda": 4096}  # On a CPU, a larger pack's activations fall out of the cache.
 PACK_LOGITS = 512
-BATCH_TOKENS = {"cpu": 8_000, "cuda": 64_000}  # of prompts decoded together, padding included
+BATCH_TOKENS = {"cpu": 8_000, "cuda": 64_000}  # It bounds the prompts that are decoded together, padding included.
 BATCH_ROWS = 64
 
 
@@ -29,15 +29,15 @@ class LocalGenerator:
         self.model, self.tokenizer = model.eval(), tokenizer
         self.packed = enable_packing(model)
         self._device: torch.device = model.device
-        # A judge's next question, like an editor's next keystroke, starts as the last one did.
-        self._recent = KVCache()
+        # A judge's next prompt, like an editor's next keystroke, shares a prefix with the last one.
+        self._kv_cache = KVCache()
         self._lock = threading.Lock()
 
     @torch.inference_mode()
     def score(self, pairs: Sequence[Pair]) -> list[float]:
         # Nothing is carried over from an earlier call, so a score does not depend on what was scored before it.
         scores = [0.0] * len(pairs)
-        for index, logits_TV, _ in self._read([_teacher_forced(pair) for pair in pairs], KVCache()):
+        for index, logits_TV, _ in self._forward([_teacher_forced(pair) for pair in pairs], KVCache()):
             scores[index] = _log_likelihood(logits_TV, pairs[index].target)
         return scores
 
@@ -45,11 +45,11 @@ class LocalGenerator:
     def probabilities(self, contexts: Sequence[Ids], tokens: Ids) -> list[list[float]]:
         results: list[list[float]] = [[] for _ in contexts]
         with self._lock:
-            for index, logits_TV, read in self._read([(context, 1) for context in contexts], self._recent):
+            for index, logits_TV, make_cache in self._forward([(context, 1) for context in contexts], self._kv_cache):
                 results[index] = logits_TV[0].float().softmax(-1)[tokens].tolist()
-                last_read = read
+                make_last_cache = make_cache
             if contexts:
-                self._recent = last_read()
+                self._kv_cache = make_last_cache()
         return results
 
     @torch.inference_mode()
@@ -61,30 +61,30 @@ class LocalGenerator:
         return [completions[index] for index in range(len(requests))]
 
     def forget(self) -> None:
-        """Drop the remembered prefix, so that the next call is timed cold."""
-        self._recent = KVCache()
+        """Drop the KV cache, so that the next call is timed cold."""
+        self._kv_cache = KVCache()
 
-    def _read(
+    def _forward(
         self, sequences: Sequence[tuple[Ids, int]], past: KVCache
     ) -> Iterator[tuple[int, Tensor, Callable[[], KVCache]]]:
-        """For each `(ids, wanted)`: its index, the logits at its last `wanted` tokens, and a way to its state."""
+        """For each `(ids, wanted)`: its index, the logits at its last `wanted` tokens, and a function for its KV cache."""
         if not self.packed:
             for index, (ids, wanted) in enumerate(sequences):
                 row = torch.tensor([ids], device=self._device)
                 yield index, self.model(row, logits_to_keep=wanted, use_cache=False).logits[0, -wanted:], KVCache
             return
-        waiting = sorted(range(len(sequences)), key=lambda index: sequences[index][0], reverse=True)
-        while waiting:
+        pending = sorted(range(len(sequences)), key=lambda index: sequences[index][0], reverse=True)
+        while pending:
             pack, members = Pack(self._device, past), []
-            while waiting and len(pack.ids) < PACK_TOKENS[self._device.type] and len(pack.outputs) < PACK_LOGITS:
-                members.append(waiting.pop())
+            while pending and len(pack.ids) < PACK_TOKENS[self._device.type] and len(pack.outputs) < PACK_LOGITS:
+                members.append(pending.pop())
                 pack.add(*sequences[members[-1]])
             parts = pack.logits(self.model).split([sequences[index][1] for index in members])
             for run, (index, logits_TV) in enumerate(zip(members, parts, strict=True)):
-                yield index, logits_TV, partial(pack.prefix, run, sequences[index][0])
-            if waiting:
+                yield index, logits_TV, partial(pack.kv_cache, run, sequences[index][0])
+            if pending:
                 ids = sequences[members[-1]][0]
-                past = pack.prefix(-1, ids[: shared_length(ids, sequences[waiting[-1]][0])])
+                past = pack.kv_cache(-1, ids[: shared_length(ids, sequences[pending[-1]][0])])
 
     def _similar_lengths(self, requests: Sequence[Request]) -> Iterator[list[int]]:
         rows = BATCH_ROWS if self.packed else 1
@@ -100,57 +100,64 @@ class LocalGenerator:
 
     def _complete_batch(self, requests: Sequence[Request]) -> list[Completion]:
         decodings = [Decoding(request, self.tokenizer) for request in requests]
-        prefixes, prefill_seconds, references = [], [], []
+        caches, prefill_seconds, references = [], [], []
         for decoding in decodings:
             started = time.perf_counter()
-            prefix, reference = self._prefill(decoding, warm=len(requests) == 1)
+            cache, reference = self._prefill(decoding, reuse_cache=len(requests) == 1)
             prefill_seconds.append(time.perf_counter() - started)
-            prefixes.append(prefix)
+            caches.append(cache)
             references.append(reference)
         started = time.perf_counter()
         if self.packed:
-            self._decode_together(decodings, prefixes)
+            self._decode_together(decodings, caches)
         elif not decodings[0].finish_reason:
             self._decode_alone(decodings[0])
-        seconds_a_token = (time.perf_counter() - started) / max(sum(len(decoding.ids) for decoding in decodings), 1)
+        seconds_per_token = (time.perf_counter() - started) / max(sum(len(decoding.ids) for decoding in decodings), 1)
         return [
             Completion(
-                own.text, own.tokens, own.finish_reason or "length", seconds, seconds_a_token * len(own.ids), reference
+                decoding.text,
+                decoding.tokens,
+                decoding.finish_reason or "length",
+                seconds,
+                seconds_per_token * len(decoding.ids),
+                reference,
             )
-            for own, seconds, reference in zip(decodings, prefill_seconds, references, strict=True)
+            for decoding, seconds, reference in zip(decodings, prefill_seconds, references, strict=True)
         ]
 
-    def _prefill(self, decoding: Decoding, warm: bool) -> tuple[KVCache, float | None]:
-        """Read a prompt and pick its first token. Only a lone request reuses a prefix: a batch is timed cold."""
+    def _prefill(self, decoding: Decoding, reuse_cache: bool) -> tuple[KVCache, float | None]:
+        """Read a prompt and pick its first token. Only a lone request reuses the cache: a batch is timed cold."""
         request, reference = decoding.request, None
-        sequences = [(request.prompt.ids, 1)] + ([_teacher_forced(request.reference)] if request.reference else [])
-        for index, logits_TV, read in self._read(sequences, self._recent if warm else KVCache()):
+        sequences = [(request.prompt.ids, 1)]
+        if request.reference:
+            sequences.append(_teacher_forced(request.reference))
+        for index, logits_TV, make_cache in self._forward(sequences, self._kv_cache if reuse_cache else KVCache()):
             if index == 0:
-                prefix = read()
+                cache = make_cache()
                 decoding.add(self._pick(logits_TV[0], decoding))
             elif request.reference:
                 reference = _log_likelihood(logits_TV, request.reference.target)
-        if warm:
-            self._recent = KVCache(prefix.ids, dict(prefix.states_GKD))
-        return prefix, reference
+        if reuse_cache:
+            self._kv_cache = KVCache(cache.ids, dict(cache.states_GKD))
+        return cache, reference
 
-    def _decode_together(self, decodings: list[Decoding], prefixes: list[KVCache]) -> None:
-        going = [row for row, decoding in enumerate(decodings) if not decoding.finish_reason]
-        if not going:
+    def _decode_together(self, decodings: list[Decoding], caches: list[KVCache]) -> None:
+        active = [row for row, decoding in enumerate(decodings) if not decoding.finish_reason]
+        if not active:
             return
-        decodings = [decodings[row] for row in going]
-        room = max(own.request.max_new_tokens + len(own.request.prompt.lead) for own in decodings)
-        batch = Batch([prefixes[row] for row in going], room, self._device)
-        while going := [row for row, decoding in enumerate(decodings) if not decoding.finish_reason]:
-            if len(going) <= 0.75 * len(decodings):  # dropping rows copies the batch, so it waits for several
-                batch.keep(going)
-                decodings = [decodings[row] for row in going]
+        decodings = [decodings[row] for row in active]
+        room = max(decoding.request.max_new_tokens + len(decoding.request.prompt.healed_text) for decoding in decodings)
+        batch = Batch([caches[row] for row in active], room, self._device)
+        while active := [row for row, decoding in enumerate(decodings) if not decoding.finish_reason]:
+            if len(active) <= 0.75 * len(decodings):  # Dropping rows copies the batch, so it waits for several.
+                batch.keep(active)
+                decodings = [decodings[row] for row in active]
             logits_BV = batch.step(self.model, [decoding.ids[-1] for decoding in decodings])
             likeliest = logits_BV[:, : self.tokenizer.size].argmax(-1).tolist()
             for decoding, token, logits_V in zip(decodings, likeliest, logits_BV, strict=True):
                 if not decoding.finish_reason:
-                    free = token not in decoding.request.banned and decoding.allowed() is None
-                    decoding.add(token if free else self._pick(logits_V, decoding))
+                    is_unconstrained = token not in decoding.request.banned and decoding.allowed() is None
+                    decoding.add(token if is_unconstrained else self._pick(logits_V, decoding))
 
     def _decode_alone(self, decoding: Decoding) -> None:
         """Through `generate`, which knows every model's kind of cache."""
@@ -165,11 +172,12 @@ class LocalGenerator:
 
         request = decoding.request
         ids_BT = torch.tensor([request.prompt.ids + decoding.ids], device=self._device)
-        self.model.generation_config = GenerationConfig(pad_token_id=0)  # none of the model's own sampling settings
+        # The model's own sampling settings must not apply.
+        self.model.generation_config = GenerationConfig(pad_token_id=0)
         self.model.generate(
             ids_BT,
             attention_mask=torch.ones_like(ids_BT),
-            max_new_tokens=request.max_new_tokens + len(request.prompt.lead),
+            max_new_tokens=request.max_new_tokens + len(request.prompt.healed_text),
             logits_processor=[choose],
             stopping_criteria=[finished],
         )
@@ -177,7 +185,7 @@ class LocalGenerator:
     def _pick(self, logits_V: Tensor, decoding: Decoding) -> int:
         if allowed := decoding.allowed():
             return allowed[int(logits_V[allowed].argmax())]
-        logits_V = logits_V[: self.tokenizer.size].clone()  # a model may have more rows than its tokenizer has tokens
+        logits_V = logits_V[: self.tokenizer.size].clone()  # A model may have more rows than its tokenizer has tokens.
         logits_V[list(decoding.request.banned)] = -torch.inf
         return int(logits_V.argmax())
 

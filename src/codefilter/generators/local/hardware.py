@@ -10,7 +10,7 @@ import psutil
 from codefilter.errors import InputError
 from codefilter.runtime.parallel import usable_cores, worker_number
 
-WORKER_OVERHEAD_BYTES = 1_200_000_000  # torch itself, activations, and a batch's keys and values
+WORKER_OVERHEAD_BYTES = 1_200_000_000  # It covers torch, activations and a batch's KV cache.
 BYTES = {"bf16": 2, "fp32": 4}
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
@@ -66,6 +66,6 @@ def matmul_rate(setting: str, precision: str) -> float:
     seconds = []
     for _ in range(8):
         started = time.perf_counter()
-        torch.nn.functional.linear(matrix, matrix)[0, 0].item()  # reading a value waits for a GPU
+        torch.nn.functional.linear(matrix, matrix)[0, 0].item()  # Reading a value waits for a GPU.
         seconds.append(time.perf_counter() - started)
     return 2 * size**3 / min(seconds)

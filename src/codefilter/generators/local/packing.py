@@ -22,12 +22,12 @@ from transformers import AttentionInterface
 from codefilter.prompts.tokenizer import Ids, shared_length
 
 PACKED_ATTENTION = "codefilter_packed"
-QUERY_BLOCK = 128  # a block's scores stay in the CPU's cache, and most keys in its future are never multiplied
+QUERY_BLOCK = 128  # A block's scores stay in the CPU's cache, and most keys in its future are never multiplied.
 _PLAIN_ARGUMENTS = {"position_ids", "use_cache", "cache_position", "is_causal", "output_attentions", "head_mask"}
 
 
 @dataclass(frozen=True)
-class Options:
+class AttentionOptions:
     scaling: float
     window: int | None
     softcap: float | None
@@ -35,7 +35,7 @@ class Options:
 
 @dataclass
 class KVCache:
-    """A sequence that has been read: its keys and values, by attention layer."""
+    """A sequence's token ids, with their keys and values in each attention layer."""
 
     ids: Ids = field(default_factory=list)
     states_GKD: dict[nn.Module, tuple[Tensor, Tensor]] = field(default_factory=dict)
@@ -47,12 +47,12 @@ class Pack:
         self.device, self.past = device, past
         self.ids: Ids = []
         self.positions: list[int] = []
-        self.outputs: list[int] = []  # the new tokens whose logits are wanted
-        self.calls: list[Options] = []
+        self.outputs: list[int] = []  # The logits of these new tokens are wanted.
+        self.calls: list[AttentionOptions] = []
         self.unknown_arguments: set[str] = set()
         self._offset = len(past.ids) if past else 0
         self._last_ids, self._last_path = (past.ids if past else []), list(range(self._offset))
-        self._runs: list[tuple[list[int], int]] = []  # a path, and how many of its last places are new
+        self._sequences: list[tuple[list[int], int]] = []  # Each has a path, and a count of new tokens at its end.
         self._states_GKD: dict[nn.Module, tuple[Tensor, Tensor]] = {}
         self._masks_QK: dict[int | None, Tensor] = {}
 
@@ -61,7 +61,7 @@ class Pack:
         shared = min(shared_length(self._last_ids, ids), len(ids) - wanted)
         start = self._offset + len(self.ids)
         self._last_ids, self._last_path = ids, [*self._last_path[:shared], *range(start, start + len(ids) - shared)]
-        self._runs.append((self._last_path, len(ids) - shared))
+        self._sequences.append((self._last_path, len(ids) - shared))
         self.ids += ids[shared:]
         self.positions += range(shared, len(ids))
         self.outputs += range(len(self.ids) - wanted, len(self.ids))
@@ -74,17 +74,17 @@ class Pack:
         result = model(ids[None], position_ids=positions[None], logits_to_keep=outputs, use_cache=False, layout=self)
         return result.logits[0]
 
-    def prefix(self, run: int, ids: Ids) -> KVCache:
-        """What was read of `ids`, with which the `run`-th sequence starts."""
-        path = torch.tensor(self._runs[run][0][: len(ids)], device=self.device, dtype=torch.long)
+    def kv_cache(self, index: int, ids: Ids) -> KVCache:
+        """The cache of `ids`, which are a prefix of the sequence at `index`."""
+        path = torch.tensor(self._sequences[index][0][: len(ids)], device=self.device, dtype=torch.long)
         return KVCache(
             ids, {layer: (keys[:, path], values[:, path]) for layer, (keys, values) in self._states_GKD.items()}
         )
 
     def attend(
-        self, layer: nn.Module, query_BHQD: Tensor, key_BGKD: Tensor, value_BGKD: Tensor, how: Options
+        self, layer: nn.Module, query_BHQD: Tensor, key_BGKD: Tensor, value_BGKD: Tensor, options: AttentionOptions
     ) -> Tensor:
-        self.calls.append(how)
+        self.calls.append(options)
         query_HQD, keys_GKD, values_GKD = query_BHQD[0], key_BGKD[0], value_BGKD[0]
         if self.past is not None:
             if self.past.ids:
@@ -94,47 +94,53 @@ class Pack:
                     torch.cat([past_values_GKD, values_GKD], 1),
                 )
             self._states_GKD[layer] = keys_GKD, values_GKD
-        attend = self._attend_at_once if self.device.type == "cuda" and not how.softcap else self._attend_by_blocks
-        return attend(query_HQD, keys_GKD, values_GKD, how)[None]
+        attend = self._attend_at_once if self.device.type == "cuda" and not options.softcap else self._attend_by_blocks
+        return attend(query_HQD, keys_GKD, values_GKD, options)[None]
 
-    def _attend_by_blocks(self, query_HQD: Tensor, keys_GKD: Tensor, values_GKD: Tensor, how: Options) -> Tensor:
-        """On a CPU, small matrix products beat the fused kernel, and skip what a run cannot see."""
+    def _attend_by_blocks(
+        self, query_HQD: Tensor, keys_GKD: Tensor, values_GKD: Tensor, options: AttentionOptions
+    ) -> Tensor:
+        """On a CPU, small matrix products beat the fused kernel, and skip what a sequence cannot see."""
         groups = len(keys_GKD)
         # The heads that share a key head become rows of one product, so keys are never repeated.
-        query_GQHD = (query_HQD * how.scaling).unflatten(0, (groups, -1)).transpose(1, 2).contiguous()
-        fold, blocks, done = query_GQHD.shape[2], [], 0
-        for (places, new), path in zip(self._runs, self._paths, strict=True):
-            own_keys_GKD, own_values_GKD = keys_GKD[:, path].contiguous(), values_GKD[:, path].contiguous()
+        query_GQHD = (query_HQD * options.scaling).unflatten(0, (groups, -1)).transpose(1, 2).contiguous()
+        heads_per_group, blocks, done = query_GQHD.shape[2], [], 0
+        for (places, new), path in zip(self._sequences, self._paths, strict=True):
+            path_keys_GKD, path_values_GKD = keys_GKD[:, path].contiguous(), values_GKD[:, path].contiguous()
             for rows in _even_blocks(new):
                 first = len(places) - new + rows.start
-                end, earliest = first + len(rows), max(first - how.window + 1, 0) if how.window else 0
+                end, earliest = first + len(rows), max(first - options.window + 1, 0) if options.window else 0
                 query_GQD = query_GQHD[:, done + rows.start : done + rows.stop].flatten(1, 2)
-                scores_GQK = _capped(torch.bmm(query_GQD, own_keys_GKD[:, earliest:end].mT), how.softcap)
-                scores_GQHK = scores_GQK.unflatten(1, (len(rows), fold))
+                scores_GQK = _capped(torch.bmm(query_GQD, path_keys_GKD[:, earliest:end].mT), options.softcap)
+                scores_GQHK = scores_GQK.unflatten(1, (len(rows), heads_per_group))
                 scores_GQHK[..., first - earliest :] += self._future_QK[: len(rows), None, : len(rows)]
-                if how.window and end - earliest > how.window:
+                if options.window and end - earliest > options.window:
                     ages_QK = torch.arange(first, end)[:, None] - torch.arange(earliest, end)
-                    scores_GQHK.masked_fill_((ages_QK >= how.window)[:, None].to(self.device), -torch.inf)
-                mixed_GQD = torch.bmm(scores_GQK.softmax(-1), own_values_GKD[:, earliest:end])
-                blocks.append(mixed_GQD.unflatten(1, (len(rows), fold)).transpose(0, 1))
+                    scores_GQHK.masked_fill_((ages_QK >= options.window)[:, None].to(self.device), -torch.inf)
+                mixed_GQD = torch.bmm(scores_GQK.softmax(-1), path_values_GKD[:, earliest:end])
+                blocks.append(mixed_GQD.unflatten(1, (len(rows), heads_per_group)).transpose(0, 1))
             done += new
         return torch.cat(blocks).flatten(1, 2)
 
-    def _attend_at_once(self, query_HQD: Tensor, keys_GKD: Tensor, values_GKD: Tensor, how: Options) -> Tensor:
+    def _attend_at_once(
+        self, query_HQD: Tensor, keys_GKD: Tensor, values_GKD: Tensor, options: AttentionOptions
+    ) -> Tensor:
         """On a GPU, launching kernels costs more than the products that a mask wastes."""
-        if how.window not in self._masks_QK:
-            self._masks_QK[how.window] = self._mask(how.window)
-        fold = len(query_HQD) // len(keys_GKD)
-        keys_BHKD, values_BHKD = (states.repeat_interleave(fold, 0)[None] for states in (keys_GKD, values_GKD))
+        if options.window not in self._masks_QK:
+            self._masks_QK[options.window] = self._mask(options.window)
+        heads_per_group = len(query_HQD) // len(keys_GKD)
+        keys_BHKD, values_BHKD = (
+            states.repeat_interleave(heads_per_group, 0)[None] for states in (keys_GKD, values_GKD)
+        )
         mixed_BHQD = functional.scaled_dot_product_attention(
-            query_HQD[None], keys_BHKD, values_BHKD, self._masks_QK[how.window], scale=how.scaling
+            query_HQD[None], keys_BHKD, values_BHKD, self._masks_QK[options.window], scale=options.scaling
         )
         return mixed_BHQD[0].transpose(0, 1)
 
     def _mask(self, window: int | None) -> Tensor:
         on_path_QK = torch.zeros(len(self.ids), self._offset + len(self.ids), dtype=torch.bool, device=self.device)
         done = 0
-        for (_, new), path in zip(self._runs, self._paths, strict=True):
+        for (_, new), path in zip(self._sequences, self._paths, strict=True):
             on_path_QK[done : done + new, path] = True
             done += new
         positions_K = torch.tensor([*range(self._offset), *self.positions], device=self.device, dtype=torch.int32)
@@ -145,7 +151,7 @@ class Pack:
     def _paths(self) -> list[slice | Tensor]:
         return [
             slice(path[0], path[-1] + 1) if path[-1] - path[0] < len(path) else torch.tensor(path, device=self.device)
-            for path, _ in self._runs
+            for path, _ in self._sequences
         ]
 
     @cached_property
@@ -156,17 +162,17 @@ class Pack:
 class Batch:
     """Sequences of any lengths that grow by a token a step."""
 
-    def __init__(self, prefixes: Sequence[KVCache], room: int, device: torch.device) -> None:
+    def __init__(self, caches: Sequence[KVCache], room: int, device: torch.device) -> None:
         self.device = device
         self.unknown_arguments: set[str] = set()
         # They are aligned at their ends, so that a step writes one column.
-        self._end = max(len(prefix.ids) for prefix in prefixes)
-        self._starts_B = torch.tensor([self._end - len(prefix.ids) for prefix in prefixes], device=device)
+        self._end = max(len(cache.ids) for cache in caches)
+        self._starts_B = torch.tensor([self._end - len(cache.ids) for cache in caches], device=device)
         self._states_BGKD: dict[nn.Module, list[Tensor]] = {}
-        for layer in list(prefixes[0].states_GKD):
-            sides = zip(*(prefix.states_GKD.pop(layer) for prefix in prefixes), strict=True)
+        for layer in list(caches[0].states_GKD):
+            sides = zip(*(cache.states_GKD.pop(layer) for cache in caches), strict=True)
             self._states_BGKD[layer] = [
-                torch.stack([functional.pad(own, (0, 0, self._end - own.shape[1], room)) for own in side])
+                torch.stack([functional.pad(states, (0, 0, self._end - states.shape[1], room)) for states in side])
                 for side in sides
             ]
 
@@ -182,23 +188,23 @@ class Batch:
             self._states_BGKD[layer] = [side[rows] for side in sides]
 
     def attend(
-        self, layer: nn.Module, query_BHQD: Tensor, key_BGKD: Tensor, value_BGKD: Tensor, how: Options
+        self, layer: nn.Module, query_BHQD: Tensor, key_BGKD: Tensor, value_BGKD: Tensor, options: AttentionOptions
     ) -> Tensor:
         keys_BGKD, values_BGKD = self._states_BGKD[layer]
         keys_BGKD[:, :, self._end - 1], values_BGKD[:, :, self._end - 1] = key_BGKD[:, :, 0], value_BGKD[:, :, 0]
-        seen = slice(max(self._end - how.window, 0) if how.window else 0, self._end)
+        seen = slice(max(self._end - options.window, 0) if options.window else 0, self._end)
         query_BGHD = query_BHQD[:, :, 0].unflatten(1, (keys_BGKD.shape[1], -1))
         keys_BGKD, values_BGKD, padding = (
             keys_BGKD[:, :, seen],
             values_BGKD[:, :, seen],
             self._padding_BK[:, None, None, seen],
         )
-        if how.softcap:
-            scores_BGHK = _capped(query_BGHD @ keys_BGKD.mT * how.scaling, how.softcap)
+        if options.softcap:
+            scores_BGHK = _capped(query_BGHD @ keys_BGKD.mT * options.scaling, options.softcap)
             mixed_BGHD = scores_BGHK.masked_fill(padding, -torch.inf).softmax(-1) @ values_BGKD
         else:
             mixed_BGHD = functional.scaled_dot_product_attention(
-                query_BGHD, keys_BGKD, values_BGKD, ~padding, scale=how.scaling
+                query_BGHD, keys_BGKD, values_BGKD, ~padding, scale=options.scaling
             )
         return mixed_BGHD.flatten(1, 2)[:, None]
 
@@ -232,7 +238,7 @@ def _attention(
     # Under autocast, rotary embeddings leave queries and keys wider than values.
     query, key = query.to(value.dtype), key.to(value.dtype)
     return layout.attend(
-        layer, query, key, value, Options(scaling or query.shape[-1] ** -0.5, sliding_window, softcap)
+        layer, query, key, value, AttentionOptions(scaling or query.shape[-1] ** -0.5, sliding_window, softcap)
     ), None
 
 
@@ -260,7 +266,7 @@ def enable_packing(model: Any) -> bool:
         model.set_attn_implementation(PACKED_ATTENTION)
         try:
             packed = pack.logits(model)[1:].float()
-        except Exception:  # as when the model does not pass further arguments on to its attention
+        except Exception:  # The model may not pass further arguments on to its attention.
             packed = None
     # Rounding to bf16 can throw a single position far off.
     overall, tolerance = (torch.max, 1e-3) if model.dtype == torch.float32 else (torch.median, 0.1)

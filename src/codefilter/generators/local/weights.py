@@ -24,6 +24,6 @@ def load_model(folder: Path, precision: str) -> Any:
     except (OSError, ValueError, RuntimeError, SafetensorError, UnpicklingError) as error:
         raise InputError(f"Cannot load {folder} as a causal language model: {str(error).splitlines()[0]}") from error
     model, loading = loaded
-    if missing := loading["missing_keys"]:  # transformers would run it with random ones
+    if missing := loading["missing_keys"]:  # Otherwise they would be random.
         raise InputError(f"The checkpoint in {folder} lacks {len(missing)} of its weights, such as {min(missing)}.")
     return model

@@ -1,4 +1,4 @@
-"""What the light judge knows of a cursor and its candidates: numbers that cost microseconds.
+"""The light judge's features of a cursor and its candidates. Each costs microseconds.
 
 They come from the text alone, apart from the retriever's score and rank, which an editor's own snippets lack.
 """
@@ -18,14 +18,14 @@ from codefilter.retrieval.chunks import Chunk, lines_before
 
 Features = dict[str, float]
 
-CHARS_PER_TOKEN = 3.6  # to guess what the generator will see, without its tokenizer
+CHARS_PER_TOKEN = 3.6  # It estimates what the generator will see, without its tokenizer.
 FILE_CHARACTERS = 20_000
 LINE_CHARACTERS = 300
 LINE_WEIGHTS = (1.0, 0.55, 0.35)
 SOURCES = ("jaccard", "aligned", "symbols", "dense")
 
 
-def grams(text: str) -> set[str]:
+def ngrams(text: str) -> set[str]:
     """Words and pairs of words: what a generator can copy."""
     words = WORD.findall(text)
     return {*(word for word in words if word[0].isalnum() or word[0] == "_"), *map(" ".join, pairwise(words))}
@@ -35,16 +35,16 @@ def grams(text: str) -> set[str]:
 class Line:
     text: str
     indent: int
-    grams: frozenset[str]
+    ngrams: frozenset[str]
 
     @classmethod
     def of(cls, line: str) -> "Line":
         text = line[:LINE_CHARACTERS].strip()
-        return cls(text, len(line) - len(line.lstrip()), frozenset(grams(text)))
+        return cls(text, len(line) - len(line.lstrip()), frozenset(ngrams(text)))
 
 
 class CursorFeatures:
-    """A cursor, read once."""
+    """The parts of a cursor that its features and its chunks' features are computed from."""
 
     def __init__(self, cursor: Cursor, prompt: PromptParams) -> None:
         self.language: Language = cursor.language
@@ -53,7 +53,7 @@ class CursorFeatures:
         room = int(prompt.in_file_tokens * CHARS_PER_TOKEN)
         below = cursor.suffix[: int(room * prompt.suffix_share)] if prompt.mode == "fim" else ""
         self.visible = cursor.prefix[len(below) - room :] + "\n" + below
-        self.seen = grams(self.visible)
+        self.seen = ngrams(self.visible)
         *above, typed = self.visible[: len(self.visible) - len(below) - 1].split("\n")
         self.typed = Line.of(typed[-LINE_CHARACTERS:])
         self.above = [Line.of(line) for line in reversed(above[-12:]) if line.strip()][: len(LINE_WEIGHTS)]
@@ -62,7 +62,7 @@ class CursorFeatures:
         query = "\n".join(line[-LINE_CHARACTERS:] for line in lines_before(cursor, 10))
         self.names, self.parts = identifiers(query, self.language), name_parts(query)
         imported, code = split_imports(cursor.prefix, self.language)
-        self.in_file = grams(code[-FILE_CHARACTERS:])
+        self.in_file = ngrams(code[-FILE_CHARACTERS:])
         self.imported, self.unused = imported, imported - self.in_file
         self._prefix_lines = cursor.prefix.count("\n")
 
@@ -80,7 +80,7 @@ class CursorFeatures:
             "last_closes": last.text.endswith((")", "]", "}", '"""')),
             "last_length": len(last.text),
             "last_indent": last.indent,
-            "last_repeats": _jaccard(last.grams, self.above[1].grams) if len(self.above) > 1 else 0,
+            "last_repeats": _jaccard(last.ngrams, self.above[1].ngrams) if len(self.above) > 1 else 0,
             "blank_above": self.blank_above,
             "prefix_lines": math.log1p(self._prefix_lines),
             "query_names": len(self.names),
@@ -91,103 +91,103 @@ class CursorFeatures:
 class ChunkFeatures:
     """A chunk beside a cursor: where it lines up with the lines before the cursor, and what it says comes next."""
 
-    def __init__(self, chunk: Chunk, scene: CursorFeatures) -> None:
-        self.chunk, self._scene = chunk, scene
-        self.text = chunk.text[: scene.chunk_characters]
+    def __init__(self, chunk: Chunk, cursor: CursorFeatures) -> None:
+        self.chunk, self._cursor = chunk, cursor
+        self.text = chunk.text[: cursor.chunk_characters]
         self.lines = [Line.of(line) for line in self.text.split("\n") if line.strip()] or [Line.of("")]
-        self.grams = frozenset().union(*(line.grams for line in self.lines))
-        self.new = self.grams - scene.seen
-        self.fit, self.place = max((self._fit(place), -place) for place in range(len(self.lines)))
-        self.place = -self.place
-        self.next = self.lines[self.place]
+        self.ngrams = frozenset().union(*(line.ngrams for line in self.lines))
+        self.new = self.ngrams - cursor.seen
+        self.fit, self.position = max((self._alignment(position), -position) for position in range(len(self.lines)))
+        self.position = -self.position
+        self.next = self.lines[self.position]
 
     def features(self) -> Features:
-        scene, place, following, language = self._scene, self.place, self.next, self._scene.language
-        names, own_names = identifiers(self.text, language), identifiers(following.text, language)
-        last, typed = scene.above[0] if scene.above else Line.of(""), scene.typed
-        before = self.lines[place - 1] if place else None
-        unseen, path = following.grams - scene.seen, PurePosixPath(self.chunk.path)
-        has_paths = bool(scene.path and self.chunk.path)
+        cursor, position, following, language = self._cursor, self.position, self.next, self._cursor.language
+        names, next_names = identifiers(self.text, language), identifiers(following.text, language)
+        last, typed = cursor.above[0] if cursor.above else Line.of(""), cursor.typed
+        before = self.lines[position - 1] if position else None
+        unseen, path = following.ngrams - cursor.seen, PurePosixPath(self.chunk.path)
+        has_paths = bool(cursor.path and self.chunk.path)
         ending = WORD.findall(typed.text)[-2:]
         return {
             "fit": self.fit,
-            **{f"line_{back}_alike": self._alike(place, back) for back in range(1, len(LINE_WEIGHTS) + 1)},
+            **{f"line_{back}_alike": self._line_similarity(position, back) for back in range(1, len(LINE_WEIGHTS) + 1)},
             "last_line_equal": bool(before and before.text == last.text),
-            "last_line_anywhere": max(_jaccard(last.grams, line.grams) for line in self.lines),
-            "lines_after_fit": len(self.lines) - place,
-            "typed_held": _share(typed.grams, following.grams),
+            "last_line_anywhere": max(_jaccard(last.ngrams, line.ngrams) for line in self.lines),
+            "lines_after_fit": len(self.lines) - position,
+            "typed_held": _share(typed.ngrams, following.ngrams),
             "typed_starts_line": bool(typed.text) and any(line.text.startswith(typed.text) for line in self.lines),
-            "typed_ending_held": len(ending) == 2 and " ".join(ending) in self.grams,
-            "below_alike": _jaccard(scene.below.grams, self.lines[place + 1].grams)
-            if scene.below and place + 1 < len(self.lines)
+            "typed_ending_held": len(ending) == 2 and " ".join(ending) in self.ngrams,
+            "below_alike": _jaccard(cursor.below.ngrams, self.lines[position + 1].ngrams)
+            if cursor.below and position + 1 < len(self.lines)
             else 0,
             "next_length": len(following.text),
             "next_unseen": len(unseen),
-            "next_seen_share": _share(following.grams, scene.seen),
-            "next_unseen_in_file": _share(unseen, scene.in_file),
-            "next_names_known": _share(own_names, scene.in_file | scene.imported),
-            "next_unused_imports": len(own_names & scene.unused),
+            "next_seen_share": _share(following.ngrams, cursor.seen),
+            "next_unseen_in_file": _share(unseen, cursor.in_file),
+            "next_names_known": _share(next_names, cursor.in_file | cursor.imported),
+            "next_unused_imports": len(next_names & cursor.unused),
             "next_is_prose": following.text.startswith((language.line_comment, '"""', "*", "/*")),
-            "next_is_visible": following.text in scene.visible,
+            "next_is_visible": following.text in cursor.visible,
             "next_indent_change": following.indent - before.indent if before else 0,
             "indent_gap": abs(before.indent - last.indent) if before else 16,
-            "names_jaccard": _jaccard(names, scene.names),
-            "query_names_held": _share(scene.names, names),
-            "parts_jaccard": _jaccard(name_parts(self.text), scene.parts),
-            "seen_share": _share(self.grams, scene.seen),
+            "names_jaccard": _jaccard(names, cursor.names),
+            "query_names_held": _share(cursor.names, names),
+            "parts_jaccard": _jaccard(name_parts(self.text), cursor.parts),
+            "seen_share": _share(self.ngrams, cursor.seen),
             "new_grams": len(self.new),
-            "new_in_file": len(self.new & scene.in_file),
-            "new_in_file_share": _share(self.new, scene.in_file),
-            "new_imported": len(self.new & scene.imported),
-            "unused_imports_held": len(names & scene.unused),
+            "new_in_file": len(self.new & cursor.in_file),
+            "new_in_file_share": _share(self.new, cursor.in_file),
+            "new_imported": len(self.new & cursor.imported),
+            "unused_imports_held": len(names & cursor.unused),
             "lines": len(self.lines),
             "characters": math.log1p(len(self.text)),
             "calls": self.text.count("("),
             "import_share": sum("import " in line.text for line in self.lines) / len(self.lines),
             "has_paths": has_paths,
-            "module_imported": path.stem in scene.imported,
-            "same_folder": has_paths and scene.path is not None and path.parent == scene.path.parent,
-            "same_file_name": has_paths and scene.path is not None and path.name == scene.path.name,
+            "module_imported": path.stem in cursor.imported,
+            "same_folder": has_paths and cursor.path is not None and path.parent == cursor.path.parent,
+            "same_file_name": has_paths and cursor.path is not None and path.name == cursor.path.name,
             **{f"{name}_score": self.chunk.score * (self.chunk.source == name) for name in SOURCES},
             "is_given": self.chunk.source not in SOURCES,
         }
 
-    def beside(self, kept: Sequence["ChunkFeatures"]) -> Features:
-        """What it adds to the chunks that are already kept."""
-        held = frozenset().union(*(other.grams for other in kept))
+    def redundancy(self, kept: Sequence["ChunkFeatures"]) -> Features:
+        """Features of how much the kept chunks already hold of this one."""
+        held = frozenset().union(*(other.ngrams for other in kept))
         return {
             "kept": len(kept),
             "kept_holds_new": _share(self.new, held),
-            "kept_holds_next": _share(self.next.grams - self._scene.seen, held),
+            "kept_holds_next": _share(self.next.ngrams - self._cursor.seen, held),
             "kept_fit_lead": max((other.fit - self.fit for other in kept), default=0),
         }
 
-    def _alike(self, place: int, back: int) -> float:
-        if back > min(place, len(self._scene.above)):
+    def _line_similarity(self, position: int, back: int) -> float:
+        if back > min(position, len(self._cursor.above)):
             return 0.0
-        return _jaccard(self._scene.above[back - 1].grams, self.lines[place - back].grams)
+        return _jaccard(self._cursor.above[back - 1].ngrams, self.lines[position - back].ngrams)
 
-    def _fit(self, place: int) -> float:
-        typed = self._scene.typed.grams
-        lined_up = sum(weight * self._alike(place, back) for back, weight in enumerate(LINE_WEIGHTS, 1))
-        return lined_up + len(typed & self.lines[place].grams) / (len(typed) + 1)
+    def _alignment(self, position: int) -> float:
+        typed = self._cursor.typed.ngrams
+        lined_up = sum(weight * self._line_similarity(position, back) for back, weight in enumerate(LINE_WEIGHTS, 1))
+        return lined_up + len(typed & self.lines[position].ngrams) / (len(typed) + 1)
 
 
-def candidate_features(scene: CursorFeatures, readings: Sequence[ChunkFeatures]) -> list[Features]:
+def candidate_features(cursor: CursorFeatures, chunks: Sequence[ChunkFeatures]) -> list[Features]:
     """Each candidate on its own, and among the others: several that continue alike are likely to be right."""
-    votes = Counter(gram for reading in readings for gram in reading.next.grams - scene.seen)
-    best_fit = max((reading.fit for reading in readings), default=0)
-    best_score = max((reading.chunk.score for reading in readings), default=0) or 1
+    votes = Counter(gram for chunk in chunks for gram in chunk.next.ngrams - cursor.seen)
+    best_fit = max((chunk.fit for chunk in chunks), default=0)
+    best_score = max((chunk.chunk.score for chunk in chunks), default=0) or 1
     rows = []
-    for rank, reading in enumerate(readings):
-        unseen = reading.next.grams - scene.seen
-        among = {
+    for rank, chunk in enumerate(chunks):
+        unseen = chunk.next.ngrams - cursor.seen
+        relative = {
             "rank": rank,
-            "fit_behind_best": best_fit - reading.fit,
-            "score_of_best": reading.chunk.score / best_score,
+            "fit_behind_best": best_fit - chunk.fit,
+            "score_of_best": chunk.chunk.score / best_score,
             "next_votes": sum(votes[gram] - 1 for gram in unseen) / (len(unseen) + 1),
         }
-        rows.append(scene.features | reading.features() | among)
+        rows.append(cursor.features | chunk.features() | relative)
     return rows
 
 

@@ -26,22 +26,22 @@ HEADS = "heads.json"
 
 
 class Head(BaseModel):
-    """A logistic regression on a first guess, in logits, and on named features."""
+    """A logistic regression on the trees' logit and on named features."""
 
     slope: float = 1.0
     offset: float = 0.0
     weights: dict[str, float] = {}
 
-    def probability(self, guess: float, features: Features) -> float:
+    def probability(self, tree_logit: float, features: Features) -> float:
         correction = sum(weight * features[name] for name, weight in self.weights.items())
-        return float(expit(self.slope * guess + self.offset + correction))
+        return float(expit(self.slope * tree_logit + self.offset + correction))
 
 
 class Heads(BaseModel):
-    start: Head = Head()  # is any candidate pos?
+    start: Head = Head()  # Is any candidate pos?
     pos: Head = Head()
-    neg: Head = Head()  # given that it is not pos
-    more: Head = Head()  # is more needed, after what is kept?
+    neg: Head = Head()  # Is it neg, given that it is not pos?
+    more: Head = Head()  # Is more needed, after what is kept?
 
 
 @dataclass(frozen=True)
@@ -61,53 +61,53 @@ class LightJudge:
 
 
 class LightSession:
-    def __init__(self, judge: LightJudge, scene: CursorFeatures) -> None:
+    def __init__(self, judge: LightJudge, cursor: CursorFeatures) -> None:
         self.cost = Cost()
-        self._judge, self.scene = judge, scene
+        self._judge, self.cursor = judge, cursor
         self._candidates: Sequence[Chunk] = ()
-        self._readings: list[ChunkFeatures] = []
+        self._chunks: list[ChunkFeatures] = []
         self.rows: list[Features] = []
-        self._guesses: dict[tuple[Chunk, ...], np.ndarray] = {}
+        self._logits: dict[tuple[Chunk, ...], np.ndarray] = {}
 
     def needs_more(self, accepted: Sequence[Chunk]) -> float:
         if not accepted:
-            return self._judge.heads.start.probability(self.start_guess(), {})
-        return self._judge.heads.more.probability(self.more_guess(accepted), {})
+            return self._judge.heads.start.probability(self.start_logit(), {})
+        return self._judge.heads.more.probability(self.more_logit(accepted), {})
 
     def polarity(self, accepted: Sequence[Chunk], candidates: Sequence[Chunk], index: int) -> dict[Polarity, float]:
-        self.read(candidates)
-        alone, guess = self._pos([], index), float(self.guesses([])[index])
+        self.set_candidates(candidates)
+        alone, tree_logit = self._pos([], index), float(self.chunk_logits([])[index])
         pos = self._pos(accepted, index)
-        neg = (1 - alone) * self._judge.heads.neg.probability(guess, self.rows[index])
+        neg = (1 - alone) * self._judge.heads.neg.probability(tree_logit, self.rows[index])
         return {"pos": pos, "neg": neg, "neu": 1 - pos - neg}
 
-    def read(self, candidates: Sequence[Chunk]) -> None:
+    def set_candidates(self, candidates: Sequence[Chunk]) -> None:
         if candidates is not self._candidates:
-            self._candidates, self._guesses = candidates, {}
-            self._readings = [ChunkFeatures(chunk, self.scene) for chunk in candidates]
-            self.rows = candidate_features(self.scene, self._readings)
+            self._candidates, self._logits = candidates, {}
+            self._chunks = [ChunkFeatures(chunk, self.cursor) for chunk in candidates]
+            self.rows = candidate_features(self.cursor, self._chunks)
             self.cost.candidates_read = len(candidates)
 
-    def start_guess(self) -> float:
-        return float(_raw_scores(self._judge.cursor_trees, [self.scene.features])[0])
+    def start_logit(self) -> float:
+        return float(_raw_scores(self._judge.cursor_trees, [self.cursor.features])[0])
 
-    def more_guess(self, accepted: Sequence[Chunk]) -> float:
+    def more_logit(self, accepted: Sequence[Chunk]) -> float:
         """The logit that the best of the later candidates still helps."""
         later = range(self._candidates.index(accepted[-1]) + 1, len(self._candidates))
         return float(logit(np.clip(max((self._pos(accepted, index) for index in later), default=0), 1e-4, 1 - 1e-4)))
 
-    def guesses(self, accepted: Sequence[Chunk]) -> np.ndarray:
+    def chunk_logits(self, accepted: Sequence[Chunk]) -> np.ndarray:
         """For each candidate, the trees' logit of what it adds to `accepted`."""
-        if (key := tuple(accepted)) not in self._guesses:
-            kept = [reading for reading in self._readings if reading.chunk in key]
-            rows = [row | reading.beside(kept) for row, reading in zip(self.rows, self._readings, strict=True)]
-            self._guesses[key] = _raw_scores(self._judge.chunk_trees, rows)
-        return self._guesses[key]
+        if (key := tuple(accepted)) not in self._logits:
+            kept = [features for features in self._chunks if features.chunk in key]
+            rows = [row | features.redundancy(kept) for row, features in zip(self.rows, self._chunks, strict=True)]
+            self._logits[key] = _raw_scores(self._judge.chunk_trees, rows)
+        return self._logits[key]
 
     def _pos(self, accepted: Sequence[Chunk], index: int) -> float:
-        """Impact labels are of a chunk alone. How much of it the kept chunks already say is the trees' to tell."""
-        alone, beside = (float(self.guesses(kept)[index]) for kept in ([], accepted))
-        return self._judge.heads.pos.probability(min(alone, beside), self.rows[index])
+        """Impact labels are of a chunk alone. Only the trees know how much the kept chunks already hold."""
+        alone, with_kept = (float(self.chunk_logits(kept)[index]) for kept in ([], accepted))
+        return self._judge.heads.pos.probability(min(alone, with_kept), self.rows[index])
 
 
 def load(config: JudgeConfig) -> LightJudge:

@@ -11,7 +11,7 @@ from math import log
 
 import numpy as np
 
-from codefilter.judges.light.features import ChunkFeatures, CursorFeatures, Features, candidate_features, grams
+from codefilter.judges.light.features import ChunkFeatures, CursorFeatures, Features, candidate_features, ngrams
 from codefilter.languages import WORD, split_lines
 from codefilter.params.schema import PromptParams, RetrieveParams, SampleParams
 from codefilter.repository.cursor import Cursor
@@ -20,14 +20,14 @@ from codefilter.retrieval.chunks import Chunk
 from codefilter.retrieval.retrievers import build_retriever
 from codefilter.tasks.sampling import draw_spans
 
-EDITOR_SHARE = 0.2  # of tasks that are made to look as an editor's requests do
+EDITOR_SHARE = 0.2  # This share of tasks is made to look like an editor's requests.
 EDITOR_LINES = 64
-WINDOWS_SHARE = 0.25  # of tasks whose candidates are the paper's windows, as those in a benchmark's records are
-COMMON_WEIGHT = 4.0  # what any target costs, in the units of `Rarity`; it keeps a trivial one from scoring 1
+WINDOWS_SHARE = 0.25  # This share gets the paper's windows as candidates, as a benchmark's records have.
+COMMON_WEIGHT = 4.0  # It is added to every target's weight, so that a trivial one cannot score 1.
 
 
 @dataclass(frozen=True)
-class ProxyWork:
+class ProxyShard:
     name: str
     files: list[SourceFile]
     tasks: int
@@ -48,72 +48,74 @@ class ProxyTable:
         return cls(list(rows[0][0]) if rows else [], features, np.array([label for _, label in rows], np.float32))
 
 
-def proxy_tables(work: ProxyWork) -> tuple[ProxyTable, ProxyTable]:
+def proxy_tables(shard: ProxyShard) -> tuple[ProxyTable, ProxyTable]:
     """One repository's rows: of cursors, and of chunks."""
-    retriever, texts = build_retriever(work.files, work.retrieve), {file.path: file.text for file in work.files}
-    windows = None if work.retrieve.retriever == "jaccard" else build_retriever(work.files, RetrieveParams())
-    rarity, draws = Rarity(work.files), random.Random(work.name)
+    retriever, texts = build_retriever(shard.files, shard.retrieve), {file.path: file.text for file in shard.files}
+    windows = None if shard.retrieve.retriever == "jaccard" else build_retriever(shard.files, RetrieveParams())
+    rarity, rng = Rarity(shard.files), random.Random(shard.name)
     cursors, chunks = [], []
     # Another seed than the labelled tasks', or the heads would be fitted on the very tasks that the trees have seen.
     for span in islice(
-        draw_spans(work.name, work.files, work.sample.model_copy(update={"seed": ~work.sample.seed})), work.tasks
+        draw_spans(shard.name, shard.files, shard.sample.model_copy(update={"seed": ~shard.sample.seed})), shard.tasks
     ):
         text, start = texts[span.path], span.start
-        is_editors = draws.random() < EDITOR_SHARE
-        if is_editors:
-            start += draws.randrange(len(text[start : span.end].partition("\n")[0]) // 2 + 1)
+        from_editor = rng.random() < EDITOR_SHARE
+        if from_editor:
+            start += rng.randrange(len(text[start : span.end].partition("\n")[0]) // 2 + 1)
         cursor = Cursor(text[:start], text[span.end :], span.path)
-        candidates = (windows if windows and draws.random() < WINDOWS_SHARE else retriever).retrieve(cursor)
-        if is_editors:
-            candidates = _as_from_an_editor(candidates, texts, span.path, draws)
-            cursor = replace(cursor, path="" if draws.random() < 0.7 else cursor.path)
-        scene = CursorFeatures(cursor, work.prompt)
-        wanted = rarity.unseen(text[start : span.end], cursor, scene)
-        readings = [ChunkFeatures(chunk, scene) for chunk in candidates]
-        shares = [_held(wanted, reading, []) for reading in readings]
-        cursors.append((scene.features, max(shares, default=0)))
+        candidates = (windows if windows and rng.random() < WINDOWS_SHARE else retriever).retrieve(cursor)
+        if from_editor:
+            candidates = _as_from_an_editor(candidates, texts, span.path, rng)
+            cursor = replace(cursor, path="" if rng.random() < 0.7 else cursor.path)
+        cursor_features = CursorFeatures(cursor, shard.prompt)
+        weights = rarity.unseen(text[start : span.end], cursor, cursor_features)
+        chunk_features = [ChunkFeatures(chunk, cursor_features) for chunk in candidates]
+        shares = [_coverage(weights, chunk, []) for chunk in chunk_features]
+        cursors.append((cursor_features.features, max(shares, default=0)))
         # Each chunk alone, and beside the earlier ones that a judge might have kept.
         kept: list[ChunkFeatures] = []
-        for row, reading, share in zip(candidate_features(scene, readings), readings, shares, strict=True):
-            chunks.append((row | reading.beside([]), share))
+        for row, chunk, share in zip(
+            candidate_features(cursor_features, chunk_features), chunk_features, shares, strict=True
+        ):
+            chunks.append((row | chunk.redundancy([]), share))
             if kept:
-                chunks.append((row | reading.beside(kept), _held(wanted, reading, kept)))
+                chunks.append((row | chunk.redundancy(kept), _coverage(weights, chunk, kept)))
             # By how well it lines up, not by its label: a judge does not know that what it kept was right.
-            if len(kept) < 3 and draws.random() < reading.fit / 3:
-                kept.append(reading)
+            if len(kept) < 3 and rng.random() < chunk.fit / 3:
+                kept.append(chunk)
     return ProxyTable.of(cursors), ProxyTable.of(chunks)
 
 
-def _held(wanted: dict[str, float], reading: ChunkFeatures, kept: list[ChunkFeatures]) -> float:
-    added = (gram for gram in wanted if gram in reading.grams and not any(gram in other.grams for other in kept))
-    return sum(map(wanted.__getitem__, added)) / (sum(wanted.values()) + COMMON_WEIGHT)
+def _coverage(weights: dict[str, float], chunk: ChunkFeatures, kept: list[ChunkFeatures]) -> float:
+    added = (gram for gram in weights if gram in chunk.ngrams and not any(gram in other.ngrams for other in kept))
+    return sum(map(weights.__getitem__, added)) / (sum(weights.values()) + COMMON_WEIGHT)
 
 
-def _as_from_an_editor(found: list[Chunk], texts: dict[str, str], own: str, draws: random.Random) -> list[Chunk]:
+def _as_from_an_editor(found: list[Chunk], texts: dict[str, str], edited_path: str, rng: random.Random) -> list[Chunk]:
     """Editors send long snippets, some unrelated, with no score and often with no path."""
-    places = [(chunk.path, chunk.start_line) for chunk in draws.sample(found, min(len(found), 2))]
-    others = [path for path in draws.sample(list(texts), min(len(texts), 3)) if path != own]
-    places += [(path, draws.randrange(texts[path].count("\n") + 1)) for path in others]
+    places = [(chunk.path, chunk.start_line) for chunk in rng.sample(found, min(len(found), 2))]
+    others = [path for path in rng.sample(list(texts), min(len(texts), 3)) if path != edited_path]
+    places += [(path, rng.randrange(texts[path].count("\n") + 1)) for path in others]
     snippets = []
     for path, line in places:
-        length = draws.randint(10, EDITOR_LINES)
-        start = max(line - draws.randrange(length), 0)
+        length = rng.randint(10, EDITOR_LINES)
+        start = max(line - rng.randrange(length), 0)
         text = "\n".join(split_lines(texts[path])[start : start + length])
-        snippets.append(Chunk.given(path if draws.random() < 0.5 else "", text))
-    return found[: draws.choice((0, len(found), len(found)))] + snippets
+        snippets.append(Chunk.given(path if rng.random() < 0.5 else "", text))
+    return found[: rng.choice((0, len(found), len(found)))] + snippets
 
 
 class Rarity:
     """A rare name is what a generator cannot guess; `self .` it writes unaided."""
 
     def __init__(self, files: list[SourceFile]) -> None:
-        self._counts = Counter(gram for file in files for line in file.text.split("\n") for gram in grams(line[:300]))
+        self._counts = Counter(gram for file in files for line in file.text.split("\n") for gram in ngrams(line[:300]))
         self._lines = sum(file.text.count("\n") for file in files) + 1
 
-    def unseen(self, target: str, cursor: Cursor, scene: CursorFeatures) -> dict[str, float]:
+    def unseen(self, target: str, cursor: Cursor, cursor_features: CursorFeatures) -> dict[str, float]:
         """The weight of each of a target's grams that the generator does not see already."""
-        lead = "".join(WORD.findall(scene.typed.text)[-1:]) + " " * cursor.prefix.endswith(" ")
-        return {gram: self._weight(gram) for gram in sorted(grams(lead + target) - scene.seen)}
+        last_word = "".join(WORD.findall(cursor_features.typed.text)[-1:]) + " " * cursor.prefix.endswith(" ")
+        return {gram: self._weight(gram) for gram in sorted(ngrams(last_word + target) - cursor_features.seen)}
 
     def _weight(self, gram: str) -> float:
         rarity = max(log(self._lines / (self._counts[gram] + 1)) - 2, 0.1) / 4

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from transformers import TrainerCallback
 
-WHOLE = "whole"  # written last, so its presence vouches for the rest
+COMPLETE_MARKER = "whole"  # It is written last, so it vouches for the rest.
 
 
 def latest_checkpoint(folder: Path) -> Path | None:
-    whole = [marker.parent for marker in folder.glob(f"checkpoint-*/{WHOLE}")]
-    return max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
+    complete = [marker.parent for marker in folder.glob(f"checkpoint-*/{COMPLETE_MARKER}")]
+    return max(complete, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
 
 
 class TimedCheckpoints(TrainerCallback):
@@ -27,7 +27,7 @@ class TimedCheckpoints(TrainerCallback):
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         due = torch.tensor(int(time.monotonic() - self._last >= self._seconds), device=args.device)
         if torch.distributed.is_initialized():
-            torch.distributed.broadcast(due, 0)  # all processes save, or none
+            torch.distributed.broadcast(due, 0)  # All processes save, or none.
         control.should_save = bool(due) and state.global_step < state.max_steps
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -38,7 +38,7 @@ class TimedCheckpoints(TrainerCallback):
             for path in filter(Path.is_file, newest.rglob("*")):
                 with path.open("rb") as file:
                     os.fsync(file.fileno())
-            (newest / WHOLE).touch()
+            (newest / COMPLETE_MARKER).touch()
             for older in set(newest.parent.glob("checkpoint-*")) - {newest}:
                 shutil.rmtree(older)
         self._last = time.monotonic()

@@ -20,7 +20,7 @@ from codefilter.labeling.tables import Example
 from codefilter.params.schema import RuntimeParams
 from codefilter.runtime.storage import read_json, replacing, write_json
 
-RENDEZVOUS_VARIABLE = "CODEFILTER_MEETING_FILE"
+RENDEZVOUS_VARIABLE = "CODEFILTER_RENDEZVOUS_FILE"
 WEIGHTS, RECORD, LOG = "weights.pt", "record.json", "processes.log"
 STOP_SECONDS = 10
 
@@ -30,7 +30,7 @@ def local_processes(runtime: RuntimeParams, backend: str) -> int:
 
 
 def train_distributed(job: Job, module: Sequence[str], output: Path) -> dict[str, Any]:
-    """`module` is a Python module, with its arguments, that calls `train_as_one_of_many` with this job."""
+    """`module` is a Python module, with its arguments, that calls `train_worker` with this job."""
     if not (job.checkpoints / RECORD).exists():
         _run_processes(job, module)
     tokenizer = control_tokenizer(job.base)
@@ -40,28 +40,28 @@ def train_distributed(job: Job, module: Sequence[str], output: Path) -> dict[str
     return read_json(job.checkpoints / RECORD)
 
 
-def train_as_one_of_many(examples: Iterable[Example], job: Job) -> None:
+def train_worker(examples: Iterable[Example], job: Job) -> None:
     on_cpu = job.base.backend == "cpu"
     backend = "gloo" if on_cpu else "nccl"
     if not on_cpu:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    if place := os.environ.get(RENDEZVOUS_VARIABLE):
+    if rendezvous := os.environ.get(RENDEZVOUS_VARIABLE):
         threading.Thread(target=_exit_with_parent, daemon=True).start()
         rank, processes = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-        torch.distributed.init_process_group(backend, Path(place).as_uri(), world_size=processes, rank=rank)
+        torch.distributed.init_process_group(backend, Path(rendezvous).as_uri(), world_size=processes, rank=rank)
     else:
         torch.distributed.init_process_group(backend)
     if on_cpu:
         from deepspeed.ops import __compatible_ops__
 
-        __compatible_ops__["deepspeed_shm_comm"] = False  # an optional fast path that takes minutes to compile
+        __compatible_ops__["deepspeed_shm_comm"] = False  # This optional fast path takes minutes to compile.
 
     tokenizer = control_tokenizer(job.base)
     # DeepSpeed keeps its own fp32 copy of each process's share.
     model = prepare_model(job.base, tokenizer, job.train, job.base.precision)
     settings = {"deepspeed": _config(job), "ddp_backend": backend, "optim": "adamw_torch"}
     trainer = fit(model, Samples(examples, tokenizer, job), job, torch.distributed.get_world_size(), **settings)
-    weights = trainer.accelerator.get_state_dict(trainer.model_wrapped)  # every process takes part
+    weights = trainer.accelerator.get_state_dict(trainer.model_wrapped)  # Every process takes part.
     if trainer.is_world_process_zero():
         with replacing(job.checkpoints / WEIGHTS) as draft:
             torch.save(weights, draft)
@@ -91,17 +91,20 @@ def _run_processes(job: Job, module: Sequence[str]) -> None:
             raise InputError(f"runtime.launcher starts with {launcher[0]}, which is not a program on this machine.")
         starts = [([*launcher, *module], settings)]
     else:
-        # They meet in a file and talk over loopback. torchrun would listen on every interface.
-        count, place = local_processes(job.runtime, job.base.backend), job.checkpoints / "meeting"
-        place.unlink(missing_ok=True)
-        settings |= {RENDEZVOUS_VARIABLE: str(place), "WORLD_SIZE": str(count), "LOCAL_WORLD_SIZE": str(count)}
+        # The rendezvous is a file, and traffic stays on loopback. torchrun would listen on every interface.
+        count, rendezvous = local_processes(job.runtime, job.base.backend), job.checkpoints / "rendezvous"
+        rendezvous.unlink(missing_ok=True)
+        settings |= {RENDEZVOUS_VARIABLE: str(rendezvous), "WORLD_SIZE": str(count), "LOCAL_WORLD_SIZE": str(count)}
         settings |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"}
         settings.setdefault("OMP_NUM_THREADS", str(max(torch.get_num_threads() // count, 1)))
         command = [sys.executable, "-P", "-m", *module]
         starts = [(command, settings | {"RANK": str(rank), "LOCAL_RANK": str(rank)}) for rank in range(count)]
 
     with (job.checkpoints / LOG).open("wb") as log:
-        running = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, env=own) for command, own in starts]
+        running = [
+            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, env=environment)
+            for command, environment in starts
+        ]
     try:
         while not any(statuses := [process.poll() for process in running]) and None in statuses:
             time.sleep(0.2)

@@ -31,39 +31,41 @@ class TokenSession:
         self.cost = Cost()
         self._judge = judge
         self._prompts = ControlPrompts(judge.renderer, judge.renderer.frame(cursor))
-        self._last_read: Ids = []
+        self._last_context: Ids = []
         self._batch: list[list[float]] = []
 
     def needs_more(self, accepted: Sequence[Chunk]) -> float:
-        context = self._fitting(self._prompts.for_sufficiency, accepted)
-        return self._normalised(self._ask([context], [self._prompts.more, self._prompts.enough])[0])[0]
+        context = self._fit_context(self._prompts.for_sufficiency, accepted)
+        return self._normalise(self._forward([context], [self._prompts.more, self._prompts.enough])[0])[0]
 
     def polarity(self, accepted: Sequence[Chunk], candidates: Sequence[Chunk], index: int) -> dict[Polarity, float]:
         legal = list(self._prompts.polarities.values())
         if self._judge.batched:
-            self._batch = self._batch or self._ask([self._prompts.for_polarity([], one) for one in candidates], legal)
+            self._batch = self._batch or self._forward(
+                [self._prompts.for_polarity([], chunk) for chunk in candidates], legal
+            )
             self.cost.candidates_read = len(candidates)
             raw = self._batch[index]
         else:
-            context = self._fitting(lambda some: self._prompts.for_polarity(some, candidates[index]), accepted)
+            context = self._fit_context(lambda some: self._prompts.for_polarity(some, candidates[index]), accepted)
             self.cost.candidates_read += 1
-            raw = self._ask([context], legal)[0]
-        return dict(zip(POLARITIES, self._normalised(raw), strict=True))
+            raw = self._forward([context], legal)[0]
+        return dict(zip(POLARITIES, self._normalise(raw), strict=True))
 
-    def _fitting(self, build: Callable[[Sequence[Chunk]], Ids], accepted: Sequence[Chunk]) -> Ids:
+    def _fit_context(self, build: Callable[[Sequence[Chunk]], Ids], accepted: Sequence[Chunk]) -> Ids:
         """A judge with a shorter context than the generator's forgets the earliest chunks."""
         while len(ids := build(accepted)) >= self._judge.renderer.context and accepted:
             accepted = accepted[1:]
         return ids
 
-    def _ask(self, contexts: list[Ids], legal: Ids) -> list[list[float]]:
+    def _forward(self, contexts: list[Ids], legal: Ids) -> list[list[float]]:
         for context in contexts:
-            self.cost.tokens_read += len(context) - shared_length(self._last_read, context)
-            self._last_read = context
+            self.cost.tokens_read += len(context) - shared_length(self._last_context, context)
+            self._last_context = context
         self.cost.control_tokens += len(contexts)
         return self._judge.model.probabilities(contexts, legal)
 
-    def _normalised(self, raw: list[float]) -> list[float]:
+    def _normalise(self, raw: list[float]) -> list[float]:
         total = sum(raw)
         if not (total > 0 and total >= self._judge.min_legal_probability):
             raise UnsureError(f"the legal control tokens had a probability of {total:.2g}")

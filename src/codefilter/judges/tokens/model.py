@@ -21,7 +21,7 @@ from codefilter.params.schema import TrainParams
 from codefilter.prompts.tokenizer import TOKENIZER_FILE
 
 # Each new token starts as a word that means something like it: five copies of the mean could not be told apart.
-FIRST_MEANINGS = dict(zip(CONTROL_TOKENS, (" more", " enough", " yes", " no", " maybe"), strict=True))
+INITIAL_WORDS = dict(zip(CONTROL_TOKENS, (" more", " enough", " yes", " no", " maybe"), strict=True))
 # About a sample's weight. A constant, unlike a mean over the batch, is the same however a batch is split up.
 LOSS_SCALE = 25.0
 
@@ -31,7 +31,7 @@ def control_tokenizer(base: ModelIdentity) -> Any:
     folder = base.folder()
     loader: Any = TokenizersBackend if (folder / TOKENIZER_FILE).is_file() else AutoTokenizer
     tokenizer, plain = loader.from_pretrained(folder, trust_remote_code=False), read_tokenizer(folder)
-    tokenizer.bos_token_id, tokenizer.eos_token_id = plain.bos, plain.eos  # some are only a class's defaults
+    tokenizer.bos_token_id, tokenizer.eos_token_id = plain.bos, plain.eos  # Some are only a class's defaults.
     tokenizer.add_tokens(list(CONTROL_TOKENS), special_tokens=True)
     return tokenizer
 
@@ -44,14 +44,14 @@ def prepare_model(base: ModelIdentity, tokenizer: Any, params: TrainParams, prec
             f"{base.model} cannot be trained as a filter: its attention does not go through transformers' attention "
             "interface. Choose another base_model; as the generator it works."
         )
-    if len(tokenizer) > model.get_input_embeddings().num_embeddings:  # spare rows are used, and never cut off
+    if len(tokenizer) > model.get_input_embeddings().num_embeddings:  # Spare rows are used, and never cut off.
         model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
     layers = {layer.weight: layer for layer in (model.get_output_embeddings(), model.get_input_embeddings())}
     rows = tokenizer.convert_tokens_to_ids(list(CONTROL_TOKENS))
     with torch.no_grad():
         for weight in layers:
-            for row, meaning in zip(rows, FIRST_MEANINGS.values(), strict=True):
-                weight[row] = weight[tokenizer.encode(meaning, add_special_tokens=False)].mean(0)
+            for row, word in zip(rows, INITIAL_WORDS.values(), strict=True):
+                weight[row] = weight[tokenizer.encode(word, add_special_tokens=False)].mean(0)
     blocks = [module for module in model.modules() if isinstance(module, GradientCheckpointingLayer)]
     # Under ZeRO-3, running a layer gathers it from all processes. They hang unless all recompute the same layers.
     stored: float = params.activation_tokens
@@ -75,7 +75,7 @@ def prepare_model(base: ModelIdentity, tokenizer: Any, params: TrainParams, prec
 
 
 def joint_loss(model: Any, samples: Sequence[Sequence[TrainingSegment]], device: torch.device) -> torch.Tensor:
-    """The targets' and the control tokens' weighted cross-entropy, a sample. No logit is computed for any context."""
+    """The targets' and the control tokens' weighted cross-entropy per sample. No logit is computed for any context."""
     segments = sorted((segment for sample in samples for segment in sample), key=lambda segment: segment.context)
     pack = Pack(device)
     for segment in segments:
@@ -95,9 +95,9 @@ def save_model(model: Any, tokenizer: Any, precision: str, folder: Path) -> None
 
 
 def _checkpointed_forward(
-    forward: Callable[..., Any], stored_tokens: float, states: torch.Tensor, *given: Any, **named: Any
+    forward: Callable[..., Any], stored_tokens: float, states: torch.Tensor, *args: Any, **kwargs: Any
 ) -> Any:
-    """The longer a pass, the more layers are recomputed in the backward pass instead of being stored."""
+    """Activation checkpointing: the longer a pass, the more layers are recomputed instead of stored."""
     if states.shape[1] <= stored_tokens or not torch.is_grad_enabled():
-        return forward(states, *given, **named)
-    return checkpoint(forward, states, *given, use_reentrant=False, **named)
+        return forward(states, *args, **kwargs)
+    return checkpoint(forward, states, *args, use_reentrant=False, **kwargs)

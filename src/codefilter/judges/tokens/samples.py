@@ -44,9 +44,9 @@ class TrainingTask:
         return cls(example.task.id, renderer.frame(example.task.cursor), example.task.target, labelled)
 
 
-def polarity_sample(material: TrainingTask, renderer: Renderer, params: TrainParams) -> list[TrainingSegment]:
-    prompts, labels = ControlPrompts(renderer, material.frame), [label for _, label in material.labelled]
-    shuffled = random.Random(f"{params.seed} {material.id}").sample(material.labelled, len(labels))
+def polarity_sample(task: TrainingTask, renderer: Renderer, params: TrainParams) -> list[TrainingSegment]:
+    prompts, labels = ControlPrompts(renderer, task.frame), [label for _, label in task.labelled]
+    shuffled = random.Random(f"{params.seed} {task.id}").sample(task.labelled, len(labels))
     room = min(params.max_tokens, renderer.context) - len(prompts.for_sufficiency([]))
     segments, accepted, stopped = [], list[Chunk](), False
     for chunk, label in shuffled:
@@ -67,11 +67,11 @@ def polarity_sample(material: TrainingTask, renderer: Renderer, params: TrainPar
     return segments
 
 
-def generation_sample(material: TrainingTask, renderer: Renderer, params: TrainParams) -> list[TrainingSegment]:
-    prompts, labels = ControlPrompts(renderer, material.frame), [label for _, label in material.labelled]
-    room = min(params.max_tokens, renderer.context) - len(renderer.tokenizer.encode(material.target)) - 4
+def generation_sample(task: TrainingTask, renderer: Renderer, params: TrainParams) -> list[TrainingSegment]:
+    prompts, labels = ControlPrompts(renderer, task.frame), [label for _, label in task.labelled]
+    room = min(params.max_tokens, renderer.context) - len(renderer.tokenizer.encode(task.target)) - 4
     segments, accepted = [], list[Chunk]()
-    for chunk, label in material.labelled:
+    for chunk, label in task.labelled:
         if label.polarity == "pos":
             segments.append(TrainingSegment(prompts.for_sufficiency(accepted), [prompts.more], params.control_weight))
             if len(prompts.for_infilling([*accepted, chunk])) > room:
@@ -81,6 +81,6 @@ def generation_sample(material: TrainingTask, renderer: Renderer, params: TrainP
                 break
     segments.append(TrainingSegment(prompts.for_sufficiency(accepted), [prompts.enough], params.control_weight))
     # The target is taught in the prompt that the model will generate from: without FIM, the ordinary one.
-    pair = renderer.pairs(material.frame, [accepted], material.target)[0]
-    context = prompts.for_infilling(accepted) if material.frame.middle else pair.context
+    pair = renderer.pairs(task.frame, [accepted], task.target)[0]
+    context = prompts.for_infilling(accepted) if task.frame.middle else pair.context
     return [*segments, TrainingSegment(context, pair.target, 1.0)] if len(context) <= room else segments

@@ -30,25 +30,25 @@ class Job:
     prompt: PromptParams
     train: TrainParams
     runtime: RuntimeParams
-    checkpoints: Path  # this job's alone: whatever lies there is resumed from
+    checkpoints: Path  # No other job may share it: training resumes from whatever lies there.
 
 
 class Samples(torch.utils.data.Dataset):
-    """Two samples a task, rendered when they are needed."""
+    """Two samples per task, rendered when they are needed."""
 
     def __init__(self, examples: Iterable[Example], tokenizer: Any, job: Job) -> None:
         plain = PlainTokenizer.from_transformers(tokenizer)
         self._renderer = Renderer(plain, FORMATS[job.base.format], job.prompt, job.base.context)
-        self._materials = [TrainingTask.of(example, self._renderer) for example in examples if example.labels]
+        self._tasks = [TrainingTask.of(example, self._renderer) for example in examples if example.labels]
         self._params = job.train
 
     def __len__(self) -> int:
-        return 2 * len(self._materials)
+        return 2 * len(self._tasks)
 
     def __getitem__(self, index: int) -> list[TrainingSegment]:
-        material = self._materials[index // 2]
-        sample = polarity_sample(material, self._renderer, self._params) if index % 2 else []
-        return sample or generation_sample(material, self._renderer, self._params)
+        task = self._tasks[index // 2]
+        sample = polarity_sample(task, self._renderer, self._params) if index % 2 else []
+        return sample or generation_sample(task, self._renderer, self._params)
 
 
 def train_token_model(examples: Iterable[Example], job: Job, output: Path) -> dict[str, Any]:
@@ -57,7 +57,7 @@ def train_token_model(examples: Iterable[Example], job: Job, output: Path) -> di
     model = prepare_model(job.base, tokenizer, job.train)
     trainer = fit(model, Samples(examples, tokenizer, job), job)
     record = training_record(trainer)
-    del trainer  # the optimizer's state is twice the model's size
+    del trainer  # The optimizer's state is twice the model's size.
     model.zero_grad()
     save_model(model, tokenizer, job.base.precision, output)
     return record
@@ -87,10 +87,10 @@ def fit(model: Any, samples: Samples, job: Job, processes: int = 1, **distribute
         dataloader_pin_memory=False,
         **distributed,
     )
-    arguments._n_gpu = min(arguments.n_gpu, 1)  # several GPUs are DeepSpeed's to use; DataParallel would split a pack
+    arguments._n_gpu = min(arguments.n_gpu, 1)  # Several GPUs are DeepSpeed's to use; DataParallel would split a pack.
     callbacks = [TimedCheckpoints(job.runtime.checkpoint_minutes), _Progress()]
     trainer = _JointTrainer(model, arguments, _Microbatch.collate, samples, callbacks=callbacks)
-    trainer.model_accepts_loss_kwargs = False  # so that it averages the loss over accumulated steps
+    trainer.model_accepts_loss_kwargs = False  # Then it averages the loss over accumulated steps.
     trainer.remove_callback(PrinterCallback)
     checkpoint = latest_checkpoint(job.checkpoints)
     if checkpoint and trainer.is_world_process_zero():

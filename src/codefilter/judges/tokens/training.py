@@ -7,7 +7,7 @@ from typing import Any
 from codefilter.dependencies import code_digest
 from codefilter.errors import CodeFilterError
 from codefilter.generators.identity import ModelIdentity
-from codefilter.judges.tokens.distributed import local_processes, train_as_one_of_many, train_distributed
+from codefilter.judges.tokens.distributed import local_processes, train_distributed, train_worker
 from codefilter.judges.tokens.trainer import Job, require_whole_batches, train_token_model
 from codefilter.labeling.tables import read_examples
 from codefilter.params.file import load_params
@@ -20,10 +20,10 @@ from codefilter.workspace import Workspace
 def train(workspace: Workspace, params: Params, output: Path) -> dict[str, Any]:
     base = ModelIdentity.read(workspace.resolved_base_model)
     # ZeRO's checkpoints fit only the processes that wrote them.
-    spread = params.train.deepspeed and (params.runtime.launcher or local_processes(params.runtime, base.backend))
-    require_whole_batches(params.train, spread if isinstance(spread, int) else 1)
+    processes = params.train.deepspeed and (params.runtime.launcher or local_processes(params.runtime, base.backend))
+    require_whole_batches(params.train, processes if isinstance(processes, int) else 1)
     data = [folder_digests(folder) for folder in (workspace.tasks, workspace.candidates, workspace.labels)]
-    settings = [base.fingerprint, base.backend, params.prompt.model_dump(), params.train.model_dump(), spread]
+    settings = [base.fingerprint, base.backend, params.prompt.model_dump(), params.train.model_dump(), processes]
     key = digest(data, settings, code_digest("train"))
     job = _job(workspace, params, key)
     if params.train.deepspeed:
@@ -41,7 +41,7 @@ def _main(root: str, key: str) -> None:
     workspace = Workspace(Path(root))
     try:
         with as_user_error(workspace.root):
-            train_as_one_of_many(read_examples(workspace, "train"), _job(workspace, load_params(workspace.params), key))
+            train_worker(read_examples(workspace, "train"), _job(workspace, load_params(workspace.params), key))
     except CodeFilterError as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
@@ -49,4 +49,4 @@ def _main(root: str, key: str) -> None:
 
 
 if __name__ == "__main__":
-    _main(*sys.argv[-2:])  # a launcher may put its own arguments first
+    _main(*sys.argv[-2:])  # A launcher may put its own arguments first.
