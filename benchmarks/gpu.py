@@ -88,24 +88,22 @@ def compare(name: str, count: int) -> None:
     for layout, in_file in LAYOUTS.items():
         warm_up, *tasks = (random_task(draws, layout) for _ in range(count + 1))
         seconds, scores = timed(generator.score, [warm_up, *tasks])
-        peers = []
+        timings = []
         for size in (1, 4):
             batches = [list(chain(*tasks[at : at + size])) for at in range(0, count, size)]
-            peers.append(timed(lambda pairs: plain_scores(plain, pairs), [warm_up, *batches]))
-        plain_seconds, expected = min(peers)
+            timings.append(timed(lambda pairs: plain_scores(plain, pairs), [warm_up, *batches]))
+        peer, expected = min(timings)
         gap = max(abs(score - plain_score) for score, plain_score in zip(scores, expected, strict=True)) / 16
         print(
             f"{name}, scoring, {in_file} in-file tokens, chunks {layout}: {1000 * seconds / count:.1f} ms a task, "
-            f"plain {1000 * plain_seconds / count:.1f} ms, {plain_seconds / seconds:.2f}x; within {gap:.2g} nats a token"
+            f"plain {1000 * peer / count:.1f} ms, {peer / seconds:.2f}x; within {gap:.2g} nats a token"
         )
     batches = [[random_ids(draws, 400) for _ in range(PROMPTS)] for _ in range(3)]
     seconds, _ = timed(
         lambda prompts: generator.complete([Request(Prompt(ids), NEW_TOKENS) for ids in prompts]), batches
     )
-    plain_seconds, _ = timed(lambda prompts: plain_completions(plain, prompts), batches)
-    print(
-        f"{name}, decoding {2 * PROMPTS} prompts: {seconds:.2f} s, plain {plain_seconds:.2f} s, {plain_seconds / seconds:.2f}x"
-    )
+    peer, _ = timed(lambda prompts: plain_completions(plain, prompts), batches)
+    print(f"{name}, decoding {2 * PROMPTS} prompts: {seconds:.2f} s, plain {peer:.2f} s, {peer / seconds:.2f}x")
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from codefilter.repository.programs import run_program
 
 ENDS_WHILE_A_THREAD_WAITS = """
 import os, threading, time
-from codefilter.corpus import programs
+from codefilter.repository import programs
 threading.Thread(target=programs.run_program, args=("sleep", ["sleep", "30"], os.environ, 60), daemon=True).start()
 while not programs._running:
     time.sleep(0.01)

@@ -67,7 +67,7 @@ class LocalGenerator:
     def _forward(
         self, sequences: Sequence[tuple[Ids, int]], past: KVCache
     ) -> Iterator[tuple[int, Tensor, Callable[[], KVCache]]]:
-        """For each `(ids, wanted)`: its index, the logits at its last `wanted` tokens, and a function for its KV cache."""
+        """For each `(ids, wanted)`: its index, its last `wanted` tokens' logits, and a getter of its KV cache."""
         if not self.packed:
             for index, (ids, wanted) in enumerate(sequences):
                 row = torch.tensor([ids], device=self._device)
