@@ -95,9 +95,9 @@ def main() -> None:
 
             if options.device == "cuda":
                 score(requests)
-            peer, peer_scores = timed(lambda requests=requests: score(requests))
+            elapsed, peer_scores = timed(lambda requests=requests: score(requests))
             gap = max(abs(left - right) for left, right in zip(scores, peer_scores, strict=True)) / TARGET_TOKENS
-            print(f"  lm-eval, batch {size}: {peer:.3f} s, {peer / seconds:.2f}x; within {gap:.2g} nats a token")
+            print(f"  lm-eval, batch {size}: {elapsed:.3f} s, {elapsed / seconds:.2f}x; within {gap:.2g} nats a token")
 
 
 if __name__ == "__main__":
