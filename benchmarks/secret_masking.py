@@ -1,14 +1,15 @@
 """How many made-up secrets are masked, how many lines of the default corpus are, and how fast.
 
-    python benchmarks/secret_masking.py WHEELS [--peer PYTHON]
+    python benchmarks/secret_masking.py WHEELS [--peer FOLDER]
 
-WHEELS is a folder for the default corpus, which pip fills. PYTHON is that of an environment with detect-secrets. A
-secret counts as found by us if all of it is masked, and by the peer if it reports anything in the text, read as either
-Python or YAML. The masked lines are printed, so that they can be checked.
+WHEELS is a folder for the default corpus, which pip fills. FOLDER is where `pip install --target` put
+detect-secrets. A secret counts as found by codefilter if all of it is masked, and by the peer if it reports anything in
+the text, read as either Python or YAML. The masked lines are printed, so that they can be checked.
 """
 
 import argparse
 import json
+import random
 import re
 import statistics
 import subprocess
@@ -17,6 +18,7 @@ import tempfile
 import time
 import zipfile
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 
 from scipy.stats import binomtest
@@ -25,11 +27,12 @@ from codefilter.secrets.masking import secret_spans
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests"))
-from support.made_up_secrets import cases, is_hidden  # noqa: E402
+from support.made_up_secrets import FORMS, VALUES, cases, is_hidden, written  # noqa: E402
 
-WINDOW = 10_000
+WINDOW_CHARS = 10_000
 PEER = """
 import json, sys, time
+sys.path.insert(0, sys.argv[1])
 from detect_secrets.core.scan import scan_file
 from detect_secrets.settings import default_settings
 with default_settings() as settings:
@@ -52,13 +55,14 @@ def default_corpus(folder: Path) -> list[str]:
     return texts
 
 
-def run_peer(python: str, texts: list[str], extension: str) -> tuple[list[int], float]:
+def run_peer(peer: Path, texts: list[str], extension: str) -> tuple[list[int], float]:
     """The number of lines that detect-secrets reports in each text, and its processor time."""
     with tempfile.TemporaryDirectory() as folder:
         names = [f"{number}.{extension}" for number in range(len(texts))]
         for name, text in zip(names, texts, strict=True):
             Path(folder, name).write_text(text, encoding="utf-8")
-        output = subprocess.check_output([python, "-c", PEER], input=json.dumps(names), text=True, cwd=folder)
+        command = [sys.executable, "-c", PEER, str(peer.resolve())]
+        output = subprocess.check_output(command, input=json.dumps(names), text=True, cwd=folder)
     return tuple(json.loads(output))
 
 
@@ -67,7 +71,7 @@ def share(count: int, total: int, scale: int = 100, digits: int = 1) -> str:
     return f"{scale * count / total:.{digits}f} ({scale * low:.{digits}f} to {scale * high:.{digits}f})"
 
 
-def report_recall(count: int, seed: int, peer: str | None) -> None:
+def report_recall(count: int, seed: int, peer: Path | None) -> None:
     forms, kinds, texts, parts = zip(*cases(count, seed), strict=True)
     columns = [[is_hidden(text, hidden, secret_spans(text)) for text, hidden in zip(texts, parts, strict=True)]]
     if peer:
@@ -77,10 +81,22 @@ def report_recall(count: int, seed: int, peer: str | None) -> None:
         groups = defaultdict(list)
         for label, *found in zip(labels, *columns, strict=True):
             groups[label].append(found)
-        print(f"\n| {title} | n | Found, % |" + " detect-secrets, % |" * bool(peer))
+        print(f"\n| {title} | n | Found, % |" + (" detect-secrets, % |" if peer else ""))
         for label, rows in groups.items():
             shares = [share(sum(column), len(rows)) for column in zip(*rows, strict=True)]
             print(f"| {label} | {len(rows)} | {' | '.join(shares)} |")
+
+
+def report_weakest_spellings(count: int, seed: int) -> None:
+    """A form's average could hide one spelling that is often missed."""
+    rng = random.Random(seed)
+    found = {}
+    for template in chain.from_iterable(FORMS.values()):
+        samples = [written(template, rng.choice(list(VALUES.values()))(rng)) for _ in range(count)]
+        found[template] = sum(is_hidden(text, parts, secret_spans(text)) for text, parts in samples)
+    print(f"\nThe weakest of {len(found)} spellings, with {count} values each:")
+    for template in sorted(found, key=found.__getitem__)[:5]:
+        print(f"    {share(found[template], count)}%  {template!r}")
 
 
 def processor_time(text: str) -> float:
@@ -89,7 +105,7 @@ def processor_time(text: str) -> float:
     return time.process_time() - start
 
 
-def report_corpus(texts: list[str], peer: str | None) -> None:
+def report_corpus(texts: list[str], peer: Path | None) -> None:
     lines, megabytes = sum(text.count("\n") for text in texts), sum(map(len, texts)) / 1e6
     print(f"\nMasked in {len(texts)} files of {lines} lines:")
     masked = 0
@@ -100,25 +116,29 @@ def report_corpus(texts: list[str], peer: str | None) -> None:
     seconds = sum(map(processor_time, texts))
     print(f"codefilter: {masked} lines, {share(masked, lines, 10_000, 2)} in 10,000; {megabytes / seconds:.0f} MB/s")
     whole = "".join(texts)
-    times = [processor_time(whole[start : start + WINDOW]) * 1e3 for start in range(0, len(whole) - WINDOW, WINDOW)]
+    times = [
+        processor_time(whole[start : start + WINDOW_CHARS]) * 1e3
+        for start in range(0, len(whole) - WINDOW_CHARS, WINDOW_CHARS)
+    ]
     median, slow = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-    print(f"{len(times)} windows of {WINDOW} characters: median {median:.3f} ms, 95th percentile {slow:.3f} ms")
+    print(f"{len(times)} windows of {WINDOW_CHARS} characters: median {median:.3f} ms, 95th percentile {slow:.3f} ms")
     if peer:
         counts, peer_seconds = run_peer(peer, texts, "py")
         print(
             f"detect-secrets: {sum(counts)} lines, {share(sum(counts), lines, 10_000, 2)} in 10,000; "
-            f"{peer_seconds / seconds:.0f} times our processor time"
+            f"{peer_seconds / seconds:.0f} times codefilter's processor time"
         )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("wheels", type=Path)
-    parser.add_argument("--peer", help="the absolute path of a Python that has detect-secrets")
+    parser.add_argument("--peer", type=Path, help="a folder that holds detect-secrets")
     parser.add_argument("--count", type=int, default=500, help="values for each form")
     parser.add_argument("--seed", type=int, default=100, help="the tests use the seeds below 100")
     arguments = parser.parse_args()
     report_recall(arguments.count, arguments.seed, arguments.peer)
+    report_weakest_spellings(arguments.count, arguments.seed)
     report_corpus(default_corpus(arguments.wheels), arguments.peer)
 
 

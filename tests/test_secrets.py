@@ -26,11 +26,17 @@ def test_only_the_value_is_masked_in_every_form(newline):
         assert mask_source(written(template, VALUE)[0]) == masked
 
 
+def test_a_passphrase_is_found_in_every_form():
+    texts = [written(template, "velvet-harbor-maple-candle") for template in TEMPLATES]
+    assert [text for text, parts in texts if not is_hidden(text, parts, secret_spans(text))] == []
+
+
 def test_at_least_95_of_100_values_are_found_in_each_form():
     missed = Counter(form for form, _, text, parts in cases(200, 0) if not is_hidden(text, parts, secret_spans(text)))
     assert max(missed.values(), default=0) <= 10, missed
 
 
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
 def test_masking_keeps_lines_and_syntax_and_is_idempotent():
     for _, _, text, _ in cases(60, 1):
         masked = mask_source(text)
@@ -95,6 +101,16 @@ def test_a_window_inside_a_private_key_is_masked_and_a_certificate_is_not():
         "key = 'AKIAIOSFODNN7EXAMPLE'",
         "path = hf_hub_download_with_retries(npm_config_registry)",
         "if text.startswith('-----BEGIN RSA PRIVATE " + "KEY-----'):\n    return load_pem_private_key(text)",
+        'labels = {"password": "Contraseña", "pwd": "请输入您的密码", "passwd": "Mot de passe"}',
+        'password = raw.decode("latin-1")',
+        'schema = {"api_key": {\n    "display_name": "API key"}}',
+        'class Secret:\n    """Holds what the vault returned"""',
+        'signal.connect(button, handler, "on_button_pressed")',
+        'options = {"auth": backend, "connection_timeout": 1}',
+        'hosts = ["http://order-service-internal", "https://elasticsearch", "http://[::1]:8080"]',
+        'scheme = "Bearer authentication"',
+        'CACHE_KEY = "user-profile-data"',
+        "SG.add_edges_from(edges)",
         "style = 'task-list-item-checkbox-with-2-columns-and-more'",
     ],
 )
@@ -102,7 +118,9 @@ def test_ordinary_code_is_left_alone(source):
     assert mask_source(source) == source
 
 
-@pytest.mark.parametrize("unit", ["password=", 'password="', '"key" + ', "://a:", "ghp_", "auth=(a,'", "-u a:"])
+@pytest.mark.parametrize(
+    "unit", ["password=", 'password="', '"key" + ', "://a:", "ghp_", "auth=(a,'", "-u a:", 'keys=["a",']
+)
 def test_the_text_that_is_judged_grows_linearly(unit, monkeypatch):
     judged = []
     words_of = values.words_of
@@ -139,4 +157,4 @@ def test_importing_it_loads_neither_the_rules_nor_a_third_party_library():
     script = "import sys; old = set(sys.modules); import codefilter.secrets.masking; print(*set(sys.modules) - old)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names == {"codefilter"}
-    assert "codefilter.credentials" not in loaded
+    assert "codefilter.secrets.tokens" not in loaded

@@ -55,6 +55,9 @@ FORMS = {
         'token = "§"',
         'if password == "§":',
         'user, password = "me", "§"',
+        'host, pwd, port = "db", "§", 1',
+        'STRIPE_KEY = "§"',
+        'PASSWORD_ALICE = "§"',
     ],
     "typed, := and =>": [
         'secret: str = "§"',
@@ -65,6 +68,8 @@ FORMS = {
         'const API_KEY: &str = "§";',
         'public string Password { get; set; } = "§";',
         'password: SecretStr = SecretStr("§")',
+        'password: Annotated[str, Field(min_length=8)] = "§"',
+        'Dim pwd As String = "§"',
     ],
     "argument, entry, subscript": [
         'connect(host, pwd="§", port=1)',
@@ -73,6 +78,18 @@ FORMS = {
         'app.config["SECRET_KEY"] = "§"',
         "headers = {'X-Api-Key': '§'}",
         r'body = "{\"password\": \"§\"}"',
+    ],
+    "list, mapping": [
+        'PASSWORDS = {"alice": "§"}',
+        "const apiKeys = {\n  local: '',\n  shop: '§',\n};",
+        'SECRETS = [load("a", "b"), "§"]',
+    ],
+    "key of a cipher or signature": [
+        'jwt.encode({"sub": user.id, "n": 1}, "§", algorithm="HS256")',
+        "jwt.verify(token, '§')",
+        'Fernet(b"§")',
+        'hmac.new(b"§", message, sha256)',
+        "crypto.createHmac('sha256', '§')",
     ],
     "setter, #define": [
         'source.setPassword("§");',
@@ -93,6 +110,10 @@ FORMS = {
         'parser.add_argument("--password", type=str, default="§")',
         'password: str = Field(default="§")',
         'password = given if given else "§"',
+        'config.get("db", "password", fallback="§")',
+        'getattr(settings, "SECRET_KEY", "§")',
+        'env::var("API_KEY").unwrap_or_else(|_| "§".into())',
+        'variable "db_password" {\n  type    = string\n  default = "§"\n}',
         'ofNullable(getenv("DB_PASSWORD")).orElse("§")',
     ],
     "wrapped, concatenated": [
@@ -102,6 +123,17 @@ FORMS = {
         'os.getenv(\n    "SECRET_KEY",\n    "§",\n)',
         'secret = (\n    "«"\n    "»"\n)',
         'String password = "«" +\n    "»";',
+    ],
+    "wrapped, with comments or a margin": [
+        'API_SECRET = (  # noqa\n    # prod\n\n    "§"\n)',
+        '# API_SECRET = (\n#     "§"\n# )',
+        '// const apiKey =\n//   "§";',
+        '    API_SECRET = (\n>       "§"\n    )',
+        '+secret = (\n+    "«"  # first\n+    "»"\n+)',
+        '  12 | const apiKey =\n> 13 |   "§";',
+        'web_1  | API_SECRET = (\nweb_1  |     "§"',
+        '# auth=(\n#     "u",  # user\n#     "§",\n# )',
+        "password:\n  # prod\n  §",
     ],
     "YAML, INI, .env, shell": [
         "db:\n  password: §\n  port: 1",
@@ -129,7 +161,12 @@ FORMS = {
         'request.setHeader("Authorization", "token §");',
         'value = "Bearer " + "§"',
     ],
+    "cookie": ['{"Cookie": "sessionid=¶"}', "Cookie: theme=dark; PHPSESSID=¶; a=b", 'cookies={"session": "¶"}'],
     "user and password": [
+        'session.auth = "u", "§"',
+        'pymysql.connect("db", "root", "§", "shop")',
+        'new PDO($dsn, "root", "§");',
+        "redis-cli -a § ping",
         'requests.get(url, auth=("u", "§"))',
         "auth = HTTPBasicAuth(user, '§')",
         'new NetworkCredential("me", "§");',
@@ -148,7 +185,12 @@ FORMS = {
     ],
     "URL password": ['"redis://:¶@cache:6379/0"', "DATABASE_URL=postgres://me:§@db/shop", "'amqp://me:§@queue'"],
     "URL token": ["git clone https://¶@git.test/shop.git", '"https://¶:x-oauth-basic@git.test/shop"'],
-    "URL query": ['"https://api.test/v1?api_key=¶"', "https://api.test/v1?a=1&access_token=¶&b=2", "'/v1?token=¶'"],
+    "URL query": [
+        '"https://api.test/v1?api_key=¶"',
+        "https://api.test/v1?a=1&access_token=¶&b=2",
+        "'/v1?token=¶'",
+        "'/v1?key=¶'",
+    ],
     "comment": [
         '# password = "§"',
         "// api_key: §",
@@ -156,7 +198,15 @@ FORMS = {
         "# DB_PASSWORD=§",
         '/* the password is "§" */',
     ],
-    "being typed": ['password = "§', "connect(api_key='§\nport = 1", '"Bearer §', '"postgres://me:¶', 'auth=("u", "§'],
+    "being typed": [
+        'password = "§',
+        "connect(api_key='§\nport = 1",
+        '"Bearer §',
+        '"postgres://me:¶',
+        'auth=("u", "§',
+        'url = "https://¶',
+        'url = "redis://:¶"',
+    ],
 }
 TOKENS = {
     "ghp_": 36, "github_pat_": 82, "glpat-": 20, "xoxb-1234567890-": 24, "sk_live_": 24, "AIza": 35, "sk-": 48,

@@ -17,7 +17,7 @@ from codefilter.params.schema import Split, SplitParams
 from codefilter.params.yaml_file import read_yaml, validate, write_yaml
 from codefilter.runtime.progress import say
 from codefilter.runtime.storage import digest, read_user_text
-from codefilter.secrets.masking import find_secret, mask_secrets, strip_url_credentials
+from codefilter.secrets.masking import mask_secrets, secret_spans, strip_url_credentials
 
 Kind = Literal["folder", "git", "wheel", "wheel_file", "records"]
 
@@ -180,7 +180,7 @@ def _from_url(spec: str) -> Source:
 
 
 def _from_git(server: str, path: str) -> Source:
-    if server != "file://" and find_secret(server + path):  # as an SSH user or in the path, it cannot be dropped
+    if server != "file://" and secret_spans(server + path):  # as an SSH user or in the path, it cannot be dropped
         raise InputError("A git URL holds a token. Leave it out: git will use your credential helper or SSH agent.")
     revision = None
     is_folder = server == "file://" and os.path.isdir(unquote(path))  # noqa: PTH112
@@ -201,7 +201,7 @@ def _at_revision(source: Source, revision: str) -> Source:
         source = replace(source, kind="git", location=f"file://{_escaped(source.location)}")
     if source.kind != "git":
         raise InputError(f"{source.name}: only a git repository has a revision.")
-    if not _REVISION.fullmatch(revision) or find_secret(revision):
+    if not _REVISION.fullmatch(revision) or secret_spans(revision):
         raise InputError(f"{source.name}: the revision must be a branch, a tag or a commit.")
     return replace(source, revision=revision)
 

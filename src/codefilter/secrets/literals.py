@@ -2,11 +2,24 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, count, islice
 
 from codefilter.secrets.values import JUDGED_CHARS, Evidence, Span, is_secret, looks_generated
 
-QUOTE = r"""(?:[bruflBRUFL@$]{1,2}|u8)?\\?["'`]"""  # a literal's start
+QUOTE = r"""(?:[bruflBRUFL@$]{1,2}|u8)?\\?["'`]"""
+# Indentation, and what a diff, a traceback or a log puts before a line of code, such as `+`, `E`, `> 12 |` or a time.
+_MARGIN = r"""(?:[\w\[][^\s"'`(,]{0,80}+(?=[ ][ |]))?+[-+>*|.:;%?│❱ \t\d]{0,200}+"""
+# A comment that holds words, and not a literal or an argument.
+_COMMENT = rf"(?:\#|//)(?![ \t]{{0,80}}+(?:{QUOTE}|[\w.]{{1,40}}+,\r?\n))[^\n]{{0,200}}+"
+# What may stand between two tokens of code, which may itself be commented out: spaces, comments and line breaks.
+GAP = (
+    rf"[ \t]{{0,120}}+(?:/\*[^\n*]{{0,80}}+\*/[ ]?)?"
+    rf"(?:(?:{_COMMENT}|[\\│?])?\r?\n{_MARGIN}){{0,6}}(?:(?:\#|//)[ \t]{{0,80}}+)?"
+)
+_STRING = r"""(?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+')"""
+_BRACKETED = r"[(\[{](?:[^()\[\]{}]|[(\[{][^()\[\]{}]{0,100}+[)\]}]){0,200}+[)\]}]"
+_ITEM = re.compile(rf"""{GAP}(?:{_STRING}|{_BRACKETED}|[^\n"',()\[\]{{}}]){{0,80}}+,""")
+_TO_ITEM_LITERAL = re.compile(rf"{GAP}(?P<key>(?:{_STRING}|:?\w{{1,40}}+)[ ]?(?:=>|:)[ ]?)?(?:Some\()?(?={QUOTE})")
 _OPENING = re.compile(r"""(?:[bruflBRUFL@$]{1,2}|u8)??(R"\(|\"\"\"|'''|\\?["'`])""")
 _BODIES = {
     **{quote: re.compile(rf"(?:[^{quote}\\\r\n]|\\[^\r\n]?)*+") for quote in "\"'`"},
@@ -16,11 +29,10 @@ _BODIES = {
 }
 _LINE_BREAK = re.compile(r"\\?\r?\n[ \t]{0,200}+")
 _NEXT_LINE = re.compile(r"""\\?\r?\n[ \t]{0,200}+([\w+/=.-]{4,}+)(?=["'`\\\r\n]|\Z)""")
-_JOINT = re.compile(rf"\s{{0,200}}+(?:(?:[+\\]|\.\.?)\s{{0,200}}+)?(?={QUOTE})(?!\"\"\"|''')")
-_NEXT_ITEM = re.compile(rf"""["'`],\s{{0,200}}+(?={QUOTE})""")
+_JOINT = re.compile(rf"(?:[ ]?[+.]{{1,2}})?{GAP}(?={QUOTE})(?!\"\"\"|''')")
 _IS_KEY = re.compile(r"""["'`] ?[:=]""")
 _STRINGS = re.compile(r"""(?:[^"'`\\]|\\.|(?<=\w\w)'(?=[a-z])|(["'`])(?:(?!\1)[^\\]|\\.)*+\1)*+""")
-_LOOKBACK = 200
+_MAX_LOOKBACK = 200
 
 
 def literal_spans(source: str, start: int, evidence: Evidence, name: str = "") -> list[Span]:
@@ -33,14 +45,17 @@ def literal_spans(source: str, start: int, evidence: Evidence, name: str = "") -
     return [(first, last) for first, last in chain(first_pieces, pieces) if first < last]
 
 
-def list_spans(source: str, start: int) -> list[Span]:
-    """The literals of the list whose first item is at `start`, for as long as they look generated."""
+def item_spans(source: str, start: int, evidence: Evidence, position: int | None = None) -> list[Span]:
+    """The secrets in the list, mapping or arguments that open at `start`; or only the one at `position`."""
     spans: list[Span] = []
-    while (item := literal_spans(source, start, Evidence.WEAK)) and not _IS_KEY.match(source, item[-1][1]):
-        spans += item
-        if not (comma := _NEXT_ITEM.match(source, item[-1][1])):
+    for index in count() if position is None else range(position + 1):
+        link = _TO_ITEM_LITERAL.match(source, start)
+        if link and (position is None or (index == position and not link["key"])):
+            spans += literal_spans(source, link.end(), evidence, "password")
+        # Giving up early keeps the time linear.
+        if not (item := _ITEM.match(source, start)) or (index > 3 and not spans):
             break
-        start = comma.end()
+        start = item.end()
     return spans
 
 
@@ -53,7 +68,7 @@ def block_lines(source: str, end: int) -> Iterator[Span]:
 
 def line_before(source: str, position: int) -> str:
     """The text between its line's start and `position`, or the end of that text in a long line."""
-    return source[max(position - _LOOKBACK, 0) : position].rpartition("\n")[2]
+    return source[max(position - _MAX_LOOKBACK, 0) : position].rpartition("\n")[2]
 
 
 def open_quote(line: str) -> str:
@@ -67,6 +82,7 @@ def matched(pattern: re.Pattern[str], text: str, start: int = 0) -> str:
 
 
 def _pieces(source: str, start: int) -> Iterator[Span]:
+    """The contents of the literal at `start`, and of those that are concatenated to it."""
     is_first = True
     while opening := _OPENING.match(source, start):
         quote, start = opening[1], opening.end()

@@ -1,32 +1,37 @@
-"""Masking credentials, so that they are neither stored nor shown. `codefilter.credentials` holds the rules."""
+"""Masking credentials, so that they are neither stored nor shown. The other modules here hold the rules."""
 
 import re
 
 MASK = "[secret]"
-SOURCE_MASK = "<REDACTED_SECRET>"  # unlike MASK, it is valid in no language, so a completion can be ended at it
+# Unlike MASK, this is valid in no language, so a completion can be ended at it.
+SOURCE_MASK = "<REDACTED_SECRET>"
 
 _URL_USER = r"(?<=://)[^\s/'\"]{1,2048}@"
 _URL_QUERY = r"(://[^\s?'\"]{1,2048})\?[^\s'\"#]*"
 
 # In a log, masking too much costs little, so any value of a telling name goes.
 _SECRET_NAME = r"(?i:passw(?:or)?d|secret|token|(?:api|access|private)[_-]?key)\w{0,20}"
-_NAMED = (
+_NAMED_VALUE = (
     rf"""((?:{_SECRET_NAME}["']?[ \t]{{0,8}}[:=]|--{_SECRET_NAME}(?= )|(?i:authorization: \w{{1,12}}|\bbearer)(?= ))"""
     r"""[ \t]{0,8})("[^"\n]{1,500}"|'[^'\n]{1,500}'|[^\s"']+)"""
 )
 
 
-def find_secret(source: str) -> str | None:
-    """What source code holds, if it holds a credential."""
-    return "credential" if secret_spans(source) else None
-
-
 def secret_spans(source: str) -> list[tuple[int, int]]:
     """Where the credentials in source code start and end. The spans are in order, apart, and each within one line."""
     # The rules take a while to compile, and most runs of the denoiser never need them.
-    from codefilter.secrets.scan import scan
+    from codefilter.secrets import assignments, logins, tokens
 
-    return scan(source)
+    lowered = source.encode("ascii", "replace").lower().decode()  # Unlike `str.lower`, this keeps every offset.
+    by_shape = [*tokens.token_spans(source), *tokens.private_key_spans(source)]
+    by_context = [*assignments.assignment_spans(source, lowered), *logins.login_spans(source, lowered)]
+    spans: list[tuple[int, int]] = []
+    for start, end in sorted(by_shape + by_context):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
+        else:
+            spans.append((start, end))
+    return spans
 
 
 def mask_source(source: str) -> str:
@@ -42,7 +47,7 @@ def strip_url_credentials(text: str) -> str:
 def mask_secrets(text: str) -> str:
     """Hide whatever may be a credential, in text that is about to be shown or sent."""
     text = re.sub(_URL_USER, MASK + "@", _replace_secrets(text, MASK))
-    return re.sub(_NAMED, rf"\1{MASK}", text)
+    return re.sub(_NAMED_VALUE, rf"\1{MASK}", text)
 
 
 def _replace_secrets(text: str, mask: str) -> str:

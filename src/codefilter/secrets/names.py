@@ -7,16 +7,17 @@ from codefilter.secrets.values import Evidence, words_of
 
 # These are matched against a name's words, joined by spaces.
 _STRONG = re.compile(
-    r"(?:pass ?(?:word|wd|phrase|code)|pwd|\b(?:db|pg|ssh|user|admin|root|smtp|mail|store|key)?pass|\bpw|\bpsk"
-    r"|(?:api|access|secret|private|priv|account|app|auth|client|consumer|crypto|encryption|hmac|jwt|licen[sc]e|master"
-    r"|service|shared|signing|subscription|aes|fernet|admin|write|deploy) ?key"
+    r"(?:pass ?(?:word|wd|phrase|code)|\b(?:db|pg|ssh|user|admin|root|smtp|mail|store|key|mysql|redis|ftp)?pass"
+    r"|pwd|\bpw|\bpsk|(?:api|access|secret|private|priv|account|app|auth|client|consumer|crypto|encryption|hmac"
+    r"|jwt|licen[sc]e|master|service|shared|signing|subscription|aes|fernet|admin|write|deploy|stripe|open ?ai|gemini"
+    r"|anthropic|aws|azure|google|maps|firebase|supabase|send ?grid|mailgun|twilio|algolia|datadog|sentry|django) ?key"
     r"|(?:api|access|auth|bearer|bot|refresh|secret|security|session|github|gitlab|slack|hf|admin|private) ?token"
     r"|secret)s?\b"
 )
 _TOKEN = re.compile(r"token\b|\bcredentials?\b|\bcreds\b")
-_WEAK = re.compile(r"\b(?:keys?|tokens|o?auth|authorization|sig|bearer)\b")
+_WEAK = re.compile(r"\b(?:keys?|tokens|o?auth|authorization|sig)\b")
 # A word after the keyword that shows the value to be something about the secret.
-_ABOUT = re.compile(
+_METADATA = re.compile(
     r"\b(?:name|ids?|url|uri|path|file(?:name)?|dir|type|kind|field|label|prompt|message|msg|error|text|hint|header"
     r"|param(?:eter)?|env|var|re|regexp?|pattern|format|fmt|template|prefix|suffix|len|length|size|class|method|mode"
     r"|endpoint|chars|alphabet|hash(?:es|ers?)?|digest|algorithm|arn|ref|index|map|usage|oid|at|version|code)s?\b"
@@ -34,6 +35,7 @@ _NOT_SECRET = re.compile(
 
 @lru_cache(maxsize=4096)
 def evidence_of(name: str) -> Evidence:
+    """The evidence of its strongest keyword, or one level less if unknown words follow that."""
     words = " ".join(words_of(name))
     if _NOT_SECRET.search(words):
         return Evidence.NONE
@@ -42,6 +44,6 @@ def evidence_of(name: str) -> Evidence:
         for keyword in pattern.finditer(words):
             if _QUALIFIERS.fullmatch(words, keyword.end()):
                 return evidence
-            if evidence > Evidence.WEAK and not _ABOUT.search(words, keyword.end()):
-                best = Evidence.WEAK
+            if not _METADATA.search(words, keyword.end()):
+                best = max(best, Evidence(evidence - 1))
     return best

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from codefilter.secrets.values import JUDGED_CHARS, Span, oddness
+from codefilter.secrets.values import JUDGED_CHARS, Span, randomness
 
 # After a telling prefix, 12 characters are enough, so that a token is also found while it is being typed.
 _PREFIXED = {
@@ -27,25 +27,17 @@ _SHAPED = {
     "Facebook, Square": r"EAA[A-Z][A-Za-z0-9]{56,}",
     "Azure": r"[\w~.]{3}\dQ~[\w~.-]{31,}",
     "Telegram": r"(?:bot)?\d{8,10}:AA[\w-]{12,}",
-    "SendGrid": r"SG\.[\w-]{12,}+(?:\.[\w-]*)?",
+    "SendGrid": r"SG\.(?![a-z_]{12})[\w-]{12,}+(?:\.[\w-]*)?",
     "Vault, Doppler and others": r"(?:hv[sbr]\.|dp\.(?:[pcs]t|sa)\.|ya29\.|sha256~)(?=[a-z.]{0,12}[A-Z\d])[\w.-]{12,}",
     "RSA key without its header": r"MII[A-Za-z0-9+/]{2}[AQgw]IBA(?:AK[BC]|DANBgkq)[A-Za-z0-9+/]{20,}=*",
 }
 _TOKEN = re.compile(rf"(?:{'|'.join(_PREFIXED.values())})(?P<body>[\w-]{{12,}})|{'|'.join(_SHAPED.values())}", re.ASCII)
 # Searching for _TOKEN is slow. Every token holds one of these within its first characters, and little else does.
-_HINTS = [
-    re.compile(hint)
-    for hint in (
-        r"_[A-Za-z0-9-]{12}",
-        r"-[A-Za-z0-9_][\w-]{11}",
-        r"A(?:[KS]IA|Iza|KCp|BSK|TATT|(?<=LTA)I|(?<=[:E]A)A|(?<=EZA)K|(?<=IBA))",
-        r"y(?:J|a29\.)",
-        r"v(?<=hv)[sbr]\.",
-        r"d(?:api|p\.)",
-        r"SG\.",
-        r"~(?<=[Q6]~)",
-    )
-]
+_HINT_PATTERNS = (
+    r"_[A-Za-z0-9-]{12} -[A-Za-z0-9_][\w-]{11} y(?:J|a29\.) v(?<=hv)[sbr]\. d(?:api|p\.) SG\. ~(?<=[Q6]~) "
+    r"A(?:[KS]IA|Iza|KCp|BSK|TATT|(?<=LTA)I|(?<=[:E]A)A|(?<=EZA)K|(?<=IBA))"
+)
+_HINTS = [re.compile(hint) for hint in _HINT_PATTERNS.split()]
 _WORD_START = re.compile(r"\b(?=\w)|(?<=\\[nrt])|(?<=%[0-9A-F]{2})", re.ASCII)
 _MAX_PREFIX = 20
 
@@ -53,7 +45,7 @@ _KEY_MARKER = re.compile(r"(BEGIN|END) [A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)? ?-+"
 _KEY_LINE = re.compile(r"(?<!\\)(?:[A-Za-z0-9+/=]|\\/){20,}+")
 _KEY_PIECE = re.compile(rf"""{_KEY_LINE.pattern}|(?<!\\)[A-Za-z0-9+/=]{{3,}}+(?=["'`\\\r\n]|\ ?----|\Z)""")
 _KEY_MIDDLE = re.compile(r"""[\w+/=]{0,76}+(?:[\s"'+,#]{1,80}+(?:[A-Za-z0-9+/]{60,76}+(?:\\n)?)){2,}+[^-]{0,160}""")
-_MAX_KEY_GAP = 160  # quotes, indentation, or the headers of an encrypted key
+_MAX_KEY_GAP = 160  # This allows for quotes, indentation, or the headers of an encrypted key.
 
 
 def token_spans(source: str) -> Iterator[Span]:
@@ -69,13 +61,11 @@ def token_spans(source: str) -> Iterator[Span]:
 
 
 def _is_random(body: str) -> bool:
-    """`hf_hub_download` and `npm_config_registry` open as tokens do."""
+    """Whether the text after a prefix is a token's, since `hf_hub_download` and `npm_config_registry` open alike."""
     body = body[:JUDGED_CHARS]
-    if re.fullmatch(r"[A-Za-z\d]{20,}", body) and re.search(r"\d", body):
-        return True
     if re.fullmatch(r"[a-z\d]{0,12}(?:[-_][a-z\d]{1,12})+|[A-Z\d]{0,12}(?:_[A-Z\d]{1,12})+", body):
         return bool(re.search(r"\d{8}", body))
-    return oddness(body) >= 3 or bool(re.search(r"\d{6}", body))
+    return randomness(body) >= 3 or bool(re.search(r"\d{6}|^(?=.*\d)[A-Za-z\d]{20,}$", body))
 
 
 def private_key_spans(source: str) -> Iterator[Span]:
@@ -95,14 +85,14 @@ def private_key_spans(source: str) -> Iterator[Span]:
 def _key_body(source: str, start: int, end: int, opened: bool, closed: bool) -> Iterator[Span]:
     blocks: list[list[int]] = []
     for line in _KEY_LINE.finditer(source, start, end):
-        if oddness(line[0][:JUDGED_CHARS]) < 4 and "AAAA" not in line[0] and not (blocks and len(line[0]) >= 60):
+        if randomness(line[0][:JUDGED_CHARS]) < 4 and "AAAA" not in line[0] and not (blocks and len(line[0]) >= 60):
             continue
         if blocks and line.start() - blocks[-1][1] <= _MAX_KEY_GAP and "--" not in source[blocks[-1][1] : line.start()]:
             blocks[-1][1] = line.end()
         else:
             blocks.append(list(line.span()))
     if not blocks and end - start <= 80 and (start == 0 or end == len(source)):
-        blocks = [[start, start]]  # the window holds only a few of the key's characters
+        blocks = [[start, start]]  # The window holds only a few of the key's characters.
     for first, last in blocks:
         at_footer = closed and end - last <= _MAX_KEY_GAP
         if at_footer or (opened and first - start <= _MAX_KEY_GAP):

@@ -5,16 +5,16 @@ from enum import IntEnum
 from itertools import pairwise
 
 Span = tuple[int, int]
-JUDGED_CHARS = 100  # a longer value is judged by its start
+JUDGED_CHARS = 100  # A longer value is judged by its start.
 
 
 class Evidence(IntEnum):
     """What a name or a place says about its value."""
 
     NONE = 0
-    WEAK = 1  # `key`, `auth`: the value must look generated
-    TOKEN = 2  # `token`, which parsers use too: a phrase counts, an identifier does not
-    STRONG = 3  # `password`, `api_key`: all but placeholders and labels count
+    WEAK = 1  # The value of `key` or `auth` must look generated.
+    TOKEN = 2  # Parsers use `token` too, so a phrase counts and an identifier does not.
+    STRONG = 3  # Any value of `password` or `api_key` counts, except a placeholder or a label.
 
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
@@ -28,7 +28,8 @@ _FOLLOWERS = (
 )
 _COMMON_PAIRS = {(letters[0], letter) for letters in _FOLLOWERS.split() for letter in letters[1:]}
 _SHORT_WORD = re.compile("a[st]|by|db|i[dfnops]|no|o[fnr]|to|up|8|16|32|64|128|256|512")
-_PLACEHOLDER = re.compile(
+# Placeholders, templates, paths, patterns, types, encodings, and words in languages other than English.
+_NOT_A_SECRET = re.compile(
     r"""REDACTED | \[secret\] | \$\{[\w.]{2} | \$\([a-z]{2} | \{\{[\s.\w]{2} | \{[a-z_][\w.]+[}\[(:!] | \#\{\w\w
     | %\(\w+\)s | <%= | ^\W?(?:\{\w*\}|%s) | (?:\{\d?\}|%s)\W?$ | [-_:/ ](?:\{\w?\}|%s)[-_:/ ]
     | ^<[\w |/:.-]+>(?:$|@<) | ^\[[\w -]+\]$ | ^\$(?:[A-Z_\d]+|[a-z_]+|env:\w+)$ | ^%\w+%$ | ^__\w+__$ | \.\.\. | \*\*\*
@@ -36,16 +37,19 @@ _PLACEHOLDER = re.compile(
          | (?<![a-z])your[-_ ] | [-_ ]here$ | ^(?:none|null|undefined|required|optional|string|default|unknown)$ )
     | ^(?:[a-z][a-z+]+://|\.{0,2}/[a-z]{3,}[/.]|~/|[A-Z]:\\\\?[A-Z][a-z]{3}|arn:aws) | \.(?:pem|key|json|txt|ya?ml)$
     | \\[wdsS][+*] | \(\?[:Pi] | a-z | A-Z | 0-9[\]a] | \[\^.{0,12}\][+*] | ^/\^ | (?:\w\|\w+){3} | \\u[\dA-Fa-f]{4}
-    | ^(?:Optional|Union|Iterable|Sequence|[Ll]ist|[Dd]ict)\[ | [a-z]->[a-z]{2} | ^<\|\w | ^(.)\1*$""",
+    | ^(?:Optional|Union|Iterable|Sequence|[Ll]ist|[Dd]ict)\[ | [a-z]->[a-z]{2} | ^<\|\w | ^(.)\1*$
+    | ^(?i:utf|latin|iso|cp|windows)[-_\d]{1,8}[a-z]{0,3}$ | ^(?=.*[^ -~])(?:\D{0,11}|\D*[ ]\D*|[^!-~]*)$""",
     re.VERBOSE,
 )
-_KEYWORD = re.compile(r"passw|passphrase|pwd|secret|token|credential|apikey|\b(?:pass|keys?|auth\w*)\b")
+_KEYWORD = re.compile(r"passw|passphrase|pwd|secret|token|credential|apikey|\b(?:passe?|keys?|auth\w*)\b")
 _PLAIN_WORDS = re.compile(r"[-_.:/$@]{0,2}(?:(?:[A-Z]?[a-z]++|[A-Z]++)\d?[-_.:/ ]{0,2})+")
 _MESSAGE = re.compile(r"(?i)[.:?]\s?$|\b(?:must|required|invalid|enter|please|should|cannot|not|field|missing|wrong)\b")
-_HUMAN_PASSWORD = re.compile(
+# People make passwords of words, a number and often a symbol.
+HUMAN_PASSWORD = re.compile(
     r"(?=.*\d)(?=.*[A-Za-z]{2})(?=.*[!@#$%&*?])[\w!@#$%&*?.+-]+"
     r"|(?:[A-Z][a-z]+[-_.]?)+(?:19|20|12)\d{1,4}(?:[-_.]?[A-Za-z]+)?"
 )
+_PASSPHRASE = re.compile(r"[A-Za-z]{16,}|[A-Za-z]+(?:-[A-Za-z]+){2,}")
 _UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}", re.IGNORECASE)
 
 
@@ -56,9 +60,9 @@ def words_of(text: str) -> list[str]:
 
 def is_secret(value: str, evidence: Evidence, name: str = "") -> bool:
     value = value[:JUDGED_CHARS]
-    if not evidence or len(value) < (6 if evidence is Evidence.STRONG else 10) or _PLACEHOLDER.search(value):
+    if not evidence or len(value) < (6 if evidence is Evidence.STRONG else 10) or _NOT_A_SECRET.search(value):
         return False
-    if looks_generated(value) or is_human_password(value):
+    if looks_generated(value) or HUMAN_PASSWORD.fullmatch(value):
         return True
     if evidence is Evidence.WEAK:
         return False
@@ -66,14 +70,7 @@ def is_secret(value: str, evidence: Evidence, name: str = "") -> bool:
         return evidence is Evidence.STRONG or len(value) >= 12
     if len(value) < 12 or _is_label(value, name):
         return False
-    if evidence is Evidence.STRONG:
-        return True
-    return bool(re.fullmatch(r"[A-Za-z]{16,}|[A-Za-z]+(?:[- ][A-Za-z]+){2,}", value)) and not mentions_secret(value)
-
-
-def is_human_password(value: str) -> bool:
-    """Whether it is made as people make passwords: words, a number and often a symbol."""
-    return bool(_HUMAN_PASSWORD.fullmatch(value))
+    return evidence is Evidence.STRONG or (bool(_PASSPHRASE.fullmatch(value)) and not mentions_secret(value))
 
 
 def mentions_secret(text: str) -> bool:
@@ -91,10 +88,10 @@ def looks_generated(value: str) -> bool:
     symbols = len(re.findall(r"[^\w./:-]", value))
     if not symbols and not re.search(r"[A-Za-z\d]{6}", value):
         return False
-    return symbols + oddness(value) >= max(3, len(value) / 4 if re.search("[-_./:]", value) else len(value) / 5)
+    return symbols + randomness(value) >= max(3, len(value) / 4 if re.search("[-_./:]", value) else len(value) / 5)
 
 
-def oddness(text: str) -> int:
+def randomness(text: str) -> int:
     """The number of rare pairs of letters, of fragments too short to be words, and of numbers."""
     count = 0
     for word in words_of(text):
@@ -114,4 +111,4 @@ def _is_label(value: str, name: str) -> bool:
         return mentions_secret(value) or bool(_MESSAGE.search(value))
     if re.search("[.:/]", value):
         return mentions_secret(value) or not (value.islower() or value.istitle())
-    return len(words) > 1 and mentions_secret(value)
+    return mentions_secret(value) if len(words) > 1 else bool(_KEYWORD.fullmatch(value.lower()))
