@@ -53,12 +53,12 @@ def read_cases(archive: Path) -> list[Case]:
     return cases
 
 
-def readable(data: bytes) -> str:
+def plain_text(data: bytes) -> str:
     return strip_colour(data.decode(errors="replace"))
 
 
 def last_quarter(case: Case) -> Denoised:
-    text = readable(case.log)
+    text = plain_text(case.log)
     return Denoised(text[len(text) * 3 // 4 :])
 
 
@@ -68,7 +68,7 @@ def judged_by(settings: Settings) -> Callable[[Case], Denoised]:
     )
 
 
-def removed(before: list[int], after: list[int], cases: list[Case]) -> str:
+def share_removed(before: list[int], after: list[int], cases: list[Case]) -> str:
     """The share of the whole set, with a 95% bootstrap interval over projects."""
     _, project = np.unique([case.project for case in cases], return_inverse=True)
     old, new = np.bincount(project, before), np.bincount(project, after)
@@ -81,7 +81,7 @@ def compare(cases: list[Case], methods: dict[str, Callable[[Case], Denoised]], t
     def count_tokens(texts: list[str]) -> list[int]:
         return [len(tokenizer.encode_batch_fast([text])[0]) for text in texts]
 
-    originals = [readable(case.log) for case in cases]
+    originals = [plain_text(case.log) for case in cases]
     characters, tokens = list(map(len, originals)), count_tokens(originals)
     print(f"{len(cases)} logs, {len({c.project for c in cases})} projects, {sum(characters):,} characters, ", end="")
     print(f"{sum(tokens):,} tokens, {sum(len(case.must_keep) for case in cases):,} evidence strings\n")
@@ -89,7 +89,7 @@ def compare(cases: list[Case], methods: dict[str, Callable[[Case], Denoised]], t
     print("|---" * 7 + "|")
     for name, method in methods.items():
         results = [method(case) for case in cases]
-        texts = [readable(result.to_bytes()) for result in results]
+        texts = [plain_text(result.to_bytes()) for result in results]
         lost = [
             sum(strip_colour(evidence).strip() not in text for evidence in case.must_keep)
             for case, text in zip(cases, texts, strict=True)
@@ -97,8 +97,8 @@ def compare(cases: list[Case], methods: dict[str, Callable[[Case], Denoised]], t
         low, high = binomtest(lost.count(0), len(cases)).proportion_ci(method="wilson")
         cells = [
             name,
-            removed(characters, list(map(len, texts)), cases),
-            removed(tokens, tokens if texts == originals else count_tokens(texts), cases),
+            share_removed(characters, list(map(len, texts)), cases),
+            share_removed(tokens, tokens if texts == originals else count_tokens(texts), cases),
             f"{lost.count(0)}/{len(cases)} ({100 * low:.0f}-{high:.0%})",
             f"{sum(lost):,}",
             f"{sum(result.judge_tokens for result in results):,}",
@@ -127,7 +127,7 @@ def main() -> None:
     if not cases:
         parser.error("no case is left")
     methods = {
-        "Off": lambda case: Denoised(readable(case.log)),
+        "Off": lambda case: Denoised(plain_text(case.log)),
         "The last quarter": last_quarter,
         "Rules alone": judged_by(Settings(judge="none")),
         "Rules and the local judge": judged_by(Settings()),

@@ -44,9 +44,9 @@ def write_log(path: Path, shape: str, size: int) -> None:
 
 def measure(command: list[str], log: Path) -> tuple[float, float, float]:
     """Wall seconds, processor seconds and peak megabytes."""
-    with log.open("rb") as given:
+    with log.open("rb") as stdin:
         start = time.perf_counter()
-        process = subprocess.Popen(command, stdin=given, stdout=subprocess.DEVNULL)
+        process = subprocess.Popen(command, stdin=stdin, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
@@ -55,25 +55,25 @@ def measure(command: list[str], log: Path) -> tuple[float, float, float]:
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak
 
 
-def start_up(log: Path) -> None:
+def report_start_up(log: Path) -> None:
     print(f"| 100 KB log | Median ratio to `python -c pass` (quartiles), {PAIRS} pairs | Bare Python |\n|---|---|---|")
     for shape in SHAPES:
         write_log(log, shape, 100_000)
         measure(DENOISE, log)
         pairs = [(measure(DENOISE, log)[0], measure([sys.executable, "-c", "pass"], log)[0]) for _ in range(PAIRS)]
-        low, median, high = statistics.quantiles(ours / bare for ours, bare in pairs)
+        low, median, high = statistics.quantiles(denoiser / bare for denoiser, bare in pairs)
         bare = statistics.median(bare for _, bare in pairs)
         print(f"| {shape} | {median:.1f} ({low:.1f}-{high:.1f}) | {1000 * bare:.0f} ms |", flush=True)
 
 
-def growth(log: Path, small: int, large: int) -> None:
+def report_growth(log: Path, small: int, large: int) -> None:
     print(f"\n| Log | {small} MB | {large} MB | Ratio of time per byte | Peak memory |\n|---|---|---|---|---|")
     for shape in SHAPES:
         seconds = []
         for megabytes in (small, large):
             write_log(log, shape, megabytes * 10**6)
-            _, used, peak = measure(DENOISE, log)
-            seconds.append(used)
+            _, cpu_seconds, peak = measure(DENOISE, log)
+            seconds.append(cpu_seconds)
         ratio = seconds[1] / large / (seconds[0] / small)
         print(f"| {shape} | {seconds[0]:.1f} s | {seconds[1]:.1f} s | {ratio:.2f} | {peak:,.0f} MB |", flush=True)
 
@@ -86,8 +86,8 @@ def main() -> None:
         os.environ["CODEFILTER_HOME"] = folder
         # Users' modules are compiled once, when they are installed.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        start_up(Path(folder, "log"))
-        growth(Path(folder, "log"), *options.megabytes)
+        report_start_up(Path(folder, "log"))
+        report_growth(Path(folder, "log"), *options.megabytes)
 
 
 if __name__ == "__main__":

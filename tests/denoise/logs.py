@@ -11,7 +11,7 @@ MARKER = re.compile(r"\[omitted lines (\d+)-(\d+) \(([^)]+)\): (.+)\]")
 COMMAND = (sys.executable, "-m", "codefilter")
 
 
-def each_test(form, tests=TESTS):
+def result_lines(form, tests=TESTS):
     return "".join(
         form.format(area=area, name=name, n=n, ms=20 + n * 7 % 180) + "\n" for n, (area, name) in enumerate(tests, 1)
     )
@@ -29,7 +29,7 @@ def pytest_failure(name, total):
 def pytest_log(middle="", summary="180 passed"):
     return (
         "======= test session starts =======\ncollecting ... collected 180 items\n\n"
-        + each_test("tests/test_{area}.py::test_{name} PASSED          [ 50%]")
+        + result_lines("tests/test_{area}.py::test_{name} PASSED          [ 50%]")
         + middle
         + (f"======= {summary} in 2.35s =======\n" if summary else "")
     )
@@ -37,15 +37,17 @@ def pytest_log(middle="", summary="180 passed"):
 
 PASSING = pytest_log()
 FAILING = pytest_log("======= FAILURES =======\n" + pytest_failure("test_total", 300), "1 failed, 180 passed")
-TIMED = " RUN  v3.2.7 /project\n\n" + each_test(" ✓ {area}.test.js > {name} {ms}ms") + "\n Test Files  6 passed (6)\n"
+TIMED = (
+    " RUN  v3.2.7 /project\n\n" + result_lines(" ✓ {area}.test.js > {name} {ms}ms") + "\n Test Files  6 passed (6)\n"
+)
 
 
 def build_log(count=400):
     return "".join(f"[{n}/{count}] Building C object src/part{n}.c.o\n" for n in range(count))
 
 
-def run(*arguments, given=b"", **options):
-    data = given.encode() if isinstance(given, str) else given
+def run(*arguments, stdin=b"", **options):
+    data = stdin.encode() if isinstance(stdin, str) else stdin
     return subprocess.run([*COMMAND, *map(str, arguments)], input=data, capture_output=True, timeout=60, **options)
 
 

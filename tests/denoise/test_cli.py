@@ -15,8 +15,8 @@ def start(script, *options):
 
 def test_a_marker_serves_another_process_and_a_bare_shell():
     log = FAILING.encode().replace(b"sorts_blank", b"sorts_\xff")
-    done = run("denoise", "--task", "-why does it fail?", "--exit-code", 1, given=log)
-    first, last, _, path = MARKER.search(done.stdout.decode()).groups()
+    process = run("denoise", "--task", "-why does it fail?", "--exit-code", 1, stdin=log)
+    first, last, _, path = MARKER.search(process.stdout.decode()).groups()
     gap = b"".join(log.splitlines(keepends=True)[int(first) - 1 : int(last)])
     assert run("recover", path).stdout == log
     assert run("recover", path, "--lines", f"{first}-{last}").stdout == gap
@@ -24,10 +24,10 @@ def test_a_marker_serves_another_process_and_a_bare_shell():
 
 
 def test_json(home):
-    cut = json.loads(run("denoise", "--json", given=PASSING).stdout)
+    cut = json.loads(run("denoise", "--json", stdin=PASSING).stdout)
     assert cut["original_path"] == str(home / "logs" / f"{cut['handle']}.log")
     assert cut["original_path"] in cut["text"]
-    assert json.loads(run("denoise", "--json", given="hi").stdout) == {
+    assert json.loads(run("denoise", "--json", stdin="hi").stdout) == {
         "text": "hi",
         "handle": None,
         "original_path": None,
@@ -35,10 +35,10 @@ def test_json(home):
 
 
 def test_a_command_gets_its_input_and_arguments_and_gives_its_status():
-    done = run("denoise", "--", "sh", "-c", 'cat >&2; echo "$1"; exit 7', "sh", "$(x) --json", given=FAILING)
-    assert (done.returncode, done.stderr) == (7, b"")
-    assert done.stdout.endswith(b"1 failed, 180 passed in 2.35s =======\n$(x) --json\n")
-    assert len(done.stdout) < len(FAILING) / 4
+    process = run("denoise", "--", "sh", "-c", 'cat >&2; echo "$1"; exit 7', "sh", "$(x) --json", stdin=FAILING)
+    assert (process.returncode, process.stderr) == (7, b"")
+    assert process.stdout.endswith(b"1 failed, 180 passed in 2.35s =======\n$(x) --json\n")
+    assert len(process.stdout) < len(FAILING) / 4
 
 
 @pytest.mark.parametrize(
@@ -80,17 +80,17 @@ def test_a_process_left_in_the_background_neither_blocks_nor_is_cut_off():
     ],
 )
 def test_bad_input_is_explained_and_loses_nothing(arguments, status, message, output):
-    done = run(*arguments, given="the only copy")
-    assert (done.returncode, done.stdout) == (status, output)
-    assert message in done.stderr
-    assert b"Traceback" not in done.stderr
+    process = run(*arguments, stdin="the only copy")
+    assert (process.returncode, process.stdout) == (status, output)
+    assert message in process.stderr
+    assert b"Traceback" not in process.stderr
 
 
 def test_the_default_path_imports_nothing_heavy_and_no_network_code():
-    done = run("denoise", given=FAILING, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
-    after_start = done.stderr.decode().partition("| site\n")[2]
+    process = run("denoise", stdin=FAILING, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
+    after_start = process.stderr.decode().partition("| site\n")[2]
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in after_start.splitlines()}
-    assert b"[omitted" in done.stdout
+    assert b"[omitted" in process.stdout
     # `copy` and `pickle` try a module that only Jython has.
     assert imported - set(sys.stdlib_module_names) - {"org"} == {"codefilter"}
     assert not imported & {"socket", "ssl", "http"}

@@ -19,24 +19,24 @@ def state_of(body):
 
 
 def reply_to(body, omit_probability):
-    chances = {block["id"]: omit_probability(block) for block in state_of(body)["blocks"]}
-    choice = {name: "omit" if p > 0.5 else "keep" for name, p in chances.items()}
+    probabilities = {block["id"]: omit_probability(block) for block in state_of(body)["blocks"]}
+    choice = {name: "omit" if p > 0.5 else "keep" for name, p in probabilities.items()}
     if "state" in body:
-        assert all(set(body["questions"][name]["criteria"]) == {"omit", "keep", "unknown"} for name in chances)
+        assert all(set(body["questions"][name]["criteria"]) == {"omit", "keep", "unknown"} for name in probabilities)
         answers = {
-            n: {"choice": choice[n], "probabilities": {"omit": p}, "confidence": 0.6} for n, p in chances.items()
+            n: {"choice": choice[n], "probabilities": {"omit": p}, "confidence": 0.6} for n, p in probabilities.items()
         }
         return {"answers": answers, "usage": {"input_tokens": 120, "output_tokens": 3}}
     if "input" in body:
-        assert [question["name"] for question in body["questions"]] == list(chances)
+        assert [question["name"] for question in body["questions"]] == list(probabilities)
         answers = [
             {"name": n, "choice": choice[n], "confidence": 0.6, "probabilities": [{"value": "omit", "probability": p}]}
-            for n, p in chances.items()
+            for n, p in probabilities.items()
         ]
         return {"answers": answers, "usage": {"total_tokens": 123}}
     assert body["logprobs"]
     tokens = []
-    for name, p in chances.items():
+    for name, p in probabilities.items():
         # Half of the probability lies on other words, and `omit` is two tokens.
         top = [{"token": word, "logprob": math.log(share / 2)} for word, share in [("om", p), ("keep", 1 - p)]]
         first, rest = ("om", 'it",') if choice[name] == "omit" else ("keep", '",')
@@ -63,7 +63,9 @@ def judge():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.seen, server.answer = [], lambda body: reply_to(body, lambda block: 0.9)
         url = f"http://127.0.0.1:{server.server_port}/v1"
-        server.settings = lambda name="jev", **more: Settings(name, url, "small", **{"judge_timeout": 20, **more})
+        server.settings = lambda name="jev", **overrides: Settings(
+            name, url, "small", **{"judge_timeout": 20, **overrides}
+        )
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()

@@ -1,5 +1,5 @@
 import pytest
-from denoise.logs import PASSING, TESTS, TIMED, assert_cut_but_kept, each_test, expand, pytest_failure, pytest_log
+from denoise.logs import PASSING, TESTS, TIMED, assert_cut_but_kept, expand, pytest_failure, pytest_log, result_lines
 
 from codefilter.denoise import denoise
 
@@ -55,10 +55,10 @@ RUNS = {
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 @pytest.mark.parametrize("runner", RUNS)
 def test_passes_go_and_all_else_stays(runner, line_end):
-    passed, among, end = RUNS[runner]
-    log = (each_test(passed, TESTS[:90]) + among + each_test(passed, TESTS[90:]) + end).replace("\n", line_end)
+    passed, middle, end = RUNS[runner]
+    log = (result_lines(passed, TESTS[:90]) + middle + result_lines(passed, TESTS[90:]) + end).replace("\n", line_end)
     result = denoise(log, task="Why do the tests fail?", exit_code=1)
-    assert_cut_but_kept(result, log, (among + end).replace("\n", line_end))
+    assert_cut_but_kept(result, log, (middle + end).replace("\n", line_end))
     assert expand(result, log) == log
 
 

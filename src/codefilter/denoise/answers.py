@@ -1,8 +1,8 @@
-"""Tells a log from output that is itself the answer: a listing, a diff, JSON, a source file."""
+"""Tells a log from output that was itself asked for: a listing, a diff, JSON, a source file."""
 
 import re
 
-from codefilter.denoise.log import PASS, PROGRESS, REPEAT, REPEATED_WARNING, Log
+from codefilter.denoise.log import Log, Mark
 
 _READERS = (
     "cat bat nl less more head tail sed awk cut sort uniq grep egrep fgrep rg ag find fd ls tree du df ps diff jq yq "
@@ -13,7 +13,7 @@ _QUERY = (
     r"|(?:\S+ -m )?\S+ (?:pip )?(?:list|ls|freeze|show|tree|info|view|get|describe|inspect|ps|images|search|diff)"
     r"(?: |$)(?!.*--log)|.* --(?:help|collect-only|co|list\w*|dry-run)(?: |$)"
 )
-_PRELUDE = r"(?:\w+=\S* |(?:sudo|time|nice|xargs|timeout \S+|env(?= \w+=)|(?:uv|poetry) run|\S*python\S* -m) )*"
+_LAUNCHERS = r"(?:\w+=\S* |(?:sudo|time|nice|xargs|timeout \S+|env(?= \w+=)|(?:uv|poetry) run|\S*python\S* -m) )*"
 _DOCUMENT = re.compile(
     r"""\s*+(?:diff -|--- \S.*\n\+\+\+ |commit [0-9a-f]{7}|From [0-9a-f]{40}|Index: |#!|"{3}|/[/*]"""
     r"|<[?!a-z]|#include\b"
@@ -33,15 +33,13 @@ def command_shows_an_answer(command: str) -> bool:
     """Whether some part of a shell command reads or selects, so that each line it prints was asked for."""
     unquoted = re.sub(r"""'[^']*'|"[^"]*\"""", "''", command)
     for pipeline in re.split(r"&&|\|\||[;\n]", unquoted):
-        stages = [
-            re.sub(rf"^{_PRELUDE}(?:\S*/)?", "", " ".join(stage.strip("&( ").split())) for stage in pipeline.split("|")
-        ]
+        stages = [" ".join(stage.strip("&( ").split()) for stage in pipeline.split("|")]
+        stages = [re.sub(rf"^{_LAUNCHERS}(?:\S*/)?", "", stage) for stage in stages]
         # These pass on a log as they get it.
         while len(stages) > 1 and stages[-1].partition(" ")[0] in ("head", "tail", "tee", "cat"):
             stages.pop()
-        if stages[-1].partition(" ")[0] in _READERS.split():
-            return True
-        if " " in stages[-1] and re.match(_QUERY, stages[-1]):
+        program, _, arguments = stages[-1].partition(" ")
+        if program in _READERS.split() or (arguments and re.match(_QUERY, stages[-1])):
             return True
     return False
 
@@ -50,15 +48,16 @@ def is_document(text: str) -> bool:
     return bool(_DOCUMENT.match(text[:4_000]))
 
 
-def reads_like_a_log(log: Log) -> bool:
-    """Repetition alone proves nothing, for data repeats too. Most of what repeats must report events."""
-    noise = [index for index, mark in enumerate(log.marks) if mark in (PASS, PROGRESS, REPEAT, REPEATED_WARNING)]
+def looks_like_log(log: Log) -> bool:
+    """Whether the repeated lines report events. Repetition alone is not enough, since data repeats too."""
+    kinds = (Mark.PASS, Mark.PROGRESS, Mark.REPEAT, Mark.REPEATED_WARNING)
+    noise = [index for index, mark in enumerate(log.marks) if mark in kinds]
     sample = [index for index in noise[:: len(noise) // 200 + 1] if any(map(str.isalnum, log.views[index]))]
     if sum(len(log.lines[index]) for index in log.without_redraws) > 1_000:
         return True
     is_event, is_record = re.compile(_EVENT).search, re.compile(_RECORD).match
     events = sum(
-        log.marks[index] != REPEAT or bool(is_event(log.views[index]) and not is_record(log.views[index]))
+        log.marks[index] != Mark.REPEAT or bool(is_event(log.views[index]) and not is_record(log.views[index]))
         for index in sample
     )
     return events > len(sample) / 8 and log.size(noise) > log.size(range(len(log))) / 5

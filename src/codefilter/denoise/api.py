@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codefilter.denoise import store
-from codefilter.denoise.log import PROGRESS, strip_colour
-from codefilter.denoise.plan import Block, Plan, Request, make_plan
+from codefilter.denoise.log import Mark, strip_colour
+from codefilter.denoise.plan import Request, make_plan
 from codefilter.denoise.render import render
 from codefilter.denoise.settings import MODEL_JUDGES, Settings
 from codefilter.secrets.masking import mask_secrets
 
 
 class Denoised(NamedTuple):
-    """`handle` and `original_path` are None when nothing was cut, and `text` is then the input."""
+    """A shortened log. If nothing was cut, `text` is the input, and `handle` and `original_path` are None."""
 
     text: str
     handle: str | None = None
@@ -24,7 +24,7 @@ class Denoised(NamedTuple):
     judge_seconds: float = 0.0
 
     def to_bytes(self) -> bytes:
-        """For a log that was given as bytes. Those that were not UTF-8 come back as they were."""
+        """The text as bytes. Input bytes that were not UTF-8 come back as they were."""
         return self.text.encode(errors="surrogateescape")
 
 
@@ -52,7 +52,7 @@ def denoise(
         original = log.encode(errors="surrogatepass") if isinstance(log, str) else log
         if len(original) > settings.max_bytes:
             return Denoised(text)
-        # What a cut would remove from the task might be the very thing it needs.
+        # Truncating the task could drop the part that says which lines are needed.
         if len(task) + len(command) > settings.task_budget:
             return Denoised(text, problem="the task and command are longer than --task-budget")
         intent = intent if len(task) + len(command) + len(intent) <= settings.task_budget else ""
@@ -69,7 +69,11 @@ def _shorten(
     plan = make_plan(plain, request, settings)
     if plan is None:
         return result
-    omitted = _judge_locally(plan) if settings.judge == "local" else []
+    omitted = []
+    # The lines that a clear task needs are already protected. Any other task may need any block.
+    if settings.judge == "local" and plan.task_is_clear:
+        needed = Mark.PROGRESS if plan.task_needs_progress else None
+        omitted = [block for block in plan.candidates if needed not in block.kinds]
     if settings.judge in MODEL_JUDGES and plan.candidates:
         from codefilter.denoise.model_judge import ask
 
@@ -85,10 +89,3 @@ def _shorten(
         return result
     store.save(original, path, settings)
     return result._replace(text=shortened, handle=path.stem, original_path=path)
-
-
-def _judge_locally(plan: Plan) -> list[Block]:
-    """The lines that a clear task needs are already protected. Any other task may need any block."""
-    if not plan.task_is_clear:
-        return []
-    return [block for block in plan.candidates if not (plan.task_needs_progress and PROGRESS in block.kinds)]

@@ -7,20 +7,20 @@ _BAR = (
     r"\d ?%|\d ?/ ?\d|\d ?[kKMG]i?B\b|\d(?:it|[kKM]) |[=#█━.]{4}|\bETA\b|^\s*+[-\\|/⠀-⣿]?\s*$|^\s*[⠀-⣿] "
     r"|\d:\d\d:\d\d +[\d-]"
 )
-_NEWS = r"(?<![/_-])(?:err|fail|warn|exception|assert|expect|passed|skip|nan\b)"
-_LONGEST_FRAME = 400
+_MESSAGE = r"(?<![/_-])(?:err|fail|warn|exception|assert|expect|passed|skip|nan\b)"
+_MAX_FRAME_CHARS = 400
 
 
 def without_redraws(line: str) -> str:
     """Drop a frame only if it is a bar and another bar is drawn over it, so each bar's last state stays."""
-    looks_like_bar, has_news = re.compile(_BAR).search, re.compile(_NEWS).search
+    looks_like_bar, has_message = re.compile(_BAR).search, re.compile(_MESSAGE).search
     kept = []
     pending = ""
     for match in re.finditer(_FRAME, line):
         frame = match[1]
         if not frame.strip():
             continue
-        if len(frame) < _LONGEST_FRAME and looks_like_bar(frame) and not has_news(frame.lower()):
+        if len(frame) < _MAX_FRAME_CHARS and looks_like_bar(frame) and not has_message(frame.lower()):
             pending = match[0]
         else:
             kept += [pending, match[0]]

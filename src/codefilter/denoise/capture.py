@@ -1,4 +1,4 @@
-"""Collects output from standard input or a command, without ever holding back more, or longer, than allowed."""
+"""Buffers the output of a command or a pipe, within limits of size and time."""
 
 import contextlib
 import os
@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple
 
-_PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
-_CHUNK = 2**20
+_FORWARDED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
+_READ_BYTES = 2**20
 _POLL_SECONDS = 0.1
 # How long to wait for the rest of the output once its writer should have ended.
 _DRAIN_SECONDS = 0.5
@@ -28,7 +28,7 @@ class Sink(NamedTuple):
 def filter_input(sink: Sink) -> int:
     """Return 0, or minus the signal that interrupted the pipeline."""
     received: list[int] = []
-    with handling((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), received.append):
+    with handling_signals((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), received.append):
         _collect(sys.stdin.fileno(), sink, lambda: -received[0] if received else None, lambda: None)
     return -received[0] if received else 0
 
@@ -38,15 +38,15 @@ def run_command(arguments: list[str], sink: Sink) -> int:
     import subprocess
 
     child = None
-    early: list[int] = []
+    pending_signals: list[int] = []
 
-    def pass_on(number: int) -> None:
+    def forward(number: int) -> None:
         if child is None:
-            early.append(number)
+            pending_signals.append(number)
         elif number not in (signal.SIGINT, signal.SIGQUIT) or not _terminal_signals_the_child():
             child.send_signal(number)
 
-    with handling(_PASSED_ON, pass_on):
+    with handling_signals(_FORWARDED_SIGNALS, forward):
         try:
             # Descriptors that the caller handed down, such as make's job server, stay open.
             child = subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, close_fds=False)
@@ -54,7 +54,7 @@ def run_command(arguments: list[str], sink: Sink) -> int:
             print(f"codefilter: cannot run {arguments[0]}: {error.strerror}", file=sys.stderr)
             return 127 if isinstance(error, FileNotFoundError) else 126
         assert child.stdout
-        for number in early:
+        for number in pending_signals:
             child.send_signal(number)
         with child.stdout:
             if not _collect(child.stdout.fileno(), sink, child.poll, child.wait):
@@ -64,7 +64,7 @@ def run_command(arguments: list[str], sink: Sink) -> int:
 
 
 def exit_like(status: int) -> int:
-    """Die of the same signal as the command did, so that a calling shell sees the same."""
+    """Return the command's status, or re-raise the signal that ended it, so that the shell sees the same."""
     if status >= 0:
         return status
     with contextlib.suppress(OSError):
@@ -75,43 +75,43 @@ def exit_like(status: int) -> int:
 
 def _collect(source: int, sink: Sink, poll: Callable[[], int | None], wait: Callable[[], int | None]) -> bool:
     """Read until the output ends (True) or its writer has ended without closing it (False)."""
-    held: bytearray | None = bytearray()
+    buffer: bytearray | None = bytearray()
     flush_at = time.monotonic() + (float("inf") if sink.flush_after is None else sink.flush_after)
-    give_up_at = float("inf")
+    deadline = float("inf")
     closed = False
-    while not closed and time.monotonic() < give_up_at:
+    while not closed and time.monotonic() < deadline:
         if select.select([source], [], [], _POLL_SECONDS)[0]:
-            chunk = os.read(source, _CHUNK)
+            chunk = os.read(source, _READ_BYTES)
             closed = not chunk
-            if held is None:
+            if buffer is None:
                 sink.overflow.write(chunk)
                 sink.overflow.flush()
             else:
-                held += chunk
-        if held is not None and (len(held) > sink.max_bytes or time.monotonic() > flush_at):
-            sink.deliver(bytes(held), None)
-            held = None
+                buffer += chunk
+        if buffer is not None and (len(buffer) > sink.max_bytes or time.monotonic() > flush_at):
+            sink.deliver(bytes(buffer), None)
+            buffer = None
         if poll() is not None:
-            give_up_at = min(give_up_at, time.monotonic() + _DRAIN_SECONDS)
-    if held is not None:
-        sink.deliver(bytes(held), wait())
+            deadline = min(deadline, time.monotonic() + _DRAIN_SECONDS)
+    if buffer is not None:
+        sink.deliver(bytes(buffer), wait())
     return closed
 
 
 @contextlib.contextmanager
-def handling(numbers: tuple[int, ...], handler: Callable[[int], None]) -> Iterator[None]:
+def handling_signals(numbers: tuple[int, ...], handler: Callable[[int], None]) -> Iterator[None]:
     # A signal that the caller ignores, as nohup does, stays ignored for the command too.
     wanted = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
     previous = {number: signal.signal(number, lambda number, _: handler(number)) for number in wanted}
     try:
         yield
     finally:
-        for number, old in previous.items():
-            signal.signal(number, old)
+        for number, old_handler in previous.items():
+            signal.signal(number, old_handler)
 
 
 def _terminal_signals_the_child() -> bool:
-    """Ctrl-C reaches the whole foreground group, and a second one would cut short the command's clean-up."""
+    """Whether Ctrl-C reaches the command directly. A second one would cut short its clean-up."""
     try:
         return os.tcgetpgrp(0) == os.getpgrp()
     except OSError:

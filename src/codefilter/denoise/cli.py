@@ -75,23 +75,24 @@ def _denoise_parser() -> argparse.ArgumentParser:
     parser.add_argument("--flush-after", type=float, metavar="S", help="deliver after S seconds, then pass the rest on")
     group = parser.add_argument_group("settings (also CODEFILTER_<NAME> variables)")
     for name, default in Settings._field_defaults.items():
-        words = [_SETTING_HELP[name], default and f"default {default}"]
+        help_text = f"{_SETTING_HELP[name]}; default {default}" if default else _SETTING_HELP[name]
         metavar = "TEXT" if isinstance(default, str) else "N"
-        group.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help="; ".join(filter(None, words)))
+        group.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help=help_text)
     return parser
 
 
 def _denoise(argv: list[str]) -> int:
-    own, wrapped = _split_at_command(argv)
+    flags, wrapped = _split_at_command(argv)
     parser = _denoise_parser()
     is_piped = wrapped is None and not sys.stdin.isatty()
     try:
-        options = parser.parse_args(own)
+        options = parser.parse_args(flags)
         if not (wrapped or is_piped):
             parser.error("pipe a log in, or give a command: codefilter denoise -- pytest -v")
         settings = Settings.from_environment(vars(options))
     except (InputError, SystemExit) as error:
-        if is_piped and "--json" not in own and error.args != (0,):
+        is_help = error.args == (0,)
+        if is_piped and "--json" not in flags and not is_help:
             # The piped log may not exist anywhere else.
             sys.stdout.buffer.writelines(sys.stdin.buffer)
         raise
@@ -118,16 +119,16 @@ def _denoise(argv: list[str]) -> int:
 
 
 def _split_at_command(argv: list[str]) -> tuple[list[str], list[str] | None]:
-    own: list[str] = []
+    flags: list[str] = []
     arguments = iter(argv)
     for argument in arguments:
         if argument == "--":
-            return own, list(arguments)
+            return flags, list(arguments)
         # argparse would take a task that starts with a dash for an option.
         if argument in ("--task", "--command") and (value := next(arguments, None)) is not None:
             argument = f"{argument}={value}"
-        own.append(argument)
-    return own, None
+        flags.append(argument)
+    return flags, None
 
 
 def _command_line(arguments: list[str]) -> str:
@@ -141,12 +142,9 @@ def _command_line(arguments: list[str]) -> str:
 def _as_json(result: Denoised) -> bytes:
     import json
 
-    fields = {
-        "text": result.to_bytes().decode(errors="replace"),
-        "handle": result.handle,
-        "original_path": result.original_path and str(result.original_path),
-    }
-    return json.dumps(fields).encode() + b"\n"
+    text = result.to_bytes().decode(errors="replace")
+    path = str(result.original_path) if result.original_path else None
+    return json.dumps({"text": text, "handle": result.handle, "original_path": path}).encode() + b"\n"
 
 
 def _recover(argv: list[str]) -> int:

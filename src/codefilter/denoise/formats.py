@@ -1,7 +1,7 @@
 """What test runners and CI services print. To support another, add an entry.
 
-Patterns match from the start of a line without colour codes. `signs` are plain strings that the log must hold before
-an entry's patterns are compiled.
+Patterns match from the start of a line without colour codes. An entry's patterns are compiled only if the log holds
+one of its `signatures`, which are plain strings.
 """
 
 from typing import NamedTuple
@@ -11,25 +11,25 @@ NEVER = "(?!)"
 
 class TestFormat(NamedTuple):
     name: str
-    signs: tuple[str, ...]
+    signatures: tuple[str, ...]
     passed: str
     skipped: str
     failure_start: str
     failure_end: str
-    # Lines at the top of a failure that say which test it was. Failures are compared without them.
+    # These lines at the top of a failure say which test it was. Failures are compared without them.
     failure_label: str = NEVER
-    # Introduces a test before its result is known. A group called `name` ties it to `passed` and `failure_start`.
+    # This introduces a test before its result is known. A group called `name` ties it to `passed` and `failure_start`.
     announcement: str = NEVER
-    # Belongs to the result above it.
+    # This belongs to the result above it.
     detail: str = NEVER
-    # Heads the tests below it although they are not indented further.
+    # This heads the tests below it although they are not indented further.
     heading: str = NEVER
 
 
 TEST_FORMATS = (
     TestFormat(
         "pytest",
-        signs=("test session starts", " PASSED", "= FAILURES =", "= ERRORS =", "%]", " passed in "),
+        signatures=("test session starts", " PASSED", "= FAILURES =", "= ERRORS =", "%]", " passed in "),
         passed=r"\S+::.* PASSED(?: +\[[ \d%/]+\]| +[\d.]+m?s)?$|(?:\[gw\d+\] (?:\[[ \d%/]+\] )?)?PASSED \S+::"
         r"|PASSED(?: +\[[ \d%/]+\])?$|(?:\S+ )?\.+ +\[[ \d%/]+\]$|[\d.]+s (?:call|setup|teardown) +\S",
         skipped=r"(?:\S+::\S+ |\S+::[^\[]+\[.*?\] |\[gw\d+\] (?:\[[ \d%/]+\] )?)?(?:SKIPPED|XFAIL|XPASS|RERUN)\b"
@@ -41,7 +41,7 @@ TEST_FORMATS = (
     ),
     TestFormat(
         "unittest",
-        signs=(" ... ok", "\nRan "),
+        signatures=(" ... ok", "\nRan "),
         passed=r".* \.\.\. ok$|ok$",
         skipped=r".* \.\.\. (?:skipped|expected failure|unexpected success)",
         failure_start=r"(?:FAIL|ERROR): \S+ \(",
@@ -50,7 +50,7 @@ TEST_FORMATS = (
     ),
     TestFormat(
         "Vitest",
-        signs=(" RUN  v", "Test Files ", "⎯⎯"),
+        signatures=(" RUN  v", "Test Files ", "⎯⎯"),
         passed=r"\s*[✓√] (?!.*\| \d+ (?:skipped|todo))|·+$",
         skipped=r"\s*[↓□] |\s*[✓√] .*\| \d+ (?:skipped|todo)",
         failure_start=r" FAIL  |⎯+ (?:Unhandled|Uncaught) ",
@@ -58,7 +58,7 @@ TEST_FORMATS = (
     ),
     TestFormat(
         "Jest",
-        signs=("Test Suites:", "PASS ", "✓ ", "  ● "),
+        signatures=("Test Suites:", "PASS ", "✓ ", "  ● "),
         passed=r"\s*[✓√] (?!.*\| \d+ (?:skipped|todo))| ?PASS +\S",
         skipped=r"\s*[○✎] ",
         failure_start=r"  ● (?!Console$)",
@@ -66,7 +66,7 @@ TEST_FORMATS = (
     ),
     TestFormat(
         "TAP",
-        signs=("TAP version", "\nok 1", " ok 1 "),
+        signatures=("TAP version", "\nok 1", " ok 1 "),
         passed=r"\s*ok \d+\b(?!.*# (?i:skip|todo))(?: - (?P<name>.*))?|\s+1\.\.\d+$",
         skipped=r"\s*ok \d+\b.*# (?i:skip|todo)",
         failure_start=r"\s*not ok\b(?: \d+ - (?P<name>.*))?",
@@ -77,7 +77,7 @@ TEST_FORMATS = (
     ),
     TestFormat(
         "Node spec",
-        signs=("✔ ", "ℹ tests "),
+        signatures=("✔ ", "ℹ tests "),
         passed=r"\s*✔ (?!.*ms\) # )|\s*▶ .* \([\d.]+ms\)$",
         skipped=r"\s*[﹣⚠] |\s*✔ .*ms\) # ",
         failure_start=r"\s*✖ .*ms\)",
@@ -85,7 +85,7 @@ TEST_FORMATS = (
     ),
     TestFormat(
         "cargo",
-        signs=("test result: ", "\nrunning ", "Nextest run"),
+        signatures=("test result: ", "\nrunning ", "Nextest run"),
         passed=r"test .+ \.\.\. ok(?: <[\d.]+s>)?$|\.+ \d+/\d+$|\s+PASS \[",
         skipped=r"test .+ \.\.\. ignored|\s+SKIP \[",
         failure_start=r"thread '.*panicked at ",
@@ -94,7 +94,7 @@ TEST_FORMATS = (
     ),
     TestFormat(
         "go",
-        signs=("=== RUN ", "--- FAIL: ", "ok  \t"),
+        signatures=("=== RUN ", "--- FAIL: ", "ok  \t"),
         passed=r"\s*--- PASS: (?P<name>\S+)|ok  \t(?!.*coverage:)|\?   \t",
         skipped=r"\s*--- SKIP: ",
         failure_start=r"\s*--- FAIL: (?P<name>\S+)|panic: |fatal error: |WARNING: DATA RACE",
@@ -105,15 +105,15 @@ TEST_FORMATS = (
 
 
 class CiFormat(NamedTuple):
-    """Where a service's steps end. These patterns are searched for anywhere in a line that holds one of `signs`."""
+    """Where a service's steps end. These patterns are searched for anywhere in a line that holds a signature."""
 
     name: str
-    signs: tuple[str, ...]
+    signatures: tuple[str, ...]
     # The lines since the last boundary belong to a step that finished well, that failed, or that gave no result.
     finished: str
     failed: str
     undecided: str = NEVER
-    # A whole line that is only for the service's own viewer.
+    # This is a whole line that is only for the service's own viewer.
     bookkeeping: str = NEVER
 
 
@@ -129,7 +129,7 @@ _GITLAB_PHASE = (
 CI_FORMATS = (
     CiFormat(
         "Travis CI",
-        signs=("travis_", " exited with "),
+        signatures=("travis_", " exited with "),
         finished=rf'" exited with 0\.$|travis_fold:end:{_TRAVIS_PHASE}',
         failed=r'" (?:failed and )?exited with [1-9]\d*(?:\.$| during)',
         undecided=rf"travis_fold:start:{_TRAVIS_PHASE}",
@@ -137,14 +137,14 @@ CI_FORMATS = (
     ),
     CiFormat(
         "GitHub Actions",
-        signs=("##[",),
+        signatures=("##[",),
         finished=r"^##\[(?:group\]Run |section\]Finishing)",
         failed=r"^##\[error\]",
         bookkeeping=r"##\[endgroup\]$",
     ),
     CiFormat(
         "GitLab CI",
-        signs=("section_start:", "section_end:", "ERROR: Job failed"),
+        signatures=("section_start:", "section_end:", "ERROR: Job failed"),
         finished=rf"section_end:{_GITLAB_PHASE}",
         failed=r"section_end:\d+:(?:step_|build_)script|^ERROR: Job failed",
         undecided=rf"section_start:{_GITLAB_PHASE}",

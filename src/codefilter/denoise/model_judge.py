@@ -12,13 +12,13 @@ from typing import NamedTuple
 from codefilter.denoise.log import Log
 from codefilter.denoise.plan import Block, Plan, Request
 from codefilter.denoise.protocols import PROTOCOLS, Json
-from codefilter.denoise.render import span
+from codefilter.denoise.render import merge, span
 from codefilter.denoise.settings import Settings
 from codefilter.errors import CodeFilterError
 from codefilter.runtime.proxies import proxy_for
 from codefilter.secrets.masking import MASK, mask_secrets
 
-_LONGEST_REPLY = 2**23
+_MAX_REPLY_BYTES = 2**23
 
 
 class Verdicts(NamedTuple):
@@ -73,27 +73,20 @@ def _question(plan: Plan, request: Request, settings: Settings) -> tuple[str, di
         "duplicates": [{"lines": span(lines), "same_as": span(source)} for lines, source in plan.references],
     }
     sizes = itertools.accumulate(log.size(block.lines) for block in plan.candidates)
-    within_reach = plan.candidates[: bisect.bisect_right(list(sizes), budget)]
+    sendable = plan.candidates[: bisect.bisect_right(list(sizes), budget)]
     entries = [
         {"id": f"b{number}", "lines": span(block.lines), "kind": block.kinds[0], "untrusted_text": text_of(block.lines)}
-        for number, block in enumerate(within_reach, 1)
+        for number, block in enumerate(sendable, 1)
     ]
 
     def body_with(count: int) -> str:
-        not_sent = _joined([block.lines for block in plan.plain_progress + plan.candidates[count:]])
-        whole = {**state, "not_sent": not_sent, "blocks": entries[:count]}
+        not_sent = [span(lines) for lines, _ in merge(plan.plain_progress + plan.candidates[count:])]
+        payload = {**state, "not_sent": not_sent, "blocks": entries[:count]}
         names = [entry["id"] for entry in entries[:count]]
-        return json.dumps(PROTOCOLS[settings.judge].body(settings.judge_model, whole, names), ensure_ascii=False)
+        return json.dumps(PROTOCOLS[settings.judge].body(settings.judge_model, payload, names), ensure_ascii=False)
 
     count = bisect.bisect_right(range(1, len(entries) + 1), budget, key=lambda count: len(body_with(count)))
-    return body_with(count), {entry["id"]: block for entry, block in zip(entries[:count], within_reach, strict=False)}
-
-
-def _joined(spans: list[range]) -> list[str]:
-    runs: list[range] = []
-    for lines in sorted(spans, key=lambda lines: lines.start):
-        runs.append(range(runs.pop().start, lines.stop) if runs and runs[-1].stop == lines.start else lines)
-    return [span(lines) for lines in runs]
+    return body_with(count), {entry["id"]: block for entry, block in zip(entries[:count], sendable, strict=False)}
 
 
 def _private_key_lines(log: Log) -> set[int]:
@@ -140,7 +133,7 @@ def _post(body: str, settings: Settings) -> Json | str:
         ):
             if not response.is_success:
                 return f"answered with HTTP status {response.status_code}"
-            return dict(json.loads(next(response.iter_bytes(_LONGEST_REPLY), b"")))
+            return dict(json.loads(next(response.iter_bytes(_MAX_REPLY_BYTES), b"")))
     except CodeFilterError as error:
         return f"was not asked ({error})"
     except Exception as error:

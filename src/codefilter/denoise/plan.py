@@ -4,18 +4,18 @@ import itertools
 from typing import NamedTuple
 
 from codefilter.denoise import answers, context, focus, generic, runners
-from codefilter.denoise.log import NOMINATED, PROGRESS, Log
+from codefilter.denoise.log import NOMINATED, Log, Mark
 from codefilter.denoise.references import Reference, find_references
 from codefilter.denoise.settings import Settings
 from codefilter.denoise.steps import find_steps
 from codefilter.denoise.task import Task
 
 # A span shorter than this saves nothing once its marker is written.
-_SHORTEST_SPAN = 120
+_MIN_SPAN_CHARS = 120
 
 
 class Request(NamedTuple):
-    """Why the log was made."""
+    """The task and the command that a log was made for."""
 
     task: str = ""
     intent: str = ""
@@ -24,8 +24,9 @@ class Request(NamedTuple):
 
 
 class Block(NamedTuple):
+    """A run of nominated lines. `kinds` are their marks, the one with most text first."""
+
     lines: range
-    # The nominations of its lines, the commonest first.
     kinds: tuple[str, ...]
 
 
@@ -56,24 +57,24 @@ def make_plan(text: str, request: Request, settings: Settings) -> Plan | None:
         return None
     if formats:
         runners.mark_suite_titles(log)
-    found = generic.nominate(log, steps, in_tests=in_tests, warning_detail=task.warning_detail)
-    if not (formats or steps or answers.reads_like_a_log(log)):
+    findings = generic.nominate(log, steps, in_tests=in_tests, warning_detail=task.warning_detail)
+    if not (formats or steps or answers.looks_like_log(log)):
         return None
     runners.read_durations(log)
-    context.keep_context(log, found, failed=request.exit_code != 0)
+    context.keep_context(log, findings, failed=request.exit_code != 0)
     runners.keep_slow_tests(log, settings.slow_ms)
     depth = runners.depths(log, formats)
     has_timings = focus.keep_timings(log, task)
     is_clear = task.is_clear(focus.keep_named(log, task, depth)) and has_timings
     if formats:
-        runners.keep_surroundings(log, depth)
+        runners.keep_suite_titles(log, depth)
     if task.needs_progress:
         log.without_redraws.clear()
 
     blocks = _blocks(log, settings.block_size)
     needs_progress = task.needs_progress or not has_timings
-    plain = [block for block in blocks if block.kinds == (PROGRESS,) and not needs_progress]
-    candidates = [block for block in blocks if block.kinds != (PROGRESS,) or needs_progress]
+    plain = [block for block in blocks if block.kinds == (Mark.PROGRESS,) and not needs_progress]
+    candidates = [block for block in blocks if block.kinds != (Mark.PROGRESS,) or needs_progress]
     return Plan(log, find_references(log), plain, candidates, is_clear, needs_progress)
 
 
@@ -81,7 +82,7 @@ def _blocks(log: Log, block_size: int) -> list[Block]:
     blocks = []
     for nominated, run in itertools.groupby(range(len(log)), lambda index: log.marks[index] in NOMINATED):
         lines = list(run)
-        if not nominated or log.size(lines) < _SHORTEST_SPAN:
+        if not nominated or log.size(lines) < _MIN_SPAN_CHARS:
             continue
         start = lines[0]
         sizes: dict[str, int] = {}

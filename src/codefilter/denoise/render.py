@@ -1,18 +1,12 @@
 """Writes the kept lines, with a marker for each gap."""
 
 from collections import Counter
-from typing import NamedTuple
 
 from codefilter.denoise.log import Log
 from codefilter.denoise.plan import Block, Plan
 
 # A gap costs the reader some attention, so it must save this much beyond its marker.
-_WORTHWHILE = 40
-
-
-class _Gap(NamedTuple):
-    lines: range
-    note: str
+_MIN_SAVING_CHARS = 40
 
 
 def span(lines: range) -> str:
@@ -21,12 +15,12 @@ def span(lines: range) -> str:
 
 def render(plan: Plan, omitted: list[Block], path: str) -> str:
     log = plan.log
-    gaps = _merge(omitted) + [_Gap(lines, f"repeat of {span(source)}") for lines, source in plan.references]
+    gaps = merge(omitted) + [(lines, f"repeat of {span(source)}") for lines, source in plan.references]
     output: list[str] = []
     position = 0
-    for lines, note in sorted(gaps, key=lambda gap: gap.lines.start):
+    for lines, note in sorted(gaps, key=lambda gap: gap[0].start):
         marker = _marker(lines, note, path)
-        if log.size(lines) >= len(marker) + _WORTHWHILE:
+        if log.size(lines) >= len(marker) + _MIN_SAVING_CHARS:
             _copy(log, range(position, lines.start), path, output)
             output.append(marker)
             position = lines.stop
@@ -45,7 +39,8 @@ def _copy(log: Log, lines: range, path: str, output: list[str]) -> None:
         output.append(log.shown(index))
 
 
-def _merge(blocks: list[Block]) -> list[_Gap]:
+def merge(blocks: list[Block]) -> list[tuple[range, str]]:
+    """The lines of each run of adjacent blocks, with the commonest kind among its blocks."""
     runs: list[list[Block]] = []
     for block in sorted(blocks, key=lambda block: block.lines.start):
         if runs and runs[-1][-1].lines.stop == block.lines.start:
@@ -53,6 +48,6 @@ def _merge(blocks: list[Block]) -> list[_Gap]:
         else:
             runs.append([block])
     return [
-        _Gap(range(run[0].lines.start, run[-1].lines.stop), Counter(b.kinds[0] for b in run).most_common(1)[0][0])
+        (range(run[0].lines.start, run[-1].lines.stop), Counter(block.kinds[0] for block in run).most_common()[0][0])
         for run in runs
     ]

@@ -1,9 +1,9 @@
-"""The test branch: results are read from a runner's status marks, never from words in a test's name."""
+"""Reads test results from a runner's status marks, never from words in a test's name."""
 
 import re
 
 from codefilter.denoise.formats import NEVER, TEST_FORMATS, TestFormat
-from codefilter.denoise.log import CONTEXT, FAILURE, NOMINATED, OTHER, PASS, SKIP, SLOW, Log, indentation
+from codefilter.denoise.log import NOMINATED, Log, Mark, indentation
 
 _DURATION = r"(?:^|duration_ms: |[\s(<\[])(\d++(?:\.\d+)?) ?(ms|s|$)(?:[)>\]]|$| (?:call|setup|teardown) )"
 _SLOWEST_ALWAYS_KEPT = 10
@@ -11,12 +11,8 @@ _SLOWEST_ALWAYS_KEPT = 10
 
 def mark_results(log: Log, text: str) -> list[TestFormat]:
     """Mark passes, skips and failures, and return the formats that had any. One log may hold several runners."""
-    formats = [entry for entry in TEST_FORMATS if any(sign in text for sign in entry.signs)]
-    found = []
-    for entry in formats:
-        if _mark_format(log, entry):
-            found.append(entry)
-    return found
+    formats = [entry for entry in TEST_FORMATS if any(signature in text for signature in entry.signatures)]
+    return [entry for entry in formats if _mark_format(log, entry)]
 
 
 def _mark_format(log: Log, entry: TestFormat) -> bool:
@@ -25,34 +21,34 @@ def _mark_format(log: Log, entry: TestFormat) -> bool:
     detail = re.compile(entry.detail).match
     marks = log.marks
     passed_names, failed_names = set(), set()
-    failure_from = None
+    failure_start = None
     found = False
     for index, view in enumerate(log.views):
         start = starts(view)
-        if failure_from is not None and (start or ends(view)):
-            _close_failure(log, entry, failure_from, index)
-            failure_from = None
+        if failure_start is not None and (start or ends(view)):
+            _close_failure(log, entry, failure_start, index)
+            failure_start = None
         if start:
-            failure_from, found = index, True
+            failure_start, found = index, True
             failed_names.add(start.groupdict().get("name"))
-        if failure_from is not None or marks[index] not in (OTHER, PASS):
+        if failure_start is not None or marks[index] not in (Mark.OTHER, Mark.PASS):
             continue
         if skipped(view):
-            marks[index], found = SKIP, True
+            marks[index], found = Mark.SKIP, True
         elif (match := passed(view)) and not log.is_long(index):
-            marks[index], found = PASS, True
+            marks[index], found = Mark.PASS, True
             passed_names.add(match.groupdict().get("name"))
-        elif index and marks[index - 1] == PASS and detail(view):
-            marks[index] = PASS
-    if failure_from is not None:
-        _close_failure(log, entry, failure_from, len(log))
+        elif index and marks[index - 1] == Mark.PASS and detail(view):
+            marks[index] = Mark.PASS
+    if failure_start is not None:
+        _close_failure(log, entry, failure_start, len(log))
     if found and entry.announcement != NEVER:
         _mark_announcements(log, entry, passed_names - failed_names - {None})
     return found
 
 
 def _close_failure(log: Log, entry: TestFormat, start: int, stop: int) -> None:
-    log.marks[start:stop] = [FAILURE] * (stop - start)
+    log.marks[start:stop] = [Mark.FAILURE] * (stop - start)
     # Here a carriage return is part of the message, however much it looks like a progress bar.
     for index in range(start, stop):
         log.without_redraws.pop(index, None)
@@ -69,33 +65,33 @@ def _mark_announcements(log: Log, entry: TestFormat, passed_names: set[str | Non
     announces = re.compile(entry.announcement).match
     in_failed_test = False
     for index, view in enumerate(log.views):
-        if log.marks[index] != OTHER:
+        if log.marks[index] != Mark.OTHER:
             continue
         if match := announces(view):
             name = match.groupdict().get("name")
-            went_well = name in passed_names if name else log.marks[index + 1 : index + 2] == [PASS]
-            in_failed_test = bool(name) and not went_well
-            if went_well:
-                log.marks[index] = PASS
+            has_passed = name in passed_names if name else log.marks[index + 1 : index + 2] == [Mark.PASS]
+            in_failed_test = bool(name) and not has_passed
+            if has_passed:
+                log.marks[index] = Mark.PASS
         elif in_failed_test and view[:1].isspace():
             # go prints what went wrong before it prints the result.
-            log.marks[index] = FAILURE
+            log.marks[index] = Mark.FAILURE
 
 
 def mark_suite_titles(log: Log) -> None:
-    """A bare title above a pass goes with it. `keep_surroundings` brings it back for any test that stays."""
+    """Mark a bare title above a pass as a pass. `keep_suite_titles` brings it back for any test that stays."""
     is_title = re.compile(r"\s*▶ |  +[^\s:][^:]{0,100}$").match
     for index in range(len(log) - 2, 0, -1):
-        if log.marks[index] == OTHER and log.marks[index + 1] == PASS and is_title(view := log.views[index]):
+        if log.marks[index] == Mark.OTHER and log.marks[index + 1] == Mark.PASS and is_title(view := log.views[index]):
             below = indentation(log.views[index + 1])
             if indentation(view) < below and not re.search(r"(?i)warn|error|fail", view):
-                log.marks[index] = PASS
+                log.marks[index] = Mark.PASS
 
 
 def read_durations(log: Log) -> None:
     search = re.compile(_DURATION).search
     for index, view in enumerate(log.views):
-        if log.marks[index] == PASS and (match := search(view)) and (match[2] or "duration_ms" in view):
+        if log.marks[index] == Mark.PASS and (match := search(view)) and (match[2] or "duration_ms" in view):
             log.milliseconds[index] = float(match[1]) * (1000 if match[2] == "s" else 1)
 
 
@@ -104,11 +100,10 @@ def keep_slow_tests(log: Log, slow_ms: float) -> None:
     times = log.milliseconds
     ranked = sorted(times, key=times.__getitem__, reverse=True)
     for rank, index in enumerate(ranked):
-        if times[index] < slow_ms or (
-            rank >= _SLOWEST_ALWAYS_KEPT and times[index] < 3 * times[ranked[len(ranked) // 2]]
-        ):
+        is_typical = rank >= _SLOWEST_ALWAYS_KEPT and times[index] < 3 * times[ranked[len(ranked) // 2]]
+        if times[index] < slow_ms or is_typical:
             break
-        log.protect([index], SLOW)
+        log.protect([index], Mark.SLOW)
 
 
 def depths(log: Log, formats: list[TestFormat]) -> list[int]:
@@ -117,8 +112,8 @@ def depths(log: Log, formats: list[TestFormat]) -> list[int]:
     return [(-1 if is_heading(view) else indentation(view)) if view else 10**6 for view in log.views]
 
 
-def keep_surroundings(log: Log, depth: list[int]) -> None:
-    """A kept result needs the suites above it, which say whose it is."""
+def keep_suite_titles(log: Log, depth: list[int]) -> None:
+    """Keep the titles of the suites that enclose a kept line."""
     enclosing: list[int] = []
     for index, view in enumerate(log.views):
         if not view:
@@ -127,7 +122,7 @@ def keep_surroundings(log: Log, depth: list[int]) -> None:
             enclosing.pop()
         if log.marks[index] not in NOMINATED:
             for outer in reversed(enclosing):
-                if log.marks[outer] != PASS:
+                if log.marks[outer] != Mark.PASS:
                     break
-                log.marks[outer] = CONTEXT
+                log.marks[outer] = Mark.CONTEXT
         enclosing.append(index)

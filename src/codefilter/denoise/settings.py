@@ -11,7 +11,7 @@ JUDGES = ("local", "none", *MODEL_JUDGES)
 
 
 class Settings(NamedTuple):
-    """Lengths are in code points, colour codes aside."""
+    """The denoiser's settings. Lengths are in code points, not counting colour codes."""
 
     judge: str = "local"
     judge_url: str = ""

@@ -1,4 +1,4 @@
-"""Saved originals: one private file a log, named by its content."""
+"""Saved originals: one private file for each log, named by its content."""
 
 import contextlib
 import hashlib
@@ -29,23 +29,30 @@ def path_for(original: bytes) -> Path:
 
 def save(original: bytes, path: Path, settings: Settings) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    partial = path.with_suffix(f".{os.urandom(4).hex()}.part")
-    try:
-        with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(original)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_atomically(path, original)
     _expire(path.parent, settings)
 
 
+def write_atomically(path: Path, content: bytes, mode: int | None = None) -> None:
+    """Without a `mode`, only the user can read the file."""
+    partial = path.with_suffix(f".{os.urandom(4).hex()}.part")
+    try:
+        partial.touch(mode=0o600, exist_ok=False)
+        partial.write_bytes(content)
+        if mode is not None:
+            partial.chmod(mode)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def _expire(folder: Path, settings: Settings) -> None:
-    ours = re.compile(_HANDLE + r"\.(?:log|\w{8}\.part)")
+    log_name = re.compile(_HANDLE + r"\.(?:log|\w{8}\.part)")
     logs = []
     for entry in os.scandir(folder):
         # Another process may be expiring the same files.
         with contextlib.suppress(OSError):
-            if ours.fullmatch(entry.name):
+            if log_name.fullmatch(entry.name):
                 logs.append((time.time() - entry.stat().st_mtime, entry.stat().st_size, entry.name))
     total = 0
     for age, size, name in sorted(logs):
@@ -61,10 +68,10 @@ def recover(handle: str, lines: tuple[int, int] | None = None) -> bytes:
     `handle` is `Denoised.handle` or the path in a marker. Only a line feed ends a line, as for `sed -n`.
     Raises `InputError` for an unknown or expired handle and for a range that starts outside the log.
     """
-    given = Path(handle)
-    if not re.fullmatch(_HANDLE, given.name.removesuffix(".log")):
+    named = Path(handle)
+    if not re.fullmatch(_HANDLE, named.name.removesuffix(".log")):
         raise InputError(f"{handle!r} is not a handle: give the 12 characters before .log in a marker, or its path")
-    path = given if given.is_absolute() else logs_folder() / f"{given.stem}.log"
+    path = named if named.is_absolute() else logs_folder() / f"{named.stem}.log"
     try:
         original = path.read_bytes()
     except FileNotFoundError:

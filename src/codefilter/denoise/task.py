@@ -1,13 +1,13 @@
-"""Reads what a task needs from a log. It knows some kinds of request, and says so when a task is none of them."""
+"""Parses a task for what it needs from a log. A task of no known kind is reported as unclear."""
 
 import functools
 import re
 
-from codefilter.denoise.vocabulary import CHINESE_FILLER, CUES, FILLER, SYNONYMS
+from codefilter.denoise.vocabulary import CHINESE_STOP_WORDS, CUES, STOP_WORDS, SYNONYMS
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 # Runs of Chinese, or of any other script beyond ASCII and punctuation.
-_FOREIGN = r"[^\W\x00-\x7f]+"
+_NON_ASCII_RUN = r"[^\W\x00-\x7f]+"
 _PHRASE = (
     r"""["`“「]([^"`”」\n]{3,200})["`”」]"""
     r"|(?<![\w./:-])(\w++(?:(?:::|[_./])[\w\[\]-]++)+|[A-Za-z]++[_\d]\w*+|[A-Z]?[a-z]++[A-Z]\w++)"
@@ -16,7 +16,7 @@ _CONJUNCTION = r"(?i)\b(?:and|or|then|but)\b|[,，、和与及或并]|然后"
 _NUMBER_WORDS = {"twenty": 20, "thirty": 30, "fifty": 50, "hundred": 100, "二十": 20, "三十": 30, "五十": 50, "百": 100}
 # Cues for lines that the rules pick out themselves.
 _NARROWING = {"failure", "warnings", "skips", "fastest", "slowest"}
-_RANKED = 10
+_MIN_RANKED = 10
 _MAX_PHRASES = 30
 
 
@@ -33,7 +33,7 @@ def terms(text: str) -> set[str]:
     """Stems of words, with identifiers split; and pairs of characters for Chinese, which has no spaces."""
     found = set(map(_stem, _WORD.findall(text)))
     if not text.isascii():
-        found.update(run[at : at + 2] for run in re.findall(_FOREIGN, text) for at in range(len(run) - 1))
+        found.update(run[i : i + 2] for run in re.findall(_NON_ASCII_RUN, text) for i in range(len(run) - 1))
     return found
 
 
@@ -57,12 +57,11 @@ class Sentence:
                 if cue not in ("progress", "output"):
                     rest = re.sub(pattern, " ", rest, flags=re.ASCII)
         if not rest.isascii():
-            rest = re.sub(CHINESE_FILLER, " ", rest)
-        self.subjects = {term for term in terms(rest) - _filler() if len(term) > 1}
-        self.count = max(
-            [0, *map(int, re.findall(r"\b\d{1,4}\b", lowered, re.ASCII))]
-            + [n for word, n in _NUMBER_WORDS.items() if word in lowered]
-        )
+            rest = re.sub(CHINESE_STOP_WORDS, " ", rest)
+        self.subjects = {term for term in terms(rest) - _stop_words() if len(term) > 1}
+        numbers = [int(digits) for digits in re.findall(r"\b\d{1,4}\b", lowered, re.ASCII)]
+        numbers += [number for word, number in _NUMBER_WORDS.items() if word in lowered]
+        self.count = max(numbers, default=0)
         if self.cues & {"fastest", "slowest"}:
             self.subjects.discard(str(self.count))
         if self.subjects:
@@ -101,8 +100,8 @@ def _asks_for_a_list(cues: set[str]) -> bool:
 
 
 @functools.cache
-def _filler() -> set[str]:
-    return set(map(_stem, FILLER.split()))
+def _stop_words() -> set[str]:
+    return set(map(_stem, STOP_WORDS.split()))
 
 
 def _synonyms(subjects: set[str], sentence: str) -> set[str]:
@@ -120,7 +119,8 @@ class Task:
         self.request = _sentences(request, log_text)
         self.sentences = self.request + _sentences(intent, log_text)
         self.cues = {cue for sentence in self.sentences for cue in sentence.cues}
-        self.ranked = max([_RANKED] + [s.count + 2 for s in self.sentences if s.cues & {"fastest", "slowest"}])
+        counts = [sentence.count + 2 for sentence in self.sentences if sentence.cues & {"fastest", "slowest"}]
+        self.top_k = max([_MIN_RANKED, *counts])
 
     @property
     def warning_detail(self) -> str:
@@ -133,7 +133,8 @@ class Task:
     @property
     def needs_progress(self) -> bool:
         return any(
-            s.wants_everything or ("progress" in s.cues and not s.cues & {"failure", "work"}) for s in self.sentences
+            sentence.wants_everything or ("progress" in sentence.cues and not sentence.cues & {"failure", "work"})
+            for sentence in self.sentences
         )
 
     def is_clear(self, matched: set[str]) -> bool:
@@ -143,7 +144,8 @@ class Task:
         if not all(sentence.is_met_by(matched) for sentence in self.request):
             return False
         # With no request at all, what is wanted of a command is its outcome.
-        return any(s.is_understood or s.is_inquiry for s in self.request) or not any(s.subjects for s in self.request)
+        is_empty = not any(sentence.subjects for sentence in self.request)
+        return is_empty or any(sentence.is_understood or sentence.is_inquiry for sentence in self.request)
 
 
 def _sentences(text: str, log_text: str) -> list[Sentence]:

@@ -9,9 +9,9 @@ from codefilter.denoise.wording import is_activity
 # A word with a digit, a slash or an inner dot is a value: a number, version, path, address or hash.
 _VALUE = re.compile(r"(?<![A-Za-z_+~@-])[A-Za-z_+~@-]*+(?:[0-9/\\]|\.[A-Za-z_])[\w.+~@%/\\-]*+", re.ASCII)
 # A position is a name, not a status, once this many different words have stood in it.
-_NAMES = 6
-_POSITIONS = 12
-_ROWS_COMPARED = 2_000
+_MIN_DISTINCT_NAMES = 6
+_MAX_WORDS = 12
+_WINDOW_ROWS = 2_000
 
 
 def template(view: str) -> str:
@@ -26,14 +26,14 @@ def group(views: list[str], indices: list[int]) -> list[list[int]]:
     variety = Counter(key for shape in members for key in _generalisations(shape))
     merged = defaultdict(list)
     for shape, lines in members.items():
-        key = next((key for key in _generalisations(shape) if variety[key] >= _NAMES), shape)
+        key = next((key for key in _generalisations(shape) if variety[key] >= _MIN_DISTINCT_NAMES), shape)
         merged[key].extend(lines)
     return [sorted(lines) for lines in merged.values()]
 
 
 def _generalisations(shape: str) -> Iterator[str]:
     words = shape.split(" ")
-    if 2 <= len(words) <= _POSITIONS:
+    if 2 <= len(words) <= _MAX_WORDS:
         for position in range(len(words)):
             rest = " ".join([*words[:position], "\n", *words[position + 1 :]])
             # Without a word in common, lines are a list of names and not one message.
@@ -48,8 +48,8 @@ def outliers(views: list[str], indices: list[int], *, spikes: bool, measured: bo
 
     A `measured` series moves smoothly, so a smaller jump counts.
     """
-    for start in range(0, len(indices), _ROWS_COMPARED):
-        rows = indices[max(0, min(start, len(indices) - _ROWS_COMPARED)) : start + _ROWS_COMPARED]
+    for start in range(0, len(indices), _WINDOW_ROWS):
+        rows = indices[max(0, min(start, len(indices) - _WINDOW_ROWS)) : start + _WINDOW_ROWS]
         if len(rows) < 20:
             return
         for column in zip(*(views[index].split() for index in rows), strict=False):
@@ -60,19 +60,15 @@ def outliers(views: list[str], indices: list[int], *, spikes: bool, measured: bo
                 yield from (index for index, value in zip(rows, column, strict=True) if counts[value] * 20 <= len(rows))
             elif (spikes or measured) and re.fullmatch(r"(?:\w+=)?[\d.]+m?s?", column[0]):
                 yield from _spikes(rows, column, measured)
-            # One empty result among full ones, unless it is where a count starts.
-            if (
-                counts["0"] == 1
-                and column[0] != "0"
-                and all(own.isdecimal() and len(own) > 2 for own in counts.keys() - {"0"})
-            ):
+            # One empty result among full ones is an outlier, unless it is where a count starts.
+            is_lone_zero = counts["0"] == 1 and column[0] != "0"
+            if is_lone_zero and all(value.isdecimal() and len(value) > 2 for value in counts.keys() - {"0"}):
                 yield rows[column.index("0")]
 
 
 def _spikes(rows: list[int], column: tuple[str, ...], measured: bool) -> list[int]:
     number = re.compile(r"(?:\w+=)?(\d+(?:\.\d+)?)").match
     values = [float(match[1]) if (match := number(value)) else 0.0 for value in column]
-    usual_top = sorted(values)[len(values) * 9 // 10]
-    return [
-        index for index, value in zip(rows, values, strict=True) if value > (3 if measured else 10) * usual_top > 0
-    ][:5]
+    percentile_90 = sorted(values)[len(values) * 9 // 10]
+    limit = (3 if measured else 10) * percentile_90
+    return [index for index, value in zip(rows, values, strict=True) if value > limit > 0][:5]

@@ -52,8 +52,8 @@ CUES = {
     ),
 }
 
-# Words that name nothing in a log.
-FILLER = """
+# These words name nothing in a log.
+STOP_WORDS = """
 a about actually after again ago ahead all already also am an and any anything are as at back be because been before
 being both but by can cause check ci code command confirm continue could current did didn do does doesn don done else
 everything few find fine first five for four from get give go going good got had happen happened has have help here how
@@ -65,7 +65,7 @@ two unit up us use ve verify want was way we well were what when where whether w
 would yes yet you your case dependency dependencies log output line package file module pytest jest vitest unittest
 cargo npm pip node python travis github great nice cool perfect alright hey hi nothing something whole entire full
 """
-CHINESE_FILLER = (
+CHINESE_STOP_WORDS = (
     "请问|帮我|帮忙|麻烦|一下|一遍|相关|有关|关于|所有|全部|测试|用例|单元|是不是|有没有|为什么|为何|什么|怎么样|怎么|原因|问题"
     "|这个|这些|这次|那个|现在|已经|然后|继续|可以|需要|我们|项目|代码|依赖|日志|输出|找出|情况|正常|顺利|重新|几个|部分|方面"
     "|[请的了都并和与及或是在把我你它们这那有也还再就吧呢啊下个三两五十好过对]"

@@ -1,20 +1,20 @@
-"""What a line says about itself, in any tool's words."""
+"""Classifies a line of any tool's output by its keywords."""
 
 import re
 
-from codefilter.denoise.log import FAILURE, PASS, PROGRESS, SKIP, SUMMARY, WARNING
+from codefilter.denoise.log import Mark
 
-# A word that is bad news in a rare line and routine in a frequent one.
-DOUBT = "doubt"
+# This marks a line whose keyword means a problem if the line is rare, and nothing if it is frequent.
+SUSPECT = "suspect"
 
 # Words count only on their own: not in `error-chain`, `-Werror` or `src/fail/x.c`.
-_TELLING = re.compile(
+_KEYWORD = re.compile(
     r"(?<![\w./-])(?:(?P<warning>warn(?:ings?)?|deprecat\w+|overfull)"
     r"|(?P<failure>errors?|err!|fail(?:s|ed|ures?|ing)?|fatal|panic(?:ked)?|exception|traceback|abort(?:ed|ing)?"
     r"|crash(?:ed)?|killed|segmentation|segfault|dumped|denied|refused|critical|not ok|timed out|out of memory"
     r"|undefined reference|assertion|offenses)"
-    r"|(?P<doubt>can(?:not|'t)|could(?: not|n't)|unable|not found|no such|undefined|unresolved|(?:un)?expected|invalid"
-    r"|mismatch|conflicts?|violation|missing|corrupt\w*|rejected|timeout|nan|vulnerab\w+|problems?|issues)"
+    r"|(?P<suspect>can(?:not|'t)|could(?: not|n't)|unable|not found|no such|undefined|unresolved|(?:un)?expected"
+    r"|invalid|mismatch|conflicts?|violation|missing|corrupt\w*|rejected|timeout|nan|vulnerab\w+|problems?|issues)"
     r"|(?P<skip>skipped|todo|pending))(?![\w/-]|\.\w)"
 )
 _CLASS_NAME = re.compile(r"(?:Error|Exception|(Warning))(?::|$| \[)")
@@ -44,40 +44,40 @@ _ACTIVITY = re.compile(
 
 
 def classify(view: str, in_tests: bool) -> str | None:
-    """The mark that a line's own words earn it, `DOUBT`, or None."""
+    """The mark that a line's keywords give it, which may be `SUSPECT` or None."""
     if _PASS.match(view):
-        return PASS
+        return Mark.PASS
     if _BAR.match(view):
-        return PROGRESS
+        return Mark.PROGRESS
     lowered = view.lower()
-    if telling := _TELLING.search(lowered):
+    if keyword := _KEYWORD.search(lowered):
         lowered = _NO_FAILURES.sub("", lowered)
-        kinds = [match.lastgroup for match in _TELLING.finditer(lowered)]
+        kinds = [match.lastgroup for match in _KEYWORD.finditer(lowered)]
         # The first word is the line's level: `warning: download failed, retrying` is a warning.
         level = next((kind for kind in kinds if kind in ("warning", "failure")), None)
         if level:
-            return WARNING if level == "warning" else FAILURE
+            return Mark.WARNING if level == "warning" else Mark.FAILURE
     if match := _CLASS_NAME.search(view) or (not view.isascii() and _CHINESE.search(view)):
-        return WARNING if match[1] else FAILURE
+        return Mark.WARNING if match[1] else Mark.FAILURE
     if _FAILURE_SIGN.match(view):
         # go shows what a passing test logs in the form of a compiler's error, but indented.
-        return DOUBT if in_tests and view[0] == " " and "_test.go:" in view else FAILURE
+        return SUSPECT if in_tests and view[0] == " " and "_test.go:" in view else Mark.FAILURE
     if _SUMMARY.search(view.lower()):
-        return SUMMARY
-    if telling and kinds:
-        return DOUBT if "doubt" in kinds else SKIP
+        return Mark.SUMMARY
+    if keyword and kinds:
+        return SUSPECT if "suspect" in kinds else Mark.SKIP
     return None
 
 
 def classify_long(line: str) -> str | None:
-    """For a line too long for the patterns."""
+    """The mark of a line that is too long for the patterns."""
     lowered = line.lower()
-    return FAILURE if any(word in lowered for word in ("error:", "error ", "failed", "fatal", "panic")) else None
+    return Mark.FAILURE if any(word in lowered for word in ("error:", "error ", "failed", "fatal", "panic")) else None
 
 
-def announces_failure(view: str) -> bool:
+def starts_failure(view: str) -> bool:
     """Whether a line opens a failure, and does not just hold a word for one."""
-    return bool(_CLASS_NAME.search(view) or _FAILURE_SIGN.match(view) or _TELLING.search(view.lstrip()[:12].lower()))
+    return bool(_CLASS_NAME.search(view) or _FAILURE_SIGN.match(view) or _KEYWORD.search(view.lstrip()[:12].lower()))
 
 
 def is_activity(view: str) -> bool:

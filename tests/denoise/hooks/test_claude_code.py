@@ -8,7 +8,7 @@ from codefilter.denoise.cli import main
 from codefilter.denoise.hooks import claude_code
 from codefilter.denoise.hooks.transcript import read_transcript
 
-THEIRS = {
+USER_SETTINGS = {
     "model": "模型",
     "permissions": {"deny": ["Bash(rm *)"]},
     "hooks": {"PostToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "audit"}]}]},
@@ -16,17 +16,18 @@ THEIRS = {
 
 
 def write_transcript(path, *turns):
-    path.write_text("".join(json.dumps({"type": r, "message": {"content": c}}) + "\n" for r, c in turns) + '{"ty')
+    lines = [json.dumps({"type": role, "message": {"content": content}}) for role, content in turns]
+    path.write_text("\n".join([*lines, '{"ty']))
     return str(path)
 
 
-def event(name, command, **more):
-    return {"hook_event_name": name, "tool_name": "Bash", "tool_input": {"command": command, "timeout": 9000}, **more}
+def event(name, command, **fields):
+    return {"hook_event_name": name, "tool_name": "Bash", "tool_input": {"command": command, "timeout": 9000}, **fields}
 
 
 def test_install_and_remove_keep_the_users_file(tmp_path):
     real, link = tmp_path / "dotfiles.json", claude_code.default_settings_path(project=False)
-    before = json.dumps(THEIRS, indent="\t", ensure_ascii=False) + "\n"
+    before = json.dumps(USER_SETTINGS, indent="\t", ensure_ascii=False) + "\n"
     real.write_text(before, encoding="utf-8")
     real.chmod(0o640)
     link.parent.mkdir()
@@ -35,7 +36,7 @@ def test_install_and_remove_keep_the_users_file(tmp_path):
         assert main(["hooks", "install", "claude-code", "--failures"]) == 0
     settings = json.loads(real.read_bytes())
     assert {name: len(groups) for name, groups in settings["hooks"].items()} == {"PostToolUse": 2, "PreToolUse": 1}
-    assert settings["permissions"] == THEIRS["permissions"]
+    assert settings["permissions"] == USER_SETTINGS["permissions"]
     assert main(["hooks", "remove", "claude-code"]) == 0
     assert (real.read_text(encoding="utf-8"), real.stat().st_mode & 0o777, link.is_symlink()) == (before, 0o640, True)
 
@@ -54,8 +55,8 @@ def test_the_installed_hook_changes_only_the_text_and_heeds_the_user(tmp_path):
     [group] = json.loads((tmp_path / ".claude/settings.local.json").read_text())["hooks"]["PostToolUse"]
     response = {"stdout": PASSING, "stderr": "", "interrupted": False, "isImage": False}
     transcript = write_transcript(tmp_path / "t.jsonl", ("user", "Did the login tests pass?"))
-    given = json.dumps(event("PostToolUse", "pytest -v", tool_response=response, transcript_path=transcript))
-    reply = json.loads(subprocess.check_output(group["hooks"][0]["command"], shell=True, input=given, text=True))
+    event_json = json.dumps(event("PostToolUse", "pytest -v", tool_response=response, transcript_path=transcript))
+    reply = json.loads(subprocess.check_output(group["hooks"][0]["command"], shell=True, input=event_json, text=True))
     text = reply["hookSpecificOutput"]["updatedToolOutput"]["stdout"]
     assert reply == {
         "hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": {**response, "stdout": text}}
@@ -81,10 +82,10 @@ def test_a_piped_command_keeps_its_status_and_is_never_approved(tmp_path):
     assert reply == {
         "hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": {"command": command, "timeout": 9000}}
     }
-    done = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
-    assert (done.returncode, (tmp_path / "hit").exists()) == (3, False)
-    assert "[omitted lines" in done.stdout
-    assert "E       assert 300 == 299" in done.stdout
+    process = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
+    assert (process.returncode, (tmp_path / "hit").exists()) == (3, False)
+    assert "[omitted lines" in process.stdout
+    assert "E       assert 300 == 299" in process.stdout
 
 
 @pytest.mark.parametrize("command", ["ls", "pytest; ls", "pytest > out", "make &", "pytest $(ls)", "pytest --help"])
@@ -93,8 +94,8 @@ def test_any_other_command_is_left_as_written(command):
 
 
 def test_a_broken_event_blocks_nothing():
-    done = run("hooks", "run", "claude-code", given="{")
-    assert (done.returncode, done.stdout) == (0, b"")
+    process = run("hooks", "run", "claude-code", event_json="{")
+    assert (process.returncode, process.stdout) == (0, b"")
 
 
 def test_the_task_is_the_users_own_words(tmp_path):

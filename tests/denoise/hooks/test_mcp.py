@@ -53,9 +53,9 @@ def test_the_proxy_changes_only_the_text_of_a_run(tmp_path):
         json.dumps({"id": number, "method": method, "params": {"name": name, "reply": result}}) + "\n"
         for number, (method, name) in enumerate(calls)
     )
-    done = subprocess.run([entry["command"], *entry["args"]], input=requests, capture_output=True, text=True)
-    *lines, last = done.stdout.splitlines()
-    assert (done.returncode, done.stderr, last) == (5, "", "not JSON")
+    process = subprocess.run([entry["command"], *entry["args"]], input=requests, capture_output=True, text=True)
+    *lines, last = process.stdout.splitlines()
+    assert (process.returncode, process.stderr, last) == (5, "", "not JSON")
     assert [json.loads(line)["method"] for line in lines[::2]] == ["roots/list"] * 3
     ran, read, other = (json.loads(line)["result"] for line in lines[1::2])
     assert read == other == result

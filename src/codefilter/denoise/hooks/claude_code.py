@@ -13,7 +13,7 @@ from codefilter.denoise.settings import Settings
 
 _HOOK = ("hooks", "run", "claude-code")
 _DEFAULT_TIMEOUT_MS = 120_000
-_LONGEST_INLINE = 30_000
+_MAX_INLINE_CHARS = 30_000
 # One plain test, build or install command, perhaps after `cd`. Anything else is left exactly as it was written.
 _WORDS = r"""(?:[\w \t=:,./@%+*\[\]~^-]|'[^'\n]*'|"[^"\n$`\\]*")*+"""
 _RUNNER = (
@@ -34,7 +34,7 @@ def default_settings_path(project: bool) -> Path:
 
 def install(path: Path, failures: bool) -> None:
     with settings_file.editing(path) as settings:
-        _drop_ours(settings)
+        _remove_hooks(settings)
         for event in ("PostToolUse", "PreToolUse") if failures else ("PostToolUse",):
             hook = {"type": "command", "command": shlex.join(CODEFILTER + _HOOK)}
             settings.setdefault("hooks", {}).setdefault(event, []).append({"matcher": "Bash", "hooks": [hook]})
@@ -42,18 +42,17 @@ def install(path: Path, failures: bool) -> None:
 
 def remove(path: Path) -> bool:
     with settings_file.editing(path) as settings:
-        return _drop_ours(settings)
+        return _remove_hooks(settings)
 
 
-def _drop_ours(settings: dict[str, Any]) -> bool:
+def _remove_hooks(settings: dict[str, Any]) -> bool:
     events = settings.get("hooks", {})
+    suffix = shlex.join(("codefilter", *_HOOK))
     found = False
     for event in ("PreToolUse", "PostToolUse"):
         for group in list(events.get(event, [])):
             hooks = group.get("hooks", [])
-            others = [
-                hook for hook in hooks if not hook.get("command", "").endswith(shlex.join(("codefilter", *_HOOK)))
-            ]
+            others = [hook for hook in hooks if not hook.get("command", "").endswith(suffix)]
             if others == hooks:
                 continue
             found = True
@@ -73,11 +72,12 @@ def respond(event: dict[str, Any]) -> tuple[dict[str, Any] | None, str | None]:
     if event.get("tool_name") != "Bash":
         return None, None
     name = event["hook_event_name"]
-    changes, problem = (_before(event), None) if name == "PreToolUse" else _after(event)
-    return changes and {"hookSpecificOutput": {"hookEventName": name, **changes}}, problem
+    changes, problem = (_before_tool(event), None) if name == "PreToolUse" else _after_tool(event)
+    reply = {"hookSpecificOutput": {"hookEventName": name, **changes}} if changes else None
+    return reply, problem
 
 
-def _before(event: dict[str, Any]) -> dict[str, Any] | None:
+def _before_tool(event: dict[str, Any]) -> dict[str, Any] | None:
     """Pipe a command into the denoiser. Unlike a wrapper, a pipe leaves the command in view of allow and deny rules."""
     tool_input = event["tool_input"]
     command = tool_input["command"].strip()
@@ -92,7 +92,7 @@ def _before(event: dict[str, Any]) -> dict[str, Any] | None:
     return {"updatedInput": {**tool_input, "command": piped}}
 
 
-def _after(event: dict[str, Any]) -> tuple[dict[str, Any] | None, str | None]:
+def _after_tool(event: dict[str, Any]) -> tuple[dict[str, Any] | None, str | None]:
     response = event.get("tool_response")
     if event["hook_event_name"] != "PostToolUse" or not isinstance(response, dict):
         return None, None
@@ -106,7 +106,7 @@ def _after(event: dict[str, Any]) -> tuple[dict[str, Any] | None, str | None]:
         if persisted.stat().st_size > settings.max_bytes:
             return None, None
         result = denoise_for(transcript, persisted.read_bytes(), command, None, settings)
-        if not result.handle or len(result.text) > _LONGEST_INLINE:
+        if not result.handle or len(result.text) > _MAX_INLINE_CHARS:
             return None, result.problem
         inline = {key: value for key, value in response.items() if not key.startswith("persistedOutput")}
         return {"updatedToolOutput": {**inline, "stdout": result.to_bytes().decode(errors="replace")}}, result.problem

@@ -59,7 +59,7 @@ def _hooks(argv: list[str]) -> int:
 
 
 def _answer_event(host: str) -> int:
-    """Always exits 0: to Claude Code, 2 would block the user's command."""
+    """Answer one event of the host. The status is always 0, since 2 would block the user's command in Claude Code."""
     try:
         respond = claude_code.respond if host == "claude-code" else opencode.respond
         reply, problem = respond(json.load(sys.stdin.buffer))
@@ -74,9 +74,9 @@ def _answer_event(host: str) -> int:
 def _path(options: argparse.Namespace) -> Path:
     if options.file or options.host == "mcp":
         return options.file or Path(".mcp.json")
-    return (claude_code.default_settings_path if options.host == "claude-code" else opencode.default_plugin_path)(
-        options.project
-    )
+    if options.host == "opencode":
+        return opencode.default_plugin_path(options.project)
+    return claude_code.default_settings_path(options.project)
 
 
 def _install(options: argparse.Namespace) -> str:
@@ -91,10 +91,8 @@ def _install(options: argparse.Namespace) -> str:
     claude_code.install(path, options.failures)
     done = f"Added the hook to {path}. Restart Claude Code.\n"
     if not options.failures:
-        return (
-            done
-            + "It sees only commands that succeed; install with --failures to shorten failing tests and builds too."
-        )
+        advice = "It sees only commands that succeed; install with --failures to shorten failing tests and builds too."
+        return done + advice
     rules = f"Bash(set -o pipefail)\n  Bash({shlex.join(CODEFILTER)} hooks filter *)"
     return done + f"Test and build commands are now piped into a filter. To be spared a prompt, allow:\n  {rules}"
 

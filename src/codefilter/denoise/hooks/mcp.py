@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import IO, Any
 
 from codefilter.denoise.api import denoise
-from codefilter.denoise.capture import exit_like, handling
+from codefilter.denoise.capture import exit_like, handling_signals
 from codefilter.denoise.cli import report
 from codefilter.denoise.hooks import CODEFILTER, settings_file
 from codefilter.denoise.settings import Settings
 from codefilter.denoise.task import terms
 from codefilter.errors import InputError
 
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _PROXY = ("hooks", "proxy")
 # What a tool with such a name returns was asked for line by line, unless the name also speaks of logs or of running.
 _READING = "read view cat open get fetch list ls search grep find query diff show"
@@ -71,8 +72,8 @@ class Proxy:
         self.task, self.settings = task, settings
         self.commands: dict[str | int, str] = {}
 
-    def note_request(self, line: bytes) -> None:
-        with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    def record_request(self, line: bytes) -> None:
+        with contextlib.suppress(*_MALFORMED):
             for message in _messages(json.loads(line)):
                 if message.get("method") == "notifications/cancelled":
                     self.commands.pop(message["params"]["requestId"], None)
@@ -86,9 +87,10 @@ class Proxy:
 
     def edit_response(self, line: bytes) -> bytes:
         """The line as it came, unless a result in it was shortened."""
-        with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        with contextlib.suppress(*_MALFORMED):
             parsed = json.loads(line) if self.commands else []
-            if sum(self._shorten(message) for message in _messages(parsed)):
+            changed = [self._shorten(message) for message in _messages(parsed)]
+            if any(changed):
                 return json.dumps(parsed, allow_nan=False).encode() + b"\n"
         return line
 
@@ -97,10 +99,10 @@ class Proxy:
         if "method" in message or (command := self.commands.pop(message.get("id", ""), None)) is None:
             return False
         result = message.get("result", {})
+        exit_code = 1 if result.get("isError") else None
         changed = False
         for part in result.get("content", []):
             if part.get("type") == "text":
-                exit_code = 1 if result.get("isError") else None
                 shortened = denoise(
                     part["text"], task=self.task, command=command, exit_code=exit_code, settings=self.settings
                 )
@@ -123,7 +125,7 @@ def serve(arguments: list[str], task: str) -> int:
         raise InputError(f"cannot run {arguments[0]}: {error.strerror}") from None
     assert server.stdin and server.stdout
     threading.Thread(target=_forward_requests, args=(proxy, server.stdin), daemon=True).start()
-    with handling((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), server.send_signal):
+    with handling_signals((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), server.send_signal):
         try:
             for line in server.stdout:
                 sys.stdout.buffer.write(proxy.edit_response(line))
@@ -136,9 +138,9 @@ def serve(arguments: list[str], task: str) -> int:
 
 
 def _forward_requests(proxy: Proxy, server_input: IO[bytes]) -> None:
-    # A reader of its own: Python aborts at exit if a daemon thread still holds the lock of sys.stdin.
+    # This opens a second reader, since Python aborts at exit if a daemon thread still holds the lock of sys.stdin.
     with contextlib.suppress(BrokenPipeError), server_input, os.fdopen(os.dup(0), "rb") as requests:
         for line in requests:
-            proxy.note_request(line)
+            proxy.record_request(line)
             server_input.write(line)
             server_input.flush()

@@ -14,7 +14,7 @@ from codefilter.denoise.settings import Settings
 from codefilter.errors import InputError
 
 _TEMPLATE = Path(__file__).with_name("opencode_plugin.js")
-_LONGEST_INLINE = 50_000
+_MAX_INLINE_CHARS = 50_000
 _SIGNATURE = b"// Written by `codefilter hooks install opencode`."
 
 
@@ -24,19 +24,19 @@ def default_plugin_path(project: bool) -> Path:
 
 
 def install(path: Path) -> None:
-    _refuse_anothers(path)
+    _refuse_foreign_file(path)
     command = json.dumps([*CODEFILTER, "hooks", "run", "opencode"])
     settings_file.replace(path, _TEMPLATE.read_text(encoding="utf-8").replace('["codefilter"]', command))
 
 
 def remove(path: Path) -> bool:
-    _refuse_anothers(path)
+    _refuse_foreign_file(path)
     existed = path.exists()
     path.unlink(missing_ok=True)
     return existed
 
 
-def _refuse_anothers(path: Path) -> None:
+def _refuse_foreign_file(path: Path) -> None:
     if path.exists() and not path.read_bytes().startswith(_SIGNATURE):
         raise InputError(f"{path} was not written by codefilter, so it was left as it is")
 
@@ -53,7 +53,7 @@ def respond(event: dict[str, Any]) -> tuple[dict[str, Any] | None, str | None]:
     if event.get("saved") and Path(event["saved"]).stat().st_size <= Settings.from_environment().max_bytes:
         # The host kept a long output in a file, and would show only its end, with a note if the command was stopped.
         result = shorten(Path(event["saved"]).read_bytes())
-        if not result.handle or len(result.text) > _LONGEST_INLINE:
+        if not result.handle or len(result.text) > _MAX_INLINE_CHARS:
             return None, result.problem
         note = re.search(r"\n+<\w+_metadata>\n[^<]*</\w+_metadata>$", event["output"][-2_000:])
         return {"output": result.to_bytes().decode(errors="replace") + (note[0] if note else "")}, result.problem

@@ -3,21 +3,21 @@
 import contextlib
 import copy
 import json
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from codefilter.denoise.store import write_atomically
 from codefilter.errors import InputError
 
 
 @contextlib.contextmanager
 def editing(path: Path) -> Iterator[dict[str, Any]]:
-    """Yield the file's settings, and write them back if they were changed. A file that is not understood is left."""
+    """Yield the file's settings, and write them back if they were changed. A file that is not understood is refused."""
     try:
         text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
-        settings = json.loads(text.strip() or "{}", object_pairs_hook=_without_repeats)
+        settings = json.loads(text.strip() or "{}", object_pairs_hook=_reject_duplicate_keys)
     except ValueError as error:
         raise InputError(f"{path} is not plain UTF-8 JSON, so it was left as it is: {error}") from None
     if not isinstance(settings, dict):
@@ -32,7 +32,7 @@ def editing(path: Path) -> Iterator[dict[str, Any]]:
         replace(path, json.dumps(settings, indent=indent, ensure_ascii=False) + "\n")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for key, value in pairs:
         if key in settings:
@@ -45,12 +45,5 @@ def replace(path: Path, text: str) -> None:
     # Settings are often links into a repository of dotfiles.
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{target.name}.{os.getpid()}.part")
-    try:
-        partial.touch(mode=0o600)
-        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
-        if target.exists():
-            partial.chmod(target.stat().st_mode)
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    mode = target.stat().st_mode if target.exists() else None
+    write_atomically(target, text.encode(errors="backslashreplace"), mode)

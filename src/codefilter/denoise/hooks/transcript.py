@@ -1,5 +1,6 @@
 """Takes the task from a conversation: the user's latest messages and what the assistant said it would do."""
 
+import functools
 import json
 import os
 import re
@@ -9,9 +10,9 @@ from pathlib import Path
 from codefilter.denoise.api import Denoised, denoise
 from codefilter.denoise.settings import Settings
 
-_MESSAGES = 3
+_MAX_MESSAGES = 3
 # A message this long stands on its own. A shorter one, such as "yes, do that", needs the one before it.
-_SELF_CONTAINED = 200
+_SELF_CONTAINED_CHARS = 200
 _TAIL_BYTES = 2**24
 # Text that the host writes in the user's name.
 _HOST_TEXT = ("<system-reminder>", "<local-command-", "<task-notification>", "<bash-", "[Request interrupted")
@@ -19,9 +20,9 @@ _HOST_TEXT = ("<system-reminder>", "<local-command-", "<task-notification>", "<b
 
 def task_from(newest_first: list[str]) -> str:
     chosen: list[str] = []
-    for message in newest_first[:_MESSAGES]:
+    for message in newest_first[:_MAX_MESSAGES]:
         # An earlier message that is long is more likely a finished request than this one's context.
-        if chosen and (len(chosen[0]) >= _SELF_CONTAINED or len(message) > 10 * _SELF_CONTAINED):
+        if chosen and (len(chosen[0]) >= _SELF_CONTAINED_CHARS or len(message) > 10 * _SELF_CONTAINED_CHARS):
             break
         chosen.append(message)
     return "\n".join(reversed(chosen))
@@ -36,7 +37,7 @@ def read_transcript(path: str) -> tuple[str, str]:
             messages.append(text)
         elif not messages and not intent:
             intent = text
-        if len(messages) == _MESSAGES:
+        if len(messages) == _MAX_MESSAGES:
             break
     return task_from(messages), intent
 
@@ -45,15 +46,8 @@ def denoise_for(transcript: str, log: str | bytes, command: str, exit_code: int 
     """Denoise for the task in a transcript, which is not read for a log too short to cut."""
     is_short = len(log) < min(settings.min_test_length, settings.min_generic_length)
     task, intent = ("", "") if is_short else read_transcript(transcript)
-    return denoise(
-        log,
-        task=task,
-        intent=intent,
-        command=command,
-        exit_code=exit_code,
-        settings=settings,
-        task_changed=lambda: read_transcript(transcript)[0] != task,
-    )
+    shorten = functools.partial(denoise, task=task, intent=intent, command=command, exit_code=exit_code)
+    return shorten(log, settings=settings, task_changed=lambda: read_transcript(transcript)[0] != task)
 
 
 def _newest_first(path: str) -> Iterator[tuple[str, str]]:
@@ -69,7 +63,8 @@ def _newest_first(path: str) -> Iterator[tuple[str, str]]:
             if entry["type"] not in ("user", "assistant") or entry.get("isMeta") or entry.get("isCompactSummary"):
                 continue
             content = entry["message"]["content"]
-            parts = [content] if isinstance(content, str) else [p["text"] for p in content if p["type"] == "text"]
+            blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+            parts = [block["text"] for block in blocks if block["type"] == "text"]
             text = "\n".join(part for part in parts if not part.lstrip().startswith(_HOST_TEXT))
         except (ValueError, LookupError, TypeError):
             # The first line read may be cut, and the last one half written.
