@@ -4,8 +4,8 @@ import subprocess
 import pytest
 from denoise.logs import FAILING, PASSING, run
 
-from codefilter.denoise.cli import main
 from codefilter.denoise.hooks import claude_code
+from codefilter.denoise.hooks.cli import main
 from codefilter.denoise.hooks.transcript import read_transcript
 
 USER_SETTINGS = {
@@ -94,7 +94,7 @@ def test_any_other_command_is_left_as_written(command):
 
 
 def test_a_broken_event_blocks_nothing():
-    process = run("hooks", "run", "claude-code", event_json="{")
+    process = run("hooks", "run", "claude-code", stdin="{")
     assert (process.returncode, process.stdout) == (0, b"")
 
 

@@ -4,7 +4,7 @@ import sys
 
 from denoise.logs import FAILING
 
-from codefilter.denoise.cli import main
+from codefilter.denoise.hooks.cli import main
 
 # Asks a question of its own under the same id, then answers with the result that the request carries.
 SERVER = """

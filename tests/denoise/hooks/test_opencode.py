@@ -5,8 +5,8 @@ import subprocess
 import pytest
 from denoise.logs import FAILING, PASSING
 
-from codefilter.denoise.cli import main
 from codefilter.denoise.hooks import opencode
+from codefilter.denoise.hooks.cli import main
 
 HOST = """
 import plugin from "./plugin.mjs";
