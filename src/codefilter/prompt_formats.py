@@ -9,22 +9,39 @@ from dataclasses import dataclass
 
 from codefilter.errors import InputError
 
+# A model may be prompted as plain text or in a related family's format, and still writes its own markers. These are
+# never ordinary code, as `<filename>` and `</s>` can be, so they end a completion in every format.
+SHARED_STOPS = (
+    *("<|endoftext|>", "<file_sep>", "<fim_prefix>", "<fim_suffix>", "<fim_middle>", "<fim_pad>", "<gh_stars>"),
+    *("<|repo_name|>", "<|file_sep|>", "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|fim_pad|>"),
+    *(
+        "<｜fim▁begin｜>",
+        "<｜fim▁hole｜>",
+        "<｜fim▁end｜>",
+        "<｜begin▁of▁sentence｜>",
+        "<｜end▁of▁sentence｜>",
+        "<|EOT|>",
+    ),
+    *("<|file_separator|>", "▁<EOT>"),
+)
+CHAT_TOKENS = ("<|im_start|>", "<|im_end|>")
+
 
 @dataclass(frozen=True)
 class PromptFormat:
     name: str
-    known_models: str  # a pattern for the names of the models that use it
+    known_models: str  # A pattern for the names of the models that use it.
     left_to_right: str = "{before}{prefix}"
-    fim: str | None = None  # it ends with the middle marker
+    fim: str | None = None  # It ends with the middle marker.
     markers: tuple[str, ...] = ()
-    other_file: str | None = None  # how a chunk stands before the file; otherwise it is a comment
+    other_file: str | None = None  # How a chunk stands before the file; otherwise it is a comment.
     opens_with_bos: bool = False
-    ends: tuple[str, ...] = ("<|endoftext|>",)  # the tokens, beside the markers, with which its models end a text
+    end_tokens: tuple[str, ...] = ()  # Beside the markers and SHARED_STOPS, these end a file or open another document.
 
     @property
     def stops(self) -> tuple[str, ...]:
         """The strings that end a completion, for a server that writes special tokens as text."""
-        tokens = (*self.markers, *self.ends)
+        tokens = dict.fromkeys((*self.markers, *self.end_tokens, *SHARED_STOPS))
         # A server may write SentencePiece's leading "▁" as a space, or leave it out.
         spellings = (space + token[1:] for token in tokens if token.startswith("▁") for space in (" ", ""))
         return (*tokens, *spellings)
@@ -33,12 +50,7 @@ class PromptFormat:
 FORMATS = {
     entry.name: entry
     for entry in (
-        PromptFormat(
-            "none",
-            r"smollm|gpt2",
-            # A model of any family can be prompted with plain text, and still ends it in its own way.
-            ends=("<|endoftext|>", "<|im_end|>", "<file_sep>", "<|file_sep|>", "<｜end▁of▁sentence｜>"),
-        ),
+        PromptFormat("none", r"smollm|gpt2", end_tokens=CHAT_TOKENS),
         PromptFormat(
             "starcoder2",
             r"starcoder2",
@@ -47,14 +59,21 @@ FORMATS = {
             "<fim_middle>",
             markers=("<repo_name>", "<file_sep>", "<fim_prefix>", "<fim_suffix>", "<fim_middle>"),
             other_file="<file_sep>{path}\n{code}",
-            ends=("<|endoftext|>", "<fim_pad>"),
+            end_tokens=("<issue_start>", "<jupyter_start>"),
         ),
         PromptFormat(
             "starcoder",
             r"starcoder(?!2)",
             fim="<fim_prefix>{before}{prefix}<fim_suffix>{suffix}{after}<fim_middle>",
             markers=("<fim_prefix>", "<fim_suffix>", "<fim_middle>"),
-            ends=("<|endoftext|>", "<fim_pad>"),
+            end_tokens=(
+                "<reponame>",
+                "<filename>",
+                "<issue_start>",
+                "<jupyter_start>",
+                "<commit_before>",
+                "<commit_msg>",
+            ),
         ),
         PromptFormat(
             "qwen2.5-coder",
@@ -64,7 +83,7 @@ FORMATS = {
             "{after}<|fim_middle|>",
             markers=("<|repo_name|>", "<|file_sep|>", "<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"),
             other_file="<|file_sep|>{path}\n{code}\n",
-            ends=("<|endoftext|>", "<|fim_pad|>", "<|im_start|>", "<|im_end|>"),
+            end_tokens=CHAT_TOKENS,
         ),
         PromptFormat(
             "deepseek-coder",
@@ -72,7 +91,6 @@ FORMATS = {
             fim="<｜fim▁begin｜>{before}{prefix}<｜fim▁hole｜>{suffix}{after}<｜fim▁end｜>",
             markers=("<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>"),
             opens_with_bos=True,
-            ends=("<｜end▁of▁sentence｜>", "<｜begin▁of▁sentence｜>", "<|EOT|>"),
         ),
         PromptFormat(
             "codellama",
@@ -81,7 +99,7 @@ FORMATS = {
             fim="▁<PRE>{before} {prefix}▁<SUF>{suffix}{after}▁<MID>",
             markers=("▁<PRE>", "▁<SUF>", "▁<MID>"),
             opens_with_bos=True,
-            ends=("▁<EOT>", "</s>"),
+            end_tokens=("</s>",),
         ),
     )
 }
@@ -90,17 +108,17 @@ FORMATS = {
 def choose_format(model: str, name: str, mode: str, setting: str, has_fim_markers: bool) -> PromptFormat:
     """The format called `name`, or for `auto` the one that `model` is known to use. Users name it in `setting`."""
     if name == "auto":
-        own_name = model.rstrip("/").rpartition("/")[2].lower()
-        name = next((entry.name for entry in FORMATS.values() if re.search(entry.known_models, own_name)), name)
+        model_name = model.rstrip("/").rpartition("/")[2].lower()
+        name = next((entry.name for entry in FORMATS.values() if re.search(entry.known_models, model_name)), name)
     if name == "auto" and mode == "left_to_right" and not has_fim_markers:
-        name = "none"  # without markers, plain text is the only format there is
+        name = "none"  # Without markers, plain text is the only format.
     if name not in FORMATS:
         raise InputError(
             f"Say which prompt format {model} uses: set {setting} to one of {', '.join(FORMATS)}. "
             "`none` is plain left-to-right text."
         )
     if mode == "fim" and FORMATS[name].fim is None:
-        other = ", or set train.judges=[light], which needs none" * setting.startswith("base_model")
+        other = ", or set train.judges=[light], which needs none" if setting.startswith("base_model") else ""
         raise InputError(
             f"{model} cannot fill in the middle. Change {setting.removesuffix('format')}model or prompt.mode{other}."
         )

@@ -2,7 +2,7 @@
 
 import openai
 import pytest
-from serving.rig import ABOVE, PREFIX, SUFFIX, events, resealed
+from serving.rig import ABOVE, PREFIX, SUFFIX, TOKEN, events, resealed
 from support.model_server import model_server
 from support.toy_code import write_repository
 
@@ -95,6 +95,12 @@ def test_a_marker_a_mask_or_a_loop_ends_a_completion_streamed_or_not(serve, upst
         upstream.answer = lambda _, pieces=pieces: pieces
         stream = events(client.post("/infill", json={"input_prefix": PREFIX, "stream": True}))
         assert "".join(event["content"] for event in stream) == client.complete().json()["choices"][0]["text"] == "go()"
+
+
+def test_a_copy_of_a_mask_ends_a_completion_only_if_the_prompt_has_a_mask(serve, upstream):
+    client, upstream.answer = serve(), lambda _: ['"RED', 'ACTED"']
+    assert client.complete().json()["choices"][0]["text"] == '"REDACTED"'
+    assert client.complete(prompt=f'token = "{TOKEN}"\n{PREFIX}').json()["choices"][0]["text"] == '"'
 
 
 def test_context_judges_a_cursor_or_the_callers_own_candidates(serve, upstream):

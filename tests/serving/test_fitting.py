@@ -2,16 +2,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from codefilter.prompt_formats import FORMATS
+from codefilter.prompt_formats import FORMATS, SHARED_STOPS
 from codefilter.secrets.masking import SOURCE_MASK
 from codefilter.serving import fitting
 from codefilter.serving.fitting import CompletionFitter
-from codefilter.serving.question import Limits, Question
+from codefilter.serving.question import Limits
 
 
-def written(tokens, prefix="x = ", suffix="", is_fim=False, family="none", is_truncated=False, **limits):
+def stream(tokens, prefix="x = ", suffix="", is_fim=False, family="none", is_truncated=False, chunks="", **limits):
     """Each text that a stream has shown, and the final one."""
-    fitter = CompletionFitter(Question(prefix, suffix), Limits(99, **limits), FORMATS[family].stops, is_fim)
+    fitter = CompletionFitter(prefix, suffix, Limits(99, **limits), FORMATS[family].stops, is_fim, chunks + prefix)
     text, shown = "", []
     for token in tokens:
         text += token
@@ -25,9 +25,9 @@ def written(tokens, prefix="x = ", suffix="", is_fim=False, family="none", is_tr
 def inserted(text, around="x = ¦", **case):
     """What is inserted at the ¦, the same whether the text comes at once or a character at a time."""
     prefix, suffix = around.split("¦")
-    shown, final = written(text, prefix, suffix, **case)
+    shown, final = stream(text, prefix, suffix, **case)
     assert all(map(final.startswith, shown))
-    assert written([text], prefix, suffix, **case)[1] == final
+    assert stream([text], prefix, suffix, **case)[1] == final
     return final
 
 
@@ -89,6 +89,85 @@ def test_closers_that_are_already_typed_are_not_written_again(around, text, fina
 @pytest.mark.parametrize(
     ("around", "text", "final"),
     [
+        ("for x in ¦:", "items:  # all", "items"),
+        ("for x in ¦:\n    pass", "items:\n    print(x)", "items"),
+        ("for x in ¦:", "items[1:] + [':']: go()", "items[1:] + [':']"),
+        ("for x in ¦:", "f(\n    a\n):\n    go()", "f(\n    a\n)"),
+        ("for x in ¦:", "f(a, ", "f"),
+        ("for ¦ in xs:", "x in ys:", "x"),
+        ("while ¦:", "n := f():\n", "n := f()"),
+        ("case ¦:", "Kind::A: return 1;", "Kind::A"),
+        ("if ¦ and b:", "a and c:  # why", "a and c"),
+        ("def f(a) ¦:", "-> int:\n    return 1", "-> int"),
+        ("int x = ¦;", "1; // why", "1"),
+        ("int x = ¦ + 1;", "y;\nreturn x;", "y"),
+        ("class A¦ {", " extends B {\n  int x;", " extends B"),
+        ("const ¦ = f();", "x = g();", "x"),
+        ("¦ = 5", "x = 6\n", "x"),
+        ("from ¦ import x", "os import path", "os"),
+        ('{\n  "k": ¦,\n}', "1,  # why", "1"),
+        ("List<¦> x;", "String> x = new ArrayList<>();", "String"),
+        ("List<¦> x;", "Map<A, B>> names = f();", "Map<A, B>"),
+        ("List<¦>", "Map<A, B>", "Map<A, B>"),
+        ("List<Set<¦>> x;", "String>> y;", "String"),
+        ("<a ¦>", "onClick={() => a > b}>Go</a>", "onClick={() => a > b}"),
+        ("<img ¦/></p>", 'src="a" />', 'src="a" '),
+        ("total = ¦ * qty", "price * qty + tax", "price"),
+        ("total = ¦ * qty + tax  # why", "price*qty - 1", "price"),
+        ("total = ¦ * qty", "price *", "price"),
+        ("f(¦ * qty)", "price * qty + tax)", "price"),
+        ("x = ¦ + 1", "a  # why", "a"),
+        ("total = ¦ * qty", "price * rate", "price * rate"),
+        ("total = ¦ * qty", "f(a * qty) * qty_rate", "f(a * qty) * qty_rate"),
+        ("x = ¦self.b", "self.a + ", "self.a + "),
+        ("f(¦, c=1)", "a, b=2", "a, b=2"),
+        ("a(); ¦b();", "c(); ", "c(); "),
+    ],
+)
+def test_the_rest_of_the_line_is_not_written_again(around, text, final, is_fim):
+    assert inserted(text, around, is_fim=is_fim) == final
+
+
+@pytest.mark.parametrize("is_fim", [False, True])
+@pytest.mark.parametrize(
+    ("around", "text"),
+    [
+        ("¦\ntry:\n    b()", "try:\n    a()\nexcept E:\n    pass"),
+        ("¦\nfor x in xs:\n    for y in x:\n        b(y)", "# First.\nfor x in xs:\n    for y in x:\n        a(y)"),
+        ("¦\nif (a) {\n  b();\n}", "if (a) {\n  c();\n}"),
+        ("¦\nparser.add(\n    'b',\n)", "parser.add(\n    'a',\n)"),
+        ("¦\n/**\n * B.\n */", "/**\n * A.\n */"),
+        ("¦\nx = a // 2", "x = a // 3"),
+        ("¦\nx = '# a #b'", "x = '# a #c'"),
+        ("¦\n#include <b>", "#include <a>"),
+    ],
+)
+def test_other_code_that_starts_as_the_next_line_does_is_kept(around, text, is_fim):
+    assert inserted(text, around, is_fim=is_fim) == text
+
+
+def test_a_block_after_other_code_is_new_only_if_the_model_saw_the_suffix():
+    text, around = "1\ntry:\n    a()", "x = ¦\ntry:\n    b()"
+    assert inserted(text, around, is_fim=True) == text
+    assert inserted(text, around, is_fim=False) == "1"
+
+
+@pytest.mark.parametrize("is_fim", [False, True])
+@pytest.mark.parametrize(
+    ("around", "text", "final"),
+    [
+        ("¦\nreturn result", "return result  # done", ""),
+        ("¦\nreturn result  # done", "return result\n", ""),
+        ("¦\nreturn f('a', b)", 'return f("a",b)', ""),
+        ("¦\nreturn result;", "return result // all done", ""),
+        ("¦\nreturn result; // (1)", "return result; /* done */", ""),
+        ("x = ¦\n\n# Done.\nreturn x", "1\nreturn x\n", "1"),
+        ("x = ¦\n\n# Done.\nreturn x", "1\n# Done.\nreturn y", "1"),
+        ("x = ¦\n/*\n * Done.\n */\nreturn x;", "1;\nreturn x;", "1;"),
+        ("¦\ntry:\n    b()", "try:\n    b()\nexcept E:", ""),
+        ("¦\ntry:\n    b()", "try:\n", ""),
+        ("¦\ndef g():\n    b()", "def g():\n    a()", ""),
+        ("¦\nelse:\n    b()", "else:\n    a()", ""),
         ("a\n¦\n    return result", "    return result\n\ndef g():", ""),
         ("a\n¦\n    return result", "return result", ""),
         ("a\n    ¦\n\n    return result", "return result", ""),
@@ -128,7 +207,7 @@ BLOCK = "if a:\n    b()\nc()"
 )
 def test_a_loop_is_stopped_and_its_first_copy_kept(around, text, final):
     assert inserted(text, around) == final
-    assert len(written(text, *around.split("¦"))[0]) < len(text)
+    assert len(stream(text, *around.split("¦"))[0]) < len(text)
 
 
 @pytest.mark.parametrize(
@@ -160,9 +239,26 @@ def test_what_the_token_limit_cut_off_is_judged_by_its_start():
 
 @pytest.mark.parametrize("family", FORMATS)
 def test_every_marker_and_end_of_text_ends_a_completion(family):
-    for stop in (*FORMATS[family].markers, *FORMATS[family].ends):
+    for stop in (*FORMATS[family].markers, *FORMATS[family].end_tokens, *SHARED_STOPS):
         assert inserted(f"a < b{stop}other.py\nc", family=family) == "a < b"
     assert inserted("'<div>' + a <b", family=family) == "'<div>' + a <b"
+
+
+@pytest.mark.parametrize(
+    ("family", "stop"),
+    [
+        *(("none", stop) for stop in ("<|fim_middle|>", "<|fim_pad|>", "<fim_suffix>", "<|im_start|>")),
+        *(("starcoder", stop) for stop in ("<filename>", "<reponame>", "<file_sep>")),
+        ("starcoder2", "<|file_sep|>"),
+        ("qwen2.5-coder", "<file_sep>"),
+    ],
+)
+def test_a_marker_that_the_template_lacks_ends_a_completion_too(family, stop):
+    assert inserted(f"1{stop}a.py", family=family) == "1"
+
+
+def test_markup_that_is_only_another_familys_marker_is_kept():
+    assert inserted("'/<filename>' + '<s>a</s>'") == "'/<filename>' + '<s>a</s>'"
 
 
 def test_sentencepieces_markers_are_known_with_a_space():
@@ -174,7 +270,7 @@ def test_sentencepieces_markers_are_known_with_a_space():
 )
 def test_a_completion_ends_before_a_mask(copy):
     assert inserted(f'f("{copy}")\ny', f'key = "{SOURCE_MASK}"\nx = ¦') == 'f("'
-    assert inserted(f'key="{copy}")', "f(¦)") == "key="
+    assert inserted(f'key="{copy}")', "f(¦)", chunks=SOURCE_MASK) == "key="
 
 
 @pytest.mark.parametrize("size", range(1, len(SOURCE_MASK)))
@@ -188,8 +284,14 @@ def test_a_next_line_that_holds_a_secret_is_not_repeated_up_to_its_mask():
     assert inserted(f'1\nkey = "{SOURCE_MASK}"', 'x = ¦\nkey = "hunter2"') == "1"
 
 
+@pytest.mark.parametrize("text", ['"REDACTED"', '"[REDACTED]"', '"<redacted>"', "redacted_secret", "RED"])
+def test_a_word_is_no_copy_of_a_mask_that_the_prompt_lacks(text):
+    assert inserted(text, is_truncated=True) == text
+
+
 def test_a_name_of_the_users_is_no_mask():
-    assert inserted("REDACTED + b", "REDACTED = '***'\nx = ¦") == "REDACTED + b"
+    assert inserted("REDACTED + b", "REDACTED = '***'\nx = ¦", chunks=SOURCE_MASK) == "REDACTED + b"
+    assert inserted("REDACTED + b", chunks=f"REDACTED = '{SOURCE_MASK}'") == "REDACTED + b"
     assert inserted(f"'{SOURCE_MASK}'", "REDACTED = '***'\nx = ¦") == "'"
     assert inserted("RED", "x = [¦]") == "RED"
 
@@ -210,17 +312,18 @@ def test_the_callers_limits_end_a_completion(text, case, final):
 
 
 def test_text_is_shown_as_soon_as_it_is_certain():
-    shown, _ = written(["a", "E", "z", "\n", "re", "ly"], suffix="\nreturn", stops=("END",))
+    shown, _ = stream(["a", "E", "z", "\n", "re", "ly"], suffix="\nreturn", stops=("END",))
     assert shown == ["a", "a", "aEz", "aEz", "aEz", "aEz\nrely"]
 
 
 def test_when_time_is_up_the_line_is_finished(monkeypatch):
     clock = iter(range(1, 100))
     monkeypatch.setattr(fitting, "monotonic", lambda: next(clock))
-    assert written(["a", "\nb", "c", "d", "\ne", "f"], seconds=2.5)[1] == "a\nbcd"
+    assert stream(["a", "\nb", "c", "d", "\ne", "f"], seconds=2.5)[1] == "a\nbcd"
 
 
 PARTS = [*"ab \n\n\r()[]{}\"'@#", "  ", "ab", '"""', "a\na\n", "<RED", "ACTED_SECRET>", "<file", "_sep>"]
+PARTS += [*":;,<>=*", "try:\n", " # ", "//", "/*"]
 parts = st.sampled_from(PARTS)
 texts = st.lists(parts, max_size=5).map("".join)
 options = st.fixed_dictionaries(
@@ -237,9 +340,9 @@ options = st.fixed_dictionaries(
 @settings(max_examples=600)
 @given(st.lists(parts, max_size=12), texts, texts, options)
 def test_a_stream_equals_the_plain_reply_however_it_is_split(tokens, prefix, suffix, case):
-    shown, final = written(tokens, prefix, suffix, **case)
+    shown, final = stream(tokens, prefix, suffix, **case)
     assert all(map(final.startswith, shown))
-    assert final == written(["".join(tokens)], prefix, suffix, **case)[1]
+    assert final == stream(["".join(tokens)], prefix, suffix, **case)[1]
     assert SOURCE_MASK not in final and "<file_sep>" not in final
 
 
@@ -250,7 +353,7 @@ def calls(arguments):
 
 
 expressions = st.recursive(
-    st.sampled_from(["a", "1", "')'", '"(["']), lambda one: calls(st.lists(one, min_size=1, max_size=3))
+    st.sampled_from(["a", "1", "')'", '"(["']), lambda inner: calls(st.lists(inner, min_size=1, max_size=3))
 )
 
 

@@ -62,7 +62,7 @@ def complete(
     from codefilter.judges.loading import token_model
     from codefilter.serving.fitting import CompletionFitter
     from codefilter.serving.insertion import with_line_ends_of
-    from codefilter.serving.question import Limits, Question
+    from codefilter.serving.question import Limits
 
     (root, path), cursor = locate(repo, file), Cursor.in_file(repo, file, line, column)
     context_filter = _load(model, settings)
@@ -73,18 +73,17 @@ def complete(
     writer = RequestBuilder(identity, identity.renderer(bundle.manifest.prompt), is_filter=is_self)
 
     selection = _select(context_filter, cursor, root)
-    question, limits = Question(cursor.prefix, cursor.suffix), Limits(max_new_tokens, lines=lines)
-    fitter = CompletionFitter(
-        question, limits, writer.renderer.format.stops, is_fim=bundle.manifest.prompt.mode == "fim"
-    )
+    limits = Limits(max_new_tokens, lines=lines)
     request = writer.request(cursor, selection.kept, max_new_tokens, lambda text: fitter.fit_partial(text)[1])
+    fitter = CompletionFitter.for_request(cursor.prefix, cursor.suffix, limits, request, writer.renderer)
     written = load_generator(identity, params.runtime).complete([request])[0]
     selection.timings.update(prefill=written.prefill_seconds, decode=written.decode_seconds)
     completion = fitter.fit_final(written.text, is_truncated=written.finish_reason == "length")
     # On a line that is already written, the right answer repeats it, and is still what the user wants to see.
     rest = cursor.suffix.partition("\n")[0].rstrip()
-    if not completion and any(map(str.isalnum, rest)) and written.text.partition("\n")[0].rstrip() == rest:
-        completion = rest
+    if not completion and any(map(str.isalnum, rest)):
+        fitter = CompletionFitter.for_request(cursor.prefix, "", limits, request, writer.renderer)
+        completion = fitter.fit_final(written.text.partition("\n")[0].rstrip())
     return {**selection.as_json(), "completion": with_line_ends_of(read_source_file(root / path), completion)}
 
 

@@ -7,14 +7,15 @@ import re
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-WINDOW = 8000  # characters that are read on each side of the cursor
+WINDOW = 8000  # Characters that are read on each side of the cursor.
+HIDDEN = "\0"
 CLOSER_OF = {"(": ")", "[": "]", "{": "}"}
 CLOSERS = tuple(CLOSER_OF.values())
 MULTILINE_ENDS = ('"""', "'''", "`", "*/")
 CODE_TOKEN = re.compile(
     r"""[()\[\]{}`] | \"\"\" | ''' | " | /\*
-    | (?: (?<![\w&<]) | (?<=\b[rbfuRBFUL]) | (?<=\b[rbfRBF]{2}) ) '  # not an apostrophe, nor a Rust lifetime
-    | (?P<comment> (?<!\S)\#(?=[\s\#]) | (?:^|(?<=[;,{}]))[ \t]*// )  # elsewhere, they may be Python's or C's operators
+    | (?: (?<![\w&<]) | (?<=\b[rbfuRBFUL]) | (?<=\b[rbfRBF]{2}) ) '  # Not an apostrophe, nor a Rust lifetime.
+    | (?P<comment> (?<!\S)\#(?=[\s\#]) | (?:^|(?<=[;,{}]))[ \t]*// )  # Elsewhere, they may be operators.
     """,
     re.VERBOSE | re.MULTILINE,
 )
@@ -22,13 +23,13 @@ INDENTATION = re.compile(r"[ \t]*")
 
 
 @dataclass(frozen=True)
-class Opened:
-    """A bracket, a string or a comment."""
+class Opener:
+    """The opener of a bracket, a string or a comment."""
 
-    closer: str  # a line comment's is the line end
-    start: int  # of its opener; -1 if it was open before the scanned text
-    end: int  # of its opener
-    indent: int  # of the line on which its statement starts
+    closer: str  # A line comment's is the line end.
+    start: int  # It is -1 for an opener before the scanned text.
+    end: int
+    indent: int  # That of the line on which its statement starts.
 
     @property
     def is_bracket(self) -> bool:
@@ -37,20 +38,20 @@ class Opened:
 
 @dataclass
 class Scan:
-    stack: list[Opened]  # what is still open, the innermost last
-    closed: list[int] = field(default_factory=list)  # where it closes what was open before it
-    stray: list[int] = field(default_factory=list)  # where a closer matches nothing
-    matched: list[int] = field(default_factory=list)  # where it closes what it has opened
+    stack: list[Opener]  # What is still open, the innermost last.
+    closed: list[int] = field(default_factory=list)  # Where the text closes what was open before it.
+    stray: list[int] = field(default_factory=list)  # Where a closer matches nothing.
+    nested: list[tuple[int, int]] = field(default_factory=list)  # The spans inside the text's own pairs.
 
     @property
-    def unclosed(self) -> list[Opened]:
+    def unclosed(self) -> list[Opener]:
         """What the scanned text itself leaves open."""
-        return [opened for opened in self.stack if opened.start >= 0]
+        return [opener for opener in self.stack if opener.start >= 0]
 
 
-def scan(text: str, stack: list[Opened]) -> Scan:
+def scan(text: str, stack: list[Opener]) -> Scan:
     """Read `text`, before which `stack` is open."""
-    result, at = Scan([replace(opened, start=-1) for opened in stack]), 0
+    result, at = Scan([replace(opener, start=-1) for opener in stack]), 0
     stack, line, indent = result.stack, -1, 0
     while True:
         inner = stack[-1] if stack and not stack[-1].is_bracket else None
@@ -62,17 +63,26 @@ def scan(text: str, stack: list[Opened]) -> Scan:
         word, at = token[0], token.end()
         if word.startswith("\\"):
             continue
-        if word == "\n":  # it ends a comment, or a string that was never closed
-            stack.pop()
-        elif inner or (stack and word == stack[-1].closer):
-            opened = stack.pop()
-            (result.closed if opened.start < 0 else result.matched).append(token.start())
-            indent = min(indent, opened.indent)
+        if inner or (stack and word == stack[-1].closer):
+            opener = stack.pop()
+            if opener.start >= 0:
+                result.nested.append((opener.end, token.start()))
+            elif word != "\n":  # A line end finishes a comment, or a string that was never closed.
+                result.closed.append(token.start())
+            indent = min(indent, opener.indent)
         elif word in CLOSERS:
             result.stray.append(token.start())
         elif not _ends_unseen_docstring(text, token):
             closer = "\n" if token["comment"] else {**CLOSER_OF, "/*": "*/"}.get(word, word)
-            stack.append(Opened(closer, token.start(), at, indent))
+            stack.append(Opener(closer, token.start(), at, indent))
+
+
+def top_level(text: str, stack: list[Opener]) -> str:
+    """`text` with each character inside its own brackets, strings and comments replaced by HIDDEN."""
+    result, characters = scan(text, stack), list(text)
+    for start, end in (*result.nested, *((opener.end, len(text)) for opener in result.unclosed)):
+        characters[start:end] = HIDDEN * (end - start)
+    return "".join(characters)
 
 
 def indentation(text: str, line_start: int = 0) -> int:
@@ -89,21 +99,23 @@ class TypedClosers:
         rest = suffix.partition("\n")[0]
         if self.stack and not self.stack[-1].is_bracket and rest.lstrip().startswith(CLOSERS):
             # Editors also close brackets inside strings and comments, as in f"{|}".
-            held = prefix[self.stack[-1].end :]
-            if scan(held, []).unclosed:
-                self._inner = TypedClosers(held, rest)
+            quoted = prefix[self.stack[-1].end :]
+            if scan(quoted, []).unclosed:
+                self._inner = TypedClosers(quoted, rest)
         self._missing, self._typed_at = self._count_missing(suffix)
         # Whether the first typed closer stands on the cursor's line.
         self.on_line: bool = self._inner is not None or (self._typed_at is not None and self._typed_at < len(rest))
+        # The rest of the cursor's line, up to that closer.
+        self.gap: str = self._inner.gap if self._inner else rest[: self._typed_at]
         self._typed = "" if self._typed_at is None else suffix[self._typed_at]
 
     def find(self, completion: str) -> int | None:
         """Where `completion` first writes a closer that is already typed."""
         found = [] if self._inner is None else [self._inner.find(completion)]
         if self._typed:
-            read = scan(completion, self.stack)
-            found += read.closed[self._missing : self._missing + 1]
-            found += [at for at in read.stray if self.on_line or (completion[at] == self._typed and not self.stack)]
+            result = scan(completion, self.stack)
+            found += result.closed[self._missing : self._missing + 1]
+            found += [at for at in result.stray if self.on_line or (completion[at] == self._typed and not self.stack)]
         return min((at for at in found if at is not None), default=None)
 
     def balances(self, completion: str, rest: str) -> bool:
@@ -117,12 +129,12 @@ class TypedClosers:
 
     def _count_missing(self, suffix: str) -> tuple[int, int | None]:
         """How many of the innermost openers the suffix leaves to the completion, and where it closes the next one."""
-        missing, brackets = 0, [opened for opened in self.stack if opened.is_bracket]
+        missing, brackets = 0, [opener for opener in self.stack if opener.is_bracket]
         if self.stack and not self.stack[-1].is_bracket:
             quote = self.stack[-1]
-            read = scan(suffix if quote.closer in MULTILINE_ENDS else suffix.partition("\n")[0], [quote])
-            if read.closed and not any(opened.closer == quote.closer for opened in read.stack):
-                return 0, read.closed[0]
+            result = scan(suffix if quote.closer in MULTILINE_ENDS else suffix.partition("\n")[0], [quote])
+            if result.closed and not any(opener.closer == quote.closer for opener in result.stack):
+                return 0, result.closed[0]
             if quote.closer == "\n":
                 suffix = " " * len(suffix.partition("\n")[0]) + "".join(suffix.partition("\n")[1:])
             else:
@@ -133,8 +145,8 @@ class TypedClosers:
             indent = brackets[-1].indent
             end = _end_of_block(suffix, indent)
             typed = [at for at in closers if at < end]
-            siblings = [opened for opened in brackets if opened.indent >= indent]
-            brackets = [opened for opened in brackets if opened.indent < indent]
+            siblings = [opener for opener in brackets if opener.indent >= indent]
+            brackets = [opener for opener in brackets if opener.indent < indent]
             if typed:
                 return missing + max(len(siblings) - len(typed), 0), typed[0]
             missing += len(siblings)

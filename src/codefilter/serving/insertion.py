@@ -1,9 +1,14 @@
-"""Fitting a completion into the user's file. Benchmarks score the model's text as it is; editors get this."""
+"""Joining a completion to the rest of the cursor's line. Benchmarks score the model's text as it is."""
 
 import re
 
-from codefilter.secrets.masking import SOURCE_MASK
-from codefilter.serving.brackets import CLOSERS, TypedClosers, scan
+from codefilter.serving.brackets import HIDDEN, TypedClosers, scan, top_level
+
+TOKEN = re.compile(r"\w+|::|[-=]>|[-+*/%<>=!:&|^]=+|\S|\n")
+STATEMENT_ENDS = (":", ";", "{")
+# A statement has these once, so a completion that writes one has reached the text after the cursor.
+SEPARATORS = (*STATEMENT_ENDS, "=", "in", "import")
+CONTINUES_EXPRESSION = re.compile(r"\s*([-+*/%<>=!&|^.,?]|(and|or|in|is|as)\b)")
 
 
 def before_rest_of_line(completion: str, rest: str, closers: TypedClosers) -> str:
@@ -11,39 +16,47 @@ def before_rest_of_line(completion: str, rest: str, closers: TypedClosers) -> st
 
     With `f(a, ` before the cursor and `)` after it, `b)` and `b):` become `b`; `g(b)` stays, as its bracket is its own.
     """
-    written, rest = completion.rstrip(), rest.rstrip()
-    if written.endswith(rest) and closers.balances(written.removesuffix(rest), rest):
-        return written.removesuffix(rest)  # the line becomes just what the model wrote
-    if re.search(r"\w", rest) and re.match(re.escape(rest.strip()) + r"(?!\w)", written.lstrip()):
-        return ""
+    written = completion.rstrip()
+    if written.endswith(rest) and rest.strip(">") and closers.balances(written.removesuffix(rest), rest):
+        return written.removesuffix(rest)  # The line becomes just what the model wrote.
+    if (overlap := find_overlap(completion, closers)) is not None:
+        return completion[:overlap].rstrip() if rest[0].isspace() else completion[:overlap]
     if (closer := closers.find(completion)) is None:
         unclosed = scan(completion, closers.stack).unclosed
-        if unclosed and closers.on_line and not closers.balances(completion, rest):
-            # The typed closers would end what the completion has opened, instead of what they were typed for.
-            return completion[: unclosed[0].start].rstrip()
-        return completion
-    if closers.on_line and closers.balances(written, rest):
-        return written  # a model that saw the suffix wrote `a), g(b`
-    # What stands between the cursor and the typed closer may be written again too: `b, c)` before `, c):`.
-    between = rest[: closers.find(rest) or 0]
-    return completion[:closer].removesuffix(between)
+        if not unclosed or closers.balances(completion, rest):
+            return completion
+        # The rest would fall inside a bracket, a string or a comment that the completion leaves open.
+        return "" if re.match(r"\w", rest) else completion[: unclosed[0].start].rstrip()
+    if closers.on_line and closers.balances(written, rest) and not written.endswith("["):
+        return written  # A model that saw the suffix wrote `a), g(b`.
+    return completion[:closer].removesuffix(closers.gap)
 
 
-def is_closer_of(completion: str, at: int, closers: TypedClosers) -> bool:
-    """Whether the character at `at` closes a bracket that the completion itself has opened."""
-    return completion.startswith(CLOSERS, at) and at in scan(completion[: at + 1], closers.stack).matched
-
-
-def mask_spellings(text: str) -> tuple[str, ...]:
-    """How a model copies the mask that stands for a secret: whole, without brackets, in part or in lower case.
-
-    A spelling that `text`, the user's own, holds outside any mask is a name of the user's, and is left out.
-    """
-    name, text = SOURCE_MASK.strip("<>"), text.replace(SOURCE_MASK, "")
-    word = name.partition("_")[0]
-    loose = (name, word, name.lower(), name.title(), f"<{word.lower()}", f"<{word.title()}")
-    opened = (opener + spelling for spelling in (name, word) if spelling not in text for opener in "<[{")
-    return (SOURCE_MASK, f"<{name}", *opened, *(spelling for spelling in loose if spelling not in text))
+def find_overlap(completion: str, closers: TypedClosers) -> int | None:
+    """Where a completion, outside its own brackets and strings, starts to write the rest of the line again."""
+    rest = closers.gap
+    comments = [opener.start for opener in scan(rest, closers.stack).unclosed if opener.closer == "\n"]
+    if not (expected := TOKEN.findall(rest[: min(comments, default=None)])):
+        return None
+    # An operator or a name alone may well come twice, so the match runs to the next word.
+    anchor = expected[: next((at + 1 for at, token in enumerate(expected) if at and re.match(r"\w", token)), None)]
+    stops = {expected[0]} & set(SEPARATORS)
+    if expected[-1] in STATEMENT_ENDS and CONTINUES_EXPRESSION.match(rest):
+        stops.add(expected[-1])
+    completion = completion[: closers.find(completion)]
+    visible, tokens, open_angles = top_level(completion, closers.stack), list(TOKEN.finditer(completion)), 0
+    for at, token in enumerate(tokens):
+        if visible[token.start()] == HIDDEN:
+            continue
+        ahead = [following[0] for following in tokens[at : at + len(anchor)]]
+        if expected[0] == ">" and rest.startswith(">") and token[0] in ("<", ">"):
+            # Directly after the cursor, it closes type arguments or a tag, and those nest.
+            open_angles += 1 if token[0] == "<" else -1
+            if open_angles < 0:
+                return token.start()
+        elif token[0] in stops or ahead == anchor[: len(ahead)]:
+            return token.start()
+    return None
 
 
 def with_line_ends_of(original: str, completion: str) -> str:
@@ -53,5 +66,5 @@ def with_line_ends_of(original: str, completion: str) -> str:
 def first_lines(text: str, count: int) -> str:
     """Up to the end of the `count`-th line that is not blank."""
     lines = text.split("\n")
-    filled = [number for number, line in enumerate(lines) if line.strip()]
-    return "\n".join(lines[: filled[count - 1] + 1]) if len(filled) >= count else text
+    nonblank = [number for number, line in enumerate(lines) if line.strip()]
+    return "\n".join(lines[: nonblank[count - 1] + 1]) if len(nonblank) >= count else text

@@ -114,8 +114,8 @@ class Service:
     ) -> AsyncGenerator[Delta, None]:
         chunks = self._in_steady_order(choice)
         request = await asyncio.to_thread(release.request_builder.request, choice.cursor, chunks, limits.max_tokens)
-        fitter = CompletionFitter(
-            question, limits, request.stops, is_fim=release.filter.bundle.manifest.prompt.mode == "fim"
+        fitter = CompletionFitter.for_request(
+            question.prefix, question.suffix, limits, request, release.filter.renderer
         )
         async with aclosing(
             stream_completion(release.backend, request, fitter, self.options.timeout_seconds)
