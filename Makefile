@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: run test test-slow lint format install
+.PHONY: run test test-slow test-gpu lint format install
 
 run: install  ## Train, evaluate and register a filter. ARGS="--set KEY=VALUE" changes params.yaml.
 	$(BIN)/codefilter run $(ARGS)
@@ -14,6 +14,11 @@ test: install  ## Every test that needs no download, the whole flow on a tiny mo
 test-slow: install  ## Installs from a wheel and from git, a pretrained model, crashes, servers and clusters.
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,deepspeed,ray,s3]"
 	$(BIN)/pytest -n 2 -m slow $(ARGS)
+
+test-gpu: install  ## On a machine with a GPU: the tests that need one, then scoring and decoding speed.
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,deepspeed]"
+	$(BIN)/pytest -m gpu $(ARGS)
+	$(BIN)/python benchmarks/gpu.py
 
 lint: install
 	$(BIN)/ruff check .

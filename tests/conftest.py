@@ -4,6 +4,7 @@ import shutil
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+from support.skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
 
 from codefilter.runtime import telemetry
 

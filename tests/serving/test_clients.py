@@ -1,4 +1,4 @@
-"""Real programs as clients: Chromium, Vim with llama.vim, and Schemathesis."""
+"""Real programs as clients: Chromium, Vim and Schemathesis."""
 
 import os
 import pty
@@ -6,7 +6,9 @@ import re
 import select
 import shutil
 import subprocess
+import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 import pytest
@@ -20,7 +22,7 @@ pytestmark = pytest.mark.slow
 CHROMIUM_FLAGS = [
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
-    *(["--no-sandbox"] if os.geteuid() == 0 else []),  # it does not start as root otherwise
+    *(["--no-sandbox"] if os.geteuid() == 0 else []),  # It does not start as root otherwise.
 ]
 
 
@@ -34,8 +36,8 @@ class Browser:
     def __init__(self, driver, profile):
         self._driver, self._session = driver, "/session"
         options = {"binary": program("chromium"), "args": [*CHROMIUM_FLAGS, f"--user-data-dir={profile}"]}
-        wanted = {"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "ALL"}}
-        self._session += "/" + self.send("", capabilities={"alwaysMatch": wanted})["sessionId"]
+        capabilities = {"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "ALL"}}
+        self._session += "/" + self.send("", capabilities={"alwaysMatch": capabilities})["sessionId"]
 
     def send(self, route, **body):
         reply = self._driver.post(self._session + route, json=body)
@@ -57,7 +59,9 @@ class Browser:
 @pytest.fixture
 def browser(tmp_path):
     program("chromium")
-    with ended(subprocess.Popen([program("chromedriver"), "--port=0"], stdout=subprocess.PIPE, text=True)) as process:
+    with terminating(
+        subprocess.Popen([program("chromedriver"), "--port=0"], stdout=subprocess.PIPE, text=True)
+    ) as process:
         port = next(found[1] for line in process.stdout if (found := re.search(r"successfully on port (\d+)", line)))
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=120) as driver:
             opened = Browser(driver, tmp_path / "profile")
@@ -66,7 +70,7 @@ def browser(tmp_path):
 
 
 @contextmanager
-def ended(process):
+def terminating(process):
     with process:
         try:
             yield process
@@ -80,7 +84,7 @@ def test_the_status_page_in_chromium(browser, serve, shop, monkeypatch):
     write_repository(shop, {"<b>page.py": markup})
     client = serve(shadow="full", shadow_share=1)
     browser.send("/url", url=client.url.replace("//", f"//me:{key}@"))
-    browser.on("#code", "value", text=PREFIX + SUFFIX + "\ue012" * len(SUFFIX))  # the left arrow
+    browser.on("#code", "value", text=PREFIX + SUFFIX + "\ue012" * len(SUFFIX))  # That is the left arrow key.
     browser.on("#try button", "click")
     assert eventually(lambda: browser.texts("#outcome")[0]).startswith("Outcome: exhausted. Kept 2 of 3 judged")
     assert markup in browser.texts(".kept pre")
@@ -91,18 +95,21 @@ def test_the_status_page_in_chromium(browser, serve, shop, monkeypatch):
     eventually(lambda: browser.texts("#filtering") == ["off"])
     assert not client.service.filtering
     assert browser.texts("#traffic td")[:3] == ["shop, python", "1", "100%"]
-    assert browser.send("/se/log", type="browser") == []  # nothing failed to load, or was blocked
+    assert browser.send("/se/log", type="browser") == []  # Nothing failed to load, or was blocked.
 
 
-def test_llama_vim_inserts_a_completion(serve, shop, upstream, tmp_path):
-    plugin = os.environ.get("LLAMA_VIM") or pytest.skip("LLAMA_VIM does not name a copy of llama.vim")
+def vim_plugin(url):
+    """The lines of a vimrc that load llama.vim, if LLAMA_VIM names a copy of it, or else the tests' small client."""
+    if folder := os.environ.get("LLAMA_VIM"):
+        return f"set runtimepath^={folder}\nlet g:llama_config = {{'endpoint_fim': '{url}', 'show_info': 0}}\n"
+    return f"let g:infill_url = '{url}'\nsource {Path(__file__).with_name('infill_client.vim')}\n"
+
+
+def test_vim_inserts_a_completion(serve, shop, upstream, tmp_path):
     vim, _ = program("vim"), program("curl")
     client, file, settings = serve(), shop / "shop/checkout.py", tmp_path / "vimrc"
     file.write_text(ABOVE + "    total" + SUFFIX)
-    settings.write_text(
-        f"set nocompatible nomore noswapfile viminfo= runtimepath^={plugin}\n"
-        f"let g:llama_config = {{'endpoint_fim': '{client.url}/infill', 'show_info': 0}}\n"
-    )
+    settings.write_text("set nocompatible nomore noswapfile viminfo=\n" + vim_plugin(f"{client.url}/infill"))
     (keyboard, terminal), screen = pty.openpty(), bytearray()
 
     def shows(text):
@@ -111,8 +118,10 @@ def test_llama_vim_inserts_a_completion(serve, shop, upstream, tmp_path):
         return text in screen
 
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
-    with ended(subprocess.Popen([vim, "-u", settings, file], env={**os.environ, "TERM": "xterm"}, **streams)) as editor:
-        eventually(lambda: shows(b"checkout") or shows(b"Press ENTER"))  # before 9.1, the plug-in warns
+    with terminating(
+        subprocess.Popen([vim, "-u", settings, file], env={**os.environ, "TERM": "xterm"}, **streams)
+    ) as editor:
+        eventually(lambda: shows(b"checkout") or shows(b"Press ENTER"))  # Before Vim 9.1, llama.vim warns.
         os.write(keyboard, b"\r3GA")
         eventually(lambda: shows(b"INSERT"))
         os.write(keyboard, b" = ")
@@ -127,7 +136,8 @@ def test_llama_vim_inserts_a_completion(serve, shop, upstream, tmp_path):
 
 
 def test_schemathesis_finds_no_server_error(start, shop, trained, upstream):
-    command = [program("schemathesis"), "run", "--checks", "not_a_server_error", "--max-examples", "50", "--seed", "1"]
+    schemathesis = Path(sys.executable).with_name("schemathesis")
+    command = [schemathesis, "run", "--checks", "not_a_server_error", "--max-examples", "50", "--seed", "1"]
     client = start(shop, str(trained.bundle), upstream=upstream.url, judge="light")
     result = subprocess.run([*command, f"{client.url}/openapi.json"], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
