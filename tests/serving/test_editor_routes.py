@@ -1,5 +1,7 @@
 """The routes, as editors and the `openai` client use them."""
 
+import shutil
+
 import openai
 import pytest
 from serving.rig import ABOVE, PREFIX, SUFFIX, TOKEN, events, resealed
@@ -7,8 +9,8 @@ from support.model_server import model_server
 from support.toy_code import write_repository
 
 from codefilter import api
-from codefilter.bundle.bundle import Bundle
-from codefilter.generators.identity import identify
+from codefilter.bundle.bundle import GENERATOR_TOKENIZER, Bundle
+from codefilter.generators.identity import identify, read_tokenizer
 from codefilter.params.schema import GeneratorParams, PromptParams
 from codefilter.serving.shadow import KeepsAll
 
@@ -100,7 +102,7 @@ def test_a_marker_a_mask_or_a_loop_ends_a_completion_streamed_or_not(serve, upst
 def test_a_copy_of_a_mask_ends_a_completion_only_if_the_prompt_has_a_mask(serve, upstream):
     client, upstream.answer = serve(), lambda _: ['"RED', 'ACTED"']
     assert client.complete().json()["choices"][0]["text"] == '"REDACTED"'
-    assert client.complete(prompt=f'token = "{TOKEN}"\n{PREFIX}').json()["choices"][0]["text"] == '"'
+    assert client.complete(prompt=f'token = "{TOKEN}"\nx = ').json()["choices"][0]["text"] == '"'
 
 
 def test_context_judges_a_cursor_or_the_callers_own_candidates(serve, upstream):
@@ -157,7 +159,9 @@ def test_what_is_served_is_what_the_command_computes(start, trained, toy_reposit
 def test_a_fim_filter_sends_the_suffix_between_real_markers(start, shop, trained, fim_model, tmp_path):
     generator = identify(GeneratorParams(model=str(fim_model)), "fim", "cpu", "format")
     prompt = PromptParams(mode="fim")
-    bundle = resealed(trained.bundle, tmp_path / "fim", judge="light", generator=generator, prompt=prompt)
+    folder = shutil.copytree(trained.bundle, tmp_path / "fim")
+    read_tokenizer(fim_model).save(folder / GENERATOR_TOKENIZER)
+    bundle = resealed(folder, folder, judge="light", generator=generator, prompt=prompt)
     with model_server(fim_model) as server:
         server.is_vllm = False
         client = start(shop, str(bundle.folder), upstream=server.url)
