@@ -1,10 +1,11 @@
 """The share of a request's time that goes to keeping private text and secrets from the generator.
 
-python benchmarks/egress_cost.py BUNDLE [--cursors 200] [--lines 400000]
+python benchmarks/egress_cost.py BUNDLE [--cursors 200] [--lines 400000] [--generate]
 
 The repository is cut from installed packages, and its first package is ignored. Requests are llama.vim's: no path,
-256 lines before the cursor and 64 after, with or without 16 snippets of 64 lines. Each is sent with the check and
-with the check taken out, in turn. The generator answers at once, so its time flatters nothing. Times are CPU time.
+256 lines before the cursor and 64 after, with no snippets or with 16 of 64 lines. An editor sends the same snippets
+again at each keystroke; the last row has them all new. Each request is sent with the check and with the check taken
+out, in turn. The generator answers at once, unless --generate has the bundle's own write a line. Times are CPU time.
 """
 
 import argparse
@@ -24,6 +25,8 @@ from serving_latency import PACKAGES, cut_repository, ratio, sample_places
 
 from codefilter.api.serving import open_server
 from codefilter.generators.interface import Completion
+from codefilter.serving.clearing import Checkpoint, ClearedQuestion
+from codefilter.serving.question import Question
 
 SNIPPETS, SNIPPET_LINES, REPEATS = 16, 64, 3
 
@@ -32,10 +35,17 @@ async def answer_at_once(request: object) -> Completion:
     return Completion("x", 1, "stop", 0, 0)
 
 
-def seconds(client: httpx.Client, body: dict, is_checked: bool) -> float:
+async def pass_unchecked(checkpoint: Checkpoint, request: Question, indexes: object) -> ClearedQuestion:
+    return ClearedQuestion(**vars(request), withheld=0, match=SimpleNamespace(public_file=str))
+
+
+def seconds(client: httpx.Client, body: dict, is_checked: bool, has_new_snippets: bool) -> float:
     with ExitStack() as stack:
-        for module in () if is_checked else ("serving.clearing", "generators.prompts"):
-            stack.enter_context(patch(f"codefilter.{module}.clear", lambda deltas, *_: list(deltas)))
+        if not is_checked:
+            stack.enter_context(patch.object(Checkpoint, "clear", pass_unchecked))
+            stack.enter_context(patch("codefilter.prompts.renderer.clear", list))
+        if has_new_snippets:
+            stack.enter_context(patch("codefilter.serving.clearing.MAX_CACHED_CHARACTERS", -1))
         started = time.process_time()
         reply = client.post("/infill", json=body).raise_for_status()
         elapsed = time.process_time() - started
@@ -48,6 +58,7 @@ def main() -> None:
     parser.add_argument("bundle", help="a bundle's folder, with a light judge")
     parser.add_argument("--cursors", type=int, default=200)
     parser.add_argument("--lines", type=int, default=400_000)
+    parser.add_argument("--generate", action="store_true")
     options, draws = parser.parse_args(), random.Random(0)
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
@@ -55,25 +66,29 @@ def main() -> None:
         (root / ".gitignore").write_text(f"/{PACKAGES[0]}/\n")
         with open_server(root, options.bundle, port=0, judge="light", deadline_ms=60_000, poll_seconds=3600) as server:
             release = server.service.tracker.current
-            server.service.tracker.current = replace(release, backend=SimpleNamespace(complete=answer_at_once))
+            if not options.generate:
+                server.service.tracker.current = replace(release, backend=SimpleNamespace(complete=answer_at_once))
             files = list(release.indexes[root.name].snapshot.contents.files.values())
             thread = threading.Thread(target=server.run)
             thread.start()
-            client = httpx.Client(base_url=server.url, transport=httpx.HTTPTransport(retries=5), trust_env=False)
+            client = httpx.Client(
+                base_url=server.url, transport=httpx.HTTPTransport(retries=5), trust_env=False, timeout=300
+            )
             try:
-                for count in (0, SNIPPETS):
+                for count, are_new in ((0, False), (SNIPPETS, False), (SNIPPETS, True)):
                     rows = []
                     for place in sample_places(files, options.cursors, 0):
                         body = dict(zip(("input_prefix", "input_suffix"), place.texts(), strict=True))
+                        body["n_predict"] = 16
                         body["input_extra"] = [
                             {"filename": file.path, "text": "\n".join(file.text.split("\n")[-SNIPPET_LINES:])}
                             for file in draws.sample(files, count)
                         ]
-                        times = [[seconds(client, body, arm) for arm in (True, False)] for _ in range(REPEATS)]
+                        times = [[seconds(client, body, arm, are_new) for arm in (True, False)] for _ in range(REPEATS)]
                         rows.append(np.min(times, axis=0))
                     checked, unchecked = np.array(rows).T
                     print(
-                        f"{count} snippets, {options.cursors} cursors: {1000 * checked.mean():.2f} ms with the check, "
+                        f"{count} {'new ' if are_new else ''}snippets: {1000 * checked.mean():.2f} ms with the check, "
                         f"{1000 * unchecked.mean():.2f} ms without, a ratio of {ratio(checked, unchecked)}"
                     )
             finally:

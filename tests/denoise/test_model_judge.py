@@ -171,3 +171,15 @@ def test_secrets_are_masked_and_the_key_goes_only_in_its_header(judge, monkeypat
     assert header == "Bearer judge-key"
     assert [secret for secret in (token, body, "hunter2", "s3cr3t", "judge-key") if secret in text] == []
     assert "password=hunter2" in result.text
+
+
+def test_lines_of_ignored_files_do_not_reach_the_judge(judge, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".gitignore").write_text("local.py\n")
+    (tmp_path / "local.py").write_text("BOARD_HOST = 'db.hidden.corp'\nOFFER = int('hidden 420m')\n")
+    log = pytest_log("    BOARD_HOST = 'db.hidden.corp'\n>   OFFER = int('hidden 420m')\n")
+    result = denoise(log, task="Fix this:\nOFFER = int('hidden 420m')", settings=judge.settings())
+    [(_, _, text)] = judge.seen
+    assert "hidden" not in text
+    assert result.handle
+    assert "hidden 420m" in result.text

@@ -1,6 +1,6 @@
 import pytest
 
-from codefilter.repository.language_detection import detect_language
+from codefilter.repository.language_detection import could_be, detect_language
 
 SAMPLES = {
     "python": "def total(cart):\n    for item in cart:\n        yield ",
@@ -18,3 +18,20 @@ SAMPLES = {
 @pytest.mark.parametrize(("name", "text"), SAMPLES.items())
 def test_a_few_lines_tell_the_language_or_nothing(name, text):
     assert detect_language(text, "") == detect_language("", text) == name
+
+
+@pytest.mark.parametrize(
+    ("text", "could_be_python"),
+    [
+        ("total = price * count\n", True),
+        ("# A comment.\nprint(total)\n", True),
+        ("tot", True),
+        ("cart.Add(customer)\nif basket.Empty() {\n", False),
+        ("SELECT cart, customer\nFROM total WHERE ", False),
+        ("cart:\n  customer: basket\n  total: ", False),
+        ("# Carts\n\nA cart holds a basket.\n", False),
+    ],
+)
+def test_text_without_a_language_could_be_python_only_if_it_has_its_statements(text, could_be_python):
+    assert detect_language(text, "") is None
+    assert could_be("python", text, "") == could_be_python

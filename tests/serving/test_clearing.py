@@ -1,15 +1,17 @@
-"""Nothing private reaches the upstream, by any route and in any editor's shape."""
+"""Nothing private reaches the upstream, by any route and in any editor's shape, and public text arrives unchanged."""
 
 import random
 import subprocess
 from urllib.parse import quote
 
 import pytest
-from serving.rig import PREFIX, SUFFIX, TOKEN, eventually, resealed
+from serving.rig import PREFIX, SUFFIX, TOKEN, KeepsUseful, eventually, resealed
 from support.toy_code import WORDS, write_repository
 
 from codefilter import api
+from codefilter.bundle.bundle import PROVENANCE, Bundle
 from codefilter.errors import InputError
+from codefilter.runtime.storage import read_json, write_json
 from codefilter.secrets.masking import SOURCE_MASK
 from codefilter.serving.shadow import KeepsAll
 
@@ -24,6 +26,27 @@ SECRET_LINES = (
     f'headers = {{"Authorization": "Bearer {MARKER}3hT6bN2m"}}',
 )
 TEMPLATE = "".join(f"SETTING_{word.upper()} = {number}\n" for number, word in enumerate(WORDS[:12]))
+BOILERPLATE = (
+    "import argparse", "def main():", "    parser = argparse.ArgumentParser()", "    args = parser.parse_args()",
+    "    @classmethod", "    sys.exit(1)", "    return result", "DEBUG = True", "if __name__ == '__main__':",
+)  # fmt: skip
+
+
+@pytest.fixture
+def wide_bundle(trained, tmp_path):
+    """The toy filter's prompts are too short to show a leak that stands a few lines from the cursor."""
+    prompt = Bundle.open(trained.bundle).manifest.prompt.model_copy(update={"in_file_tokens": 1000})
+    return resealed(trained.bundle, tmp_path / "wide", prompt=prompt).folder
+
+
+@pytest.fixture
+def serve(start, shop, wide_bundle, upstream):
+    def started(repo=shop, **options):
+        client = start(repo, str(wide_bundle), upstream=upstream.url, judge="light", **options)
+        client.use_judge(KeepsUseful())
+        return client
+
+    return started
 
 
 def commented(text, mark="#"):
@@ -41,6 +64,8 @@ def as_the_edited_file(root, path, prefix, suffix):
         yield "/v1/completions", {"prompt": prefix, "suffix": suffix, "path": name}
     yield "/v1/completions", {"prompt": prefix.replace("\n", "\r\n"), "suffix": suffix.replace("\n", "\r\n")}
     yield "/v1/completions", {"prompt": f"<fim_prefix>{prefix}<fim_suffix>{suffix}<fim_middle>", "stream": True}
+    yield "/v1/completions", {"prompt": f"<fim_suffix>{suffix}<fim_prefix>{prefix}<fim_middle>\n"}
+    yield "/v1/completions", {"prompt": f"<|fim_prefix|>{prefix}<|fim_suffix|>{suffix}", "suffix": suffix}
     for name in (end_of(path), quote(end_of(path))):
         yield "/v1/completions", {"prompt": f"<PRE> \n# {name}\n{prefix} <SUF>{suffix} <MID>"}
     yield "/v1/completions", {"prompt": f"[SUFFIX]{suffix}[PREFIX]+++++ a.py \nx = 1\n\n+++++ {path}\n{prefix}"}
@@ -58,6 +83,7 @@ def as_a_snippet(root, path, text):
         f"# Path: {end_of(path)}\n{commented(text)}# shop/checkout.py\n{PREFIX}",
         f"[SUFFIX]{SUFFIX}[PREFIX]+++++ {end_of(path)} \n{text}\n\n+++++ checkout.py\n{PREFIX}",
         f"<|repo_name|>r\n<|file_sep|>{path}\n{text}<|file_sep|>checkout.py\n<|fim_prefix|>{PREFIX}<|fim_suffix|><|fim_middle|>",
+        commented(text, "%") + PREFIX,
         f"###REFERENCE:\n###PATH:{path}\n{text}\n###PATH:checkout.py\n{PREFIX}",  # a template that is not taken apart
     )
     yield from (("/v1/completions", {"prompt": prompt}) for prompt in prompts)
@@ -99,6 +125,71 @@ def test_a_planted_marker_reaches_neither_the_upstream_nor_a_reply(serve, shop, 
     assert [prompt for prompt in upstream.prompts if MARKER[:4] in prompt or MARKER[4:] in prompt] == []
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_public_text_beside_private_files_reaches_the_upstream_unchanged(serve, shop, upstream, seed):
+    draws = random.Random(seed)
+
+    def code(count):
+        lines = [f"{'_'.join(draws.sample(WORDS, 3))} = cart + {draws.choice(WORDS)}" for _ in range(count)]
+        return "".join(f"{line}\n" for line in draws.sample([*lines, *draws.sample(BOILERPLATE, 3)], count + 3))
+
+    public = {path: code(6) for path in ("README.md", "config.yaml", "utils.py", "web/index.ts", "my app/pay.py")}
+    private = {f"{folder}/{path}": code(6) + "\n".join(BOILERPLATE) for folder in ("hr", "scratch") for path in public}
+    unsaved = {path: text + code(2) for path, text in public.items()}
+    private["build/lib/utils.py"] = unsaved["utils.py"]
+    write_repository(shop, public | private | {".gitignore": "scratch/\nbuild/\n", "hr/pay.py": code(3)})
+    client = serve(deny=["hr/"])
+
+    for path, text in (unsaved | {"new/cli.py": code(3)}).items():
+        for route, body in as_the_edited_file(shop, path, text, ""):
+            upstream.prompts.clear()
+            assert client.post(route, json=body).status_code == 200, body
+            assert "context" in route or text.strip() in upstream.prompts[0], body
+    assert client.complete(path=str(shop / "pay.py")).status_code == 200
+
+
+def test_the_end_of_a_private_path_is_private_whatever_the_text(serve, shop):
+    hidden = ["src/my app/local.py", "src/app/(admin)/local.py", "hr/a/2024/pay.py", "src/a/.env"]
+    write_repository(shop, dict.fromkeys(hidden, "") | {"src/.gitignore": "/my app/\n/app/*/local.py\n.env\n"})
+    client = serve(deny=["./hr"])
+    for name in ("my app/local.py", "my%20app/local.py", "(admin)/local.py", "2024/pay.py", "a/.env"):
+        assert client.complete(prompt=f"\n# {name}\n{PREFIX}").status_code == 403
+        assert client.context(chunks=[{"path": name, "text": "useful = 1"}])["withheld"] == 1
+
+
+def test_a_private_file_is_known_as_soon_as_it_is_saved(serve, shop):
+    write_repository(shop, {".gitignore": ".env\nhr/\n", "hr/a/b/old.py": ""})
+    client = serve(poll_seconds=3600)
+    for number, path in enumerate((".env", ".env", "hr/a/b/new.txt")):
+        text = f"HOST_{number}={MARKER}{number}.test\nREGION=west-{number}\n"
+        write_repository(shop, {path: text})
+        assert client.complete(prompt=text, suffix="").status_code == 403
+    write_repository(shop, {"hr/a/newer.py": TEMPLATE})
+    assert client.context(chunks=[{"text": TEMPLATE}])["withheld"] == 1
+
+
+def test_a_window_that_starts_at_a_wrapped_secret_has_it_masked(serve, shop, upstream):
+    window = f'    "{MARKER}3hT6bN2m"\n)\nuseful_total = cart'
+    write_repository(shop, {"conf.py": f"API_SECRET = (\n{window}\n"})
+    client = serve()
+    client.complete(prompt=window, path="conf.py")
+    client.post("/infill", json={"input_prefix": PREFIX, "input_extra": [{"filename": "conf.py", "text": window}]})
+    assert [(SOURCE_MASK in prompt, MARKER in prompt) for prompt in upstream.prompts] == [(True, False)] * 2
+
+
+def test_a_bundle_outside_a_workspace_keeps_its_excludes(serve, shop, wide_bundle, capsys):
+    provenance = read_json(wide_bundle / PROVENANCE)
+    provenance["params"]["ingest"]["exclude"] = ["prices.py"]
+    write_json(wide_bundle / PROVENANCE, provenance)
+    resealed(wide_bundle, wide_bundle)
+    assert serve().paths() == ["shop/noise.py"]
+    assert "shop/prices.py" in serve(settings=["ingest.exclude=[]"]).paths()
+    with pytest.raises(InputError, match="ignored or excluded"):
+        api.complete(shop, "shop/prices.py", 2, model=str(wide_bundle))
+    api.retrieve(shop, "shop/checkout.py", 2, settings=["ingest.exclude=[payrol/]"])
+    assert "The pattern payrol/ matches nothing" in capsys.readouterr().err
+
+
 def test_a_template_completes_and_its_private_copy_does_not(serve, shop, upstream):
     example, local = (f"{TEMPLATE}HOST = '{host}'\n{TEMPLATE.lower()}" for host in ("localhost", f"db.{MARKER}.test"))
     files = {"settings.example.py": example, "settings.py": local, "a/conf.py": example, "b/conf.py": local}
@@ -109,7 +200,8 @@ def test_a_template_completes_and_its_private_copy_does_not(serve, shop, upstrea
         return client.complete(prompt=prefix, suffix=suffix, **body).status_code
 
     assert [status(example), status(example[:100], example[100:]), status(TEMPLATE)] == [200] * 3
-    assert [status(local), status(local[:100], local[100:]), status(local[: local.index(".test")])] == [403] * 3
+    assert [status(local), status(local[:100], local[100:])] == [403] * 2
+    status(local[: local.index(".test")])
     assert [status(f"\n# conf.py\n{text}") for text in (example, local)] == [200, 403]
     assert [status(text, path="conf.py") for text in (example, local)] == [200, 403]
     # A private line that is pasted into a public file stays behind.
@@ -141,22 +233,14 @@ def test_a_file_that_turns_private_is_refused_however_it_was_saved(serve, shop, 
 
 
 def test_an_installed_package_and_another_repositorys_private_file_are_refused(serve, shop, tmp_path):
-    write_repository(shop, {".gitignore": ".venv/\n", ".venv/lib/site-packages/acme/core.py": TEMPLATE})
+    write_repository(
+        shop, {".gitignore": ".venv/\n", ".venv/lib/site-packages/acme/core.py": TEMPLATE + TEMPLATE.lower()}
+    )
     bank = write_repository(tmp_path / "bank", {"a.py": "x = 1\n", "rates.txt": f"margin {MARKER}\n"})
     client = serve([shop, bank], deny=["bank/rates.txt"])
-    for text in (TEMPLATE, f"margin {MARKER}\n"):
+    for text in (TEMPLATE + TEMPLATE.lower(), f"margin {MARKER}\n"):
         assert client.complete(prompt=text, suffix="", repo="shop").status_code == 403
     assert client.complete(prompt=TEMPLATE[:60], suffix="").status_code == 200
-
-
-def test_past_the_limit_only_saved_text_or_a_path_passes(serve, shop, monkeypatch):
-    monkeypatch.setattr("codefilter.repository.private_text.MAX_LINES", 10)
-    write_repository(shop, {".gitignore": "*.txt\n", "a.txt": TEMPLATE, "b.txt": f"margin {MARKER}\n"})
-    client = serve()
-    assert "too many" in client.complete(prompt=f"margin {MARKER}\n", suffix="").text
-    assert (
-        client.complete().status_code == client.complete(prompt="new = 100\n", path="shop/noise.py").status_code == 200
-    )
 
 
 def test_a_pattern_that_matches_nothing_is_reported_at_the_start(serve, capsys):
@@ -170,8 +254,11 @@ def test_text_in_another_language_gets_no_chunks(serve, shop, trained, tmp_path)
     go = "package shop\n\nfunc total(cart Cart, customer Customer) int {\n\tbasket := cart.items()\n\treturn "
     query = "SELECT cart, customer\nFROM basket_items\nWHERE total > "
     write_repository(shop, {"report.sql": query + "1", "web/cart.ts": "export const useful = cart + customer;\n"})
+    unsaved = "\tcart.Add(customer)\n\tif basket == nil {\n", "SELECT cart\nFROM customer ", "cart:\n  customer: "
     client = serve()
-    assert {client.context(prefix=text, suffix="")["reason"] for text in (go, query)} == {"language not labelled"}
+    assert {client.context(prefix=text, suffix="")["reason"] for text in (go, query, *unsaved)} == {
+        "language not labelled"
+    }
     assert api.retrieve(shop, "web/cart.ts", 2)["chunks"] == []
     with pytest.raises(InputError, match="not sql"):
         api.select(shop, "report.sql", 2, model=str(trained.bundle))

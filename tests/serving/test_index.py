@@ -6,7 +6,6 @@ from support.toy_code import toy_repository, write_repository
 
 from codefilter.errors import InputError
 from codefilter.params.schema import IngestParams, RetrieveParams
-from codefilter.repository import private_names
 from codefilter.repository.cursor import Cursor, cursor_in_text
 from codefilter.repository.folder import Folder
 from codefilter.retrieval import index as index_module
@@ -118,7 +117,6 @@ def test_a_folder_that_cannot_be_read_offers_nothing_until_it_is_back(shop):
         ("prices.py", True, "shop/prices.py"),
         ("unsaved.py", False, "unsaved.py"),
         ("unsaved.py", True, None),  # it may be the end of any path in a closed folder
-        ("deep/plan.py", False, None),  # from an editor that was started in the denied folder
         *((name, False, None) for name in ("private/deep/plan.py", "private/new.py", "shop/../private/deep/plan.py")),
         *((name, False, None) for name in ("shop/local.py", "local.py", "other/local.py", ".env")),
         *((name, False, None) for name in ("../outside.py", "{root}/../outside.py", "link.py", "C:\\a.py", "a\0.py")),
@@ -133,40 +131,15 @@ def test_which_snippets_may_be_offered(shop, name, is_cut, path):
     assert contents.offered_as(name.format(root=shop), is_cut) == path
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["my app/local.py", "my%20app/local.py", "app/(admin)/local.py", "(admin)/local.py", "2024/pay.csv", "cfg/.env"],
-)
-def test_the_end_of_a_private_path_is_private(shop, name):
-    hidden = ["src/my app/local.py", "src/app/(admin)/local.py", "hr/a/2024/pay.csv", "src/cfg/.env"]
-    write_repository(shop, dict.fromkeys(hidden, "") | {"src/.gitignore": "/my app/\n/app/*/local.py\n.env\n"})
-    contents = index_of(shop, deny=["./hr"]).snapshot.contents
-    assert len(contents.named(name)) == 1
-    assert [contents.is_private(name, is_cut) for is_cut in (True, False)] == [True, True]
-    assert contents.offered_as(name, True) is None
-
-
-def test_a_new_file_deep_in_a_private_folder_is_noticed(shop, monkeypatch):
-    monkeypatch.setattr(private_names, "CHECKS_PER_REFRESH", 2)
-    write_repository(shop, {"hr/a/b/c/d/old.py": ""})
-    index = index_of(shop, deny=["/hr"])
-    write_repository(shop, {"hr/a/b/c/d/prices.py": ""})
-    assert not index.snapshot.contents.is_private("prices.py", True)
-    index.refresh()
-    index.refresh()
-    assert index.snapshot.contents.is_private("prices.py", True)
-
-
-def test_a_namesake_in_an_environment_does_not_make_a_file_private(shop):
+def test_a_namesake_in_an_environment_does_not_withhold_a_snippet(shop):
     copies = [".venv/lib/prices.py", ".venv/lib/other.py", "build/lib/shop/prices.py"]
     write_repository(shop, dict.fromkeys(copies, "") | {".gitignore": ".venv\nbuild\n"})
     contents = index_of(shop).snapshot.contents
     assert contents.offered_as("prices.py", True) == "shop/prices.py"
-    assert [contents.is_private(name, True) for name in ("shop/prices.py", "lib/other.py")] == [False, True]
 
 
 def test_a_file_uri_is_read_as_its_path(shop):
-    folder = Folder(shop, IngestParams(), ())
+    folder = index_of(shop).snapshot.contents
     uri = (shop / "my app/é#1.py").as_uri()
     uris = [uri, uri.replace("file://", "file://localhost"), uri.replace("file://", "FILE:")]
     assert list(map(folder.inside, uris)) == ["my app/é#1.py"] * 3

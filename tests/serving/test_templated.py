@@ -17,10 +17,19 @@ BEFORE, AFTER = "def f(a):\n    return g(a, ", ")\n"
         "<s><PRE> {} <SUF>{} <MID>",
         "<|code_prefix|>{}<|code_suffix|>{}<|code_middle|>",
         "[SUFFIX]{1}[PREFIX]{0}",
+        "<s>[SUFFIX]{1}[PREFIX]{0}",
+        "<fim_suffix>{1}<fim_prefix>{0}<fim_middle>",
+        "<[fim-suffix]>{1}<[fim-prefix]>{0}<[fim-middle]>",
+        "<fim-prefix>{}<fim-suffix>{}<fim-middle>",
+        "<|fim_begin|>{}<|fim_hole|>{}<|fim_end|>",
+        "<PRE>{}<SUF>{}<MID>",
+        "<|fim_prefix|>{}<|fim_suffix|>{}<|fim_middle|>\n",
+        "<|fim_prefix|>{}<|fim_suffix|>{}",
     ],
 )
 def test_each_editors_template_is_taken_apart(template):
-    assert read_prompt(template.format(BEFORE, AFTER), "") == Question(BEFORE, AFTER)
+    for suffix_field in ("", "\n"):
+        assert read_prompt(template.format(BEFORE, AFTER), suffix_field) == Question(BEFORE, AFTER)
 
 
 @pytest.mark.parametrize(
@@ -82,6 +91,7 @@ def test_codestrals_headings_become_snippets_and_the_path():
             "b.py",
         ),
         ("<repo_name>r<file_sep>a.py\nx = 1<file_sep><fim_prefix>b.py\n{}<fim_suffix>{}<fim_middle>", "b.py"),
+        ("<filename>a.py\nx = 1<filename>b.py\n<fim_suffix>{1}<fim_prefix>{0}<fim_middle>", "b.py"),
         (
             "<|fim_prefix|><|repo_name|>r\n<|file_sep|>a.py\nx = 1<|fim_prefix|>{}<|fim_suffix|>{}<|fim_middle|>"
             "<|fim_suffix|><|fim_middle|>",

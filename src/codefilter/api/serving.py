@@ -99,7 +99,7 @@ def open_server(
         access = Access(chosen, roots, is_loopback(listener))
         find_generator = None if generator == "self" else partial(generator_for, model=generator, settings=settings)
         service = Service(model, ReleaseLoader(roots, chosen, params, settings, find_generator), chosen)
-        folders = [index.snapshot.contents.folder for index in service.tracker.current.indexes.values()]
+        folders = [index.folder for index in service.tracker.current.indexes.values()]
         for warning in unmatched_warnings(folder.working_copy.unmatched_patterns() for folder in folders):
             say(warning)
         yield Server(url_of(listener), service, listener, create_server(create_app(service, access)))

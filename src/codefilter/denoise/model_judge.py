@@ -7,6 +7,7 @@ import os
 import threading
 import time
 import urllib.parse
+from pathlib import Path
 from typing import NamedTuple
 
 from codefilter.denoise.log import Log
@@ -15,6 +16,7 @@ from codefilter.denoise.protocols import PROTOCOLS, Json
 from codefilter.denoise.render import merge, span
 from codefilter.denoise.settings import Settings
 from codefilter.errors import CodeFilterError
+from codefilter.repository.watcher import lines_of_ignored_files
 from codefilter.runtime.proxies import proxy_for
 from codefilter.secrets.masking import MASK, mask_secrets
 
@@ -29,7 +31,10 @@ class Verdicts(NamedTuple):
 
 
 def ask(plan: Plan, request: Request, settings: Settings) -> Verdicts:
-    body, blocks = _question(plan, request, settings)
+    try:
+        body, blocks = _question(plan, request, settings)
+    except CodeFilterError as error:
+        return Verdicts([], f"the judge was not asked: {error}")
     if not blocks:
         return Verdicts([], "the judge was not asked: the kept text and one block exceed --request-budget")
     start = time.monotonic()
@@ -50,10 +55,16 @@ def ask(plan: Plan, request: Request, settings: Settings) -> Verdicts:
 def _question(plan: Plan, request: Request, settings: Settings) -> tuple[str, dict[str, Block]]:
     """The request with as many blocks as fit. The kept text is never cut: the judge must see what it relies on."""
     log, budget = plan.log, settings.request_budget
-    key_lines = _private_key_lines(log)
+    stated = f"{request.task}\n{request.intent}\n{request.command}".split("\n")
+    ignored = lines_of_ignored_files([*map(log.shown, range(len(log))), *stated], Path.cwd())
+    quoting = {index for index in range(len(log)) if log.shown(index) in ignored}
+    hidden = _private_key_lines(log) | quoting
+
+    def cleared(text: str) -> str:
+        return mask_secrets("\n".join(MASK if line in ignored else line for line in text.split("\n")))
 
     def text_of(lines: range) -> str:
-        return mask_secrets("\n".join(MASK if index in key_lines else log.shown(index) for index in lines))
+        return mask_secrets("\n".join(MASK if index in hidden else log.shown(index) for index in lines))
 
     spans = [block.lines for block in plan.plain_progress + plan.candidates] + [lines for lines, _ in plan.references]
     unsure = {index for lines in spans for index in lines}
@@ -65,22 +76,27 @@ def _question(plan: Plan, request: Request, settings: Settings) -> tuple[str, di
     if sum(len(log.shown(index)) for lines, _ in kept for index in lines) > budget:
         return "", {}
     state: Json = {
-        "task": mask_secrets(request.task) or "Find out how the command went.",
-        "assistant_intent": mask_secrets(request.intent),
-        "command": mask_secrets(request.command),
+        "task": cleared(request.task) or "Find out how the command went.",
+        "assistant_intent": cleared(request.intent),
+        "command": cleared(request.command),
         "exit_code": request.exit_code,
         "kept": [{"lines": span(lines), "reason": reason, "untrusted_text": text_of(lines)} for lines, reason in kept],
         "duplicates": [{"lines": span(lines), "same_as": span(source)} for lines, source in plan.references],
     }
-    sizes = itertools.accumulate(log.size(block.lines) for block in plan.candidates)
-    sendable = plan.candidates[: bisect.bisect_right(list(sizes), budget)]
+    # The judge cannot weigh what it may not read, so such blocks stay.
+    candidates = [block for block in plan.candidates if quoting.isdisjoint(block.lines)]
+    if not candidates:
+        raise CodeFilterError("every block quotes an ignored file")
+    sizes = itertools.accumulate(log.size(block.lines) for block in candidates)
+    sendable = candidates[: bisect.bisect_right(list(sizes), budget)]
     entries = [
         {"id": f"b{number}", "lines": span(block.lines), "kind": block.kinds[0], "untrusted_text": text_of(block.lines)}
         for number, block in enumerate(sendable, 1)
     ]
 
     def body_with(count: int) -> str:
-        not_sent = [span(lines) for lines, _ in merge(plan.plain_progress + plan.candidates[count:])]
+        unsent = [block for block in plan.candidates if not quoting.isdisjoint(block.lines)] + candidates[count:]
+        not_sent = [span(lines) for lines, _ in merge(plan.plain_progress + unsent)]
         payload = {**state, "not_sent": not_sent, "blocks": entries[:count]}
         names = [entry["id"] for entry in entries[:count]]
         return json.dumps(PROTOCOLS[settings.judge].body(settings.judge_model, payload, names), ensure_ascii=False)

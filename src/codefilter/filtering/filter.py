@@ -22,8 +22,11 @@ from codefilter.prompts.renderer import Renderer
 from codefilter.prompts.tokenizer import Ids
 from codefilter.registry.store import find_bundle
 from codefilter.repository.cursor import Cursor, PathName, repository_root
+from codefilter.repository.egress import clear
 from codefilter.repository.folder import Folder
-from codefilter.repository.working_copy import WorkingCopy
+from codefilter.repository.private_text import TextMatch
+from codefilter.repository.summary import unmatched_warnings
+from codefilter.repository.watcher import FileWatcher
 from codefilter.retrieval.chunks import Chunk
 from codefilter.retrieval.index import Index
 from codefilter.runtime import proxies, telemetry
@@ -55,6 +58,7 @@ class Filter:
     renderer: Renderer
     params: Params
     _indexes: dict[Path, Index] = field(default_factory=dict, repr=False)
+    _watchers: dict[Path, FileWatcher] = field(default_factory=dict, repr=False)
 
     @classmethod
     def load(
@@ -73,10 +77,12 @@ class Filter:
         telemetry.switch_off()
         proxies.normalize_environment()
         start = None if workspace is None else Path(workspace).expanduser()
-        params = workspace_params(Workspace.find(start) if start else Workspace.around(), settings)
+        found = Workspace.find(start) if start else Workspace.around()
+        params = workspace_params(found, settings)
         if isinstance(ref, Path):
             ref = ref.expanduser().absolute()  # A folder called `champion` must not be taken for the alias.
         bundle = find_bundle(None if ref is None else str(ref), start)
+        params = params if found else with_recorded_excludes(params, bundle)
         return cls.from_bundle(bundle, bundle.adapt(params, settings, judge), judge)
 
     @classmethod
@@ -112,8 +118,8 @@ class Filter:
             root = repository_root(repo)
             if cursor.path and (path := (root / Path(cursor.path).expanduser()).resolve()).is_relative_to(root):
                 cursor = replace(cursor, path=path.relative_to(root).as_posix())
-            if self.params.runtime.judge_server and cursor.path:
-                WorkingCopy(root, self.params.ingest).require_public(cursor.path)
+            if self.params.runtime.judge_server:
+                cursor = self._cleared(cursor, root)
             candidates = partial(self._retrieve, root)
         retrieve = candidates if callable(candidates) else lambda _: candidates or ()
         return admit(cursor, retrieve, self.judge, self.policy, self.renderer, deadline)
@@ -124,19 +130,47 @@ class Filter:
         return RenderedPrompt(ids, self.renderer.tokenizer.spell(ids))
 
     def _retrieve(self, root: Path, cursor: Cursor) -> list[Chunk]:
+        return self._index(root).snapshot.retrieve(cursor)
+
+    def _index(self, root: Path) -> Index:
         with _INDEXING:
             if root in self._indexes:
                 self._indexes[root].refresh()
             else:
                 self._indexes[root] = open_index(root, self.params)
-        return self._indexes[root].snapshot.retrieve(cursor)
+        return self._indexes[root]
+
+    def _cleared(self, cursor: Cursor, root: Path) -> Cursor:
+        """The cursor as a remote judge may see it. A private file is refused, by its path or by its text."""
+        index, pieces = self._index(root), [cursor.prefix, cursor.suffix]
+        if cursor.path:
+            index.folder.working_copy.require_public(cursor.path)
+        if root not in self._watchers:
+            self._watchers[root] = FileWatcher(lambda: [index.folder.working_copy])
+        watcher = self._watchers[root]
+        if watcher.is_stale(thorough=True):
+            watcher.refresh()
+        watcher.poll()
+        if not cursor.path:
+            watcher.poll_bulk()
+        rows = TextMatch(pieces, watcher.known).private_rows(is_public=bool(cursor.path))
+        prefix, suffix = clear(pieces, rows, index.snapshot.contents.secrets)
+        return replace(cursor, prefix=prefix, suffix=suffix)
+
+
+def with_recorded_excludes(params: Params, bundle: Bundle) -> Params:
+    """For a bundle that is used outside any workspace: what was kept out of its corpus stays out of its prompts."""
+    recorded = bundle.provenance["params"].get("ingest", {}).get("exclude", [])
+    return params.model_copy(update={"ingest": params.ingest.model_copy(update={"exclude": recorded})})
 
 
 def open_index(root: Path, params: Params) -> Index:
     """Index a repository, and say what is left out of it."""
-    index = Index(Folder(root, params.ingest, for_editors=False), params.retrieve)
+    index = Index(Folder(root, params.ingest), params.retrieve)
     if index.snapshot.contents.dropped:
         say(index.snapshot.contents.summary())
+    for warning in unmatched_warnings([index.folder.working_copy.unmatched_patterns()]):
+        say(warning)
     return index
 
 

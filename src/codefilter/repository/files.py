@@ -17,15 +17,22 @@ from codefilter.secrets.masking import mask_source
 HEADER_LINES = 25  # room for a licence above a generator's notice
 MAX_MEAN_LINE_LENGTH = 200  # above it, a file is minified or a table of data
 
-# A notice opens a comment or a docstring, or speaks of the file itself; code that merely mentions generation stays.
+# A notice speaks of the file itself. Prose about other generated things, and a generator's template, are no notices.
+_AUTO = r"(?:auto(?:matically)?[- ]?|machine[- ])"
+_NOTICE = (
+    rf"@generated|(?:(?:code|file) {_AUTO}?|{_AUTO})generated (?:automatically|by|from|with|code|file)\b"
+    r"|generated (?:automatically|code\W*$|(?:by|from|with) (?:(?!(?:the|an?|our|each) )|.*\b(?:compiler|generator)\b))"
+    r"|auto-?generated\W*$|do not (?:edit|modify)(?! th[eo]).{0,80}generated"
+    r"|.{0,80}generated.{0,80}do not (?:edit|modify)(?! (?:them|these|those))"
+)
 _GENERATED_NOTICE = re.compile(
-    r"""^[ \t]{0,8}(?:[#/*!"'=-][ \t#/*!"'=-]{0,80}(?:(?:warning|note)\W{1,3})?"""
-    r"(?:@generated|(?:code |file )?(?:auto(?:matically)?[- ]?)?generated (?:automatically|by|from|with|code|file)\b"
-    r"|auto-?generated\W*$|.{0,80}generated.{0,80}do not (?:edit|modify)|do not (?:edit|modify).{0,80}generated)"
-    r"""|[ \t#/*!"'=-]{0,80}(?:\w{1,10}\W{1,3})?this (?:file|module|code) (?:is|was|has been) """
-    r"(?:auto(?:matically)?[- ]?|machine[- ])?generated)",
+    rf"""^[ \t]{{0,8}}(?:[#/*!"'=-][ \t#/*!"'=-]{{0,80}}(?:(?:warning|note)\W{{1,3}})?(?:{_NOTICE})"""
+    r"""|[ \t#/*!"'=-]{0,80}(?:\w{1,10}\W{1,3})?"""
+    rf"this (?:file|module|code) (?:is|was|has been) {_AUTO}?generated)",
     re.IGNORECASE | re.MULTILINE,
 )
+# A string of several lines that is assigned or passed, unlike a docstring or a comment.
+_STRING_VALUE = re.compile(r"""(?:[=(,+]|\breturn)[ \t]*[rfbu]{0,2}("{3}|'{3}|`).*?(?:\1|\Z)""", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -90,6 +97,6 @@ def screen(
 
 def _is_generated(text: str) -> bool:
     header = "\n".join(text[:4000].split("\n")[:HEADER_LINES])
-    if "generated" in header.lower() and _GENERATED_NOTICE.search(header):
+    if "generated" in header.lower() and _GENERATED_NOTICE.search(_STRING_VALUE.sub("", header)):
         return True
     return len(text) > 1000 and len(text) > MAX_MEAN_LINE_LENGTH * (text.count("\n") + 1)

@@ -33,13 +33,13 @@ class GitRules:
         """`watch` is told of each file outside the folder that the answers depend on, before that file is read."""
         self._folder = folder
         self._tracked: set[str] = set()
-        top = None if standalone else next(filter(_holds_repository, (folder, *folder.parents)), None)
-        self.in_repository = top is not None
+        self.top = None if standalone else repository_top(folder)  # It stays only if the repository's rules hold.
+        self.settings_file: Path | None = None  # It may hold the credentials of a remote.
         try:
             if watch:
                 for name in self._configured_files():
-                    watch((top or folder) / os.path.expanduser(name))  # noqa: PTH111 - it keeps an unknown ~name
-            if top:
+                    watch((self.top or folder) / os.path.expanduser(name))  # noqa: PTH111 - it keeps an unknown ~name
+            if self.top:
                 self._read_repository(watch or (lambda _: None))
         except InputError as error:
             advice = ". If you trust it, list it under git's safe.directory." if "ownership" in str(error) else ""
@@ -84,15 +84,16 @@ class GitRules:
         return names
 
     def _read_repository(self, watch: Callable[[Path], None]) -> None:
-        files = ("index", "info/exclude", "info/attributes")
+        files = ("index", "info/exclude", "info/attributes", "config")
         question = [word for name in files for word in ("--git-path", name)]
         is_inside, *places = self._run("rev-parse", "--is-inside-work-tree", *question, "--show-cdup").split("\n")
         if is_inside != "true":  # beside or inside a bare repository
-            self.in_repository = False
+            self.top = None
             return
         above = self._folder.parents[: places[len(files)].count("../")]
         for place in places[: len(files)]:
             watch(self._folder / place)
+        self.settings_file = self._folder / places[len(files) - 1]
         for folder in above:
             watch(folder / ".gitignore")
             watch(folder / ".gitattributes")
@@ -101,11 +102,12 @@ class GitRules:
         self._tracked |= {place for folder in set(map(parent, self._tracked)) if folder for place in lineage(folder)}
         if above and not self._tracked:
             name = f"./{self._folder.relative_to(above[-1])}"
-            self.in_repository = not self._ask("-C", str(above[-1]), *_CHECK_IGNORE, paths=[name])
+            if self._ask("-C", str(above[-1]), *_CHECK_IGNORE, paths=[name]):
+                self.top = None
 
     def _ask(self, *arguments: str, paths: Iterable[str] = ()) -> Sequence[str]:
         stdin = b"".join(os.fsencode(path) + b"\0" for path in paths)
-        if self.in_repository:
+        if self.top:
             return self._run(*arguments, stdin=stdin).split("\0")[:-1]
         with tempfile.TemporaryDirectory(prefix="codefilter-") as empty:
             Path(empty, "objects").mkdir()
@@ -117,6 +119,10 @@ class GitRules:
         command = ["-C", str(self._folder), *_NO_MONITOR, *arguments]
         statuses = (0, 1) if "check-ignore" in arguments else (0,)  # 1 says that no path is ignored
         return os.fsdecode(run_git(command, _ENVIRONMENT, ANSWER_SECONDS, stdin, statuses))
+
+
+def repository_top(folder: Path) -> Path | None:
+    return next(filter(_holds_repository, (folder, *folder.parents)), None)
 
 
 def _holds_repository(folder: Path) -> bool:

@@ -1,31 +1,41 @@
-"""Recognising the text of ignored and denied files by its lines, since editors do not always send a path."""
+"""Recognising the text of ignored and denied files, since editors do not always send a path.
 
-import os
+1. Text that any public file has is public.
+2. Unless its path is known to be public, text is refused if it is mostly one private file, or has grown from one.
+3. If it is also mostly one public file, as a template is, only the lines that the private file adds are emptied.
+4. In all other text, long passages of one private file and lines that set one of its unusual values are emptied.
+5. While some private files are unread, unsaved text that could be theirs needs a public path.
+"""
+
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from codefilter.errors import InputError
-from codefilter.languages import language_name
-from codefilter.repository.line_hashes import (
-    MIN_LINE_BYTES,
-    LineHashes,
-    bare_lines,
-    hash_lines,
-    read_text_bytes,
-    telling,
+from codefilter.languages import language_family
+from codefilter.repository.fingerprints import STEP_BYTES, Fingerprints, FingerprintTable, distinct
+from codefilter.repository.language_detection import detect_language
+
+# These count fingerprints, of which a line of code has about four.
+MIN_MATCHES = 3
+MIN_PASSAGE = 16
+MAX_PASSAGE_GAP = 6
+MIN_BULK_MATCHES = 24  # New code often has a few lines that some installed package has too.
+MAX_EXTENDED = 16  # So many before the cursor may end in a word that was made longer.
+
+MAX_GROWTH = 4  # Text may be this many times as long as the saved file that it grew from.
+WHOLE_FILE_SHARE = 0.6
+
+# Unrelated files share their imports.
+_IMPORT = re.compile(rb"\n[ \t]*+(?:import |from [\w.]+ import |#include |using [\w.]+;)(?:\([^()]{0,4000}\)|.*)")
+# The value of a variable in a .env file, or a literal that is more than a plain name or a media type.
+_UNUSUAL_VALUE = re.compile(
+    rb"""[=:](?:(?<=[A-Z_][A-Z\d]=)[^\s"'(]{6,200}| ?["'](?![A-Za-z_-]*["']|application/|text/)[^"'\n]{8,200})"""
+    rb"(?<=[A-Za-z\d\x80-\xff])"
 )
-from codefilter.repository.working_copy import WorkingCopy
-
-MAX_LINES = 10_000_000  # in each of the three tables; a line takes 16 bytes
-MIN_PACKAGE_LINES = 8  # new code often has a few lines that some installed package has too
-PACKAGE_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages", "bower_components"})
-
-# An editor's copy of a private file is often not ignored, and must not make its lines public.
-_BACKUP = re.compile(r"(?:~|#|\.(?:bak|backup|old|orig|save|tmp))$")
 
 
 class PrivateTextError(InputError):
@@ -33,120 +43,139 @@ class PrivateTextError(InputError):
         super().__init__(message)
 
 
-@dataclass(frozen=True)
-class KnownLines:
-    """The lines of some working copies. A line that a public file has is public, whatever else has it."""
+@dataclass(frozen=True, eq=False)
+class KnownFiles:
+    """The fingerprints of the files of some working copies."""
 
-    public: LineHashes = field(default_factory=LineHashes)
-    private: LineHashes = field(default_factory=LineHashes)
-    packages: LineHashes = field(default_factory=LineHashes)  # installed in private folders
+    public: FingerprintTable
+    private: FingerprintTable
+    # A sample of the private packages, caches, large files and copies of public files. It is None until it is read.
+    bulk: FingerprintTable | None
 
-    def updated(self, copies: Sequence[WorkingCopy]) -> "KnownLines":
-        """With the public and the private files as they are now."""
-        public = [f"{copy.root}/{path}" for copy in copies for path in copy.public_paths() if not _BACKUP.search(path)]
-        public.sort(key=lambda path: language_name(path) is None)  # data must not crowd out source
-        private = (path for path in _private_paths(copies) if not _is_folder(path))
-        return replace(
-            self, public=self.public.updated(public, MAX_LINES), private=self.private.updated(private, MAX_LINES)
-        )
 
-    def current_packages(self, copies: Sequence[WorkingCopy]) -> LineHashes:
-        """Installed packages are large and seldom change, so they are read apart."""
-        folders = filter(_is_folder, _private_paths(copies))
-        return self.packages.updated((path for folder in folders for path in _walk(folder, frozenset())), MAX_LINES)
+class TextMatch:
+    """Consecutive pieces of one file, such as a prefix and a suffix, compared with the known files."""
 
-    def saved_file(self, text: str) -> str:
-        """The absolute path of a public file that has most of the lines of `text`, or nothing."""
-        hashes = hash_lines(telling(_lines(text), with_opening=False))
-        path, held = self.public.best_match(hashes)
-        return path if 2 * held > len(hashes) > 1 else ""
+    def __init__(self, pieces: Sequence[str], known: KnownFiles) -> None:
+        self._pieces, self._known = pieces, known
+        self._content = "".join(pieces).encode(errors="replace")
+        self._fingerprints = Fingerprints(self._content)
+        self._hashes = self._fingerprints.hashes
+        self._unsaved = (~known.public.holds(self._hashes)).nonzero()[0]
+        self.is_mostly_unsaved = 2 * len(self._unsaved) > len(self._hashes)
 
-    def private_rows(self, pieces: Sequence[str], is_public: bool) -> list[int]:
-        """Which lines of the joined pieces only private files have. It refuses text that is such a file's."""
-        if not (self.private or self.packages):
+    def public_file(self) -> str:
+        """The absolute path of a public file that has most of the text, or nothing."""
+        path, count = self._known.public.best_match(self._hashes)
+        return path if 2 * count > len(self._hashes) >= MIN_MATCHES else ""
+
+    def may_be(self, public_path: str) -> bool:
+        """Whether the text shares anything with this public file, or is too short to tell."""
+        _, hashes = self._known.public.files.get(public_path, (None, ()))
+        return len(self._hashes) < MIN_MATCHES or bool(np.isin(self._hashes, hashes).any())
+
+    def matching_rows(self) -> list[int]:
+        """The lines, counted from 0, that have any text that only private files have."""
+        return self._rows(self._private)
+
+    def private_rows(self, is_public: bool) -> list[int]:
+        """The lines to empty, counted from 0. It raises PrivateTextError for the text of a private file."""
+        if self.is_mostly_unsaved and not is_public:
+            self._refuse_bulk_and_unread()
+        if not len(self._private):
             return []
-        lines = _lines("".join(pieces))
-        distinct = telling(lines, with_opening=False)
-        hashes = hash_lines(telling(distinct) if len(distinct) == 1 else distinct)
-        is_new = ~self.public.holds(hashes)
-        if not is_new.any():
-            return []
-        in_private = self.private.holds(hashes)
+        found = [self._passages(), self._unusual_values()]
         if not is_public:
-            if in_private.any() and self._is_private_file(hashes, pieces):
+            found.append(self._closest_private_file())
+        return self._rows(np.concatenate(found))
+
+    @cached_property
+    def _private(self) -> np.ndarray:
+        """The indices of the fingerprints that only private files have."""
+        known, unsaved = self._known, self._unsaved
+        if not (len(unsaved) and known.private.files):
+            return unsaved[:0]
+        is_private = known.private.holds(self._hashes[unsaved])
+        # Typing on at the end of a saved word changes its fingerprint, so shorter forms of the word are tried.
+        cursor = len(self._pieces[0].encode(errors="replace"))
+        recent = (~is_private & (self._fingerprints.ends[unsaved] <= cursor)).nonzero()[0][-MAX_EXTENDED:]
+        shorter = self._fingerprints.shortened(unsaved[recent, None], np.arange(STEP_BYTES - 1, 0, -1))
+        rows, columns = (known.private.holds(shorter) & ~known.public.holds(shorter)).nonzero()
+        self._hashes[unsaved[recent[rows]]] = shorter[rows, columns]
+        is_private[recent[rows]] = True
+        return unsaved[is_private]
+
+    @cached_property
+    def _is_import(self) -> np.ndarray:
+        bounds = [bound for found in _IMPORT.finditer(b"\n" + self._content) for bound in found.span()]
+        return np.searchsorted(bounds, self._fingerprints.ends) % 2 == 1
+
+    @cached_property
+    def _value_bounds(self) -> list[int]:
+        return [bound for found in _UNUSUAL_VALUE.finditer(self._content) for bound in found.span()]
+
+    def _closest_private_file(self) -> np.ndarray:
+        """Refuse the text if it is this file's. If it may be, return the fingerprints that the file adds."""
+        known, hashes = self._known, self._hashes
+        saved = known.private.files[known.private.best_match(distinct(hashes[self._private]))[0]][1]
+        is_shared = saved[saved.searchsorted(hashes).clip(max=len(saved) - 1)] == hashes
+        added, nothing = self._private[is_shared[self._private]], self._private[:0]
+        shared_count, added_count = is_shared.sum(), len(distinct(hashes[added]))
+        # A few shared imports say nothing, but a long list of them does.
+        counts = ~self._is_import | (added_count >= MIN_PASSAGE and 2 * shared_count > len(hashes))
+        is_most_of_text = 2 * is_shared[counts].sum() >= counts.sum() > 0
+        is_most_of_file = len(saved) <= MAX_GROWTH * len(hashes) and (
+            added_count >= WHOLE_FILE_SHARE * (~known.public.holds(saved)).sum()
+        )
+        if not (is_most_of_text or is_most_of_file):
+            return nothing
+        public_count = known.public.best_match(hashes)[1]
+        if 2 * public_count > len(hashes) and is_most_of_text:  # This is a near tie.
+            lacks_public_text = (~is_shared).sum() > (~is_shared[self._unsaved]).sum()
+            if is_most_of_file and not lacks_public_text:
                 raise PrivateTextError
-            self._refuse_if_not_saved_here(hashes, is_new)
-        exclusive = hashes[is_new & in_private]
-        if len(exclusive) > max(len(hashes) / 2, 1):  # whatever the caller called it
+            return added[counts[added]] if shared_count > public_count else nothing
+        has_grown_from_file = is_most_of_file and public_count < shared_count >= len(hashes) / MAX_GROWTH
+        evidence = added[counts[added]]
+        is_in_value = np.searchsorted(self._value_bounds, self._fingerprints.ends[evidence]) % 2 == 1
+        is_distinctive = len(distinct(hashes[evidence])) >= MIN_MATCHES or is_in_value.any()
+        if has_grown_from_file or (is_most_of_text and is_distinctive):
             raise PrivateTextError
-        return np.flatnonzero(np.isin(hash_lines(lines), exclusive)).tolist() if len(exclusive) else []
+        return added if is_most_of_file and added_count >= MIN_MATCHES else nothing
 
-    def _is_private_file(self, hashes: np.ndarray, pieces: Sequence[str]) -> bool:
-        """Whether a private file explains the text better than any public one, such as its own template."""
-        private, in_private = self.private.best_match(hashes)
-        public, in_public = self.public.best_match(hashes)
-        if in_private < in_public:
-            return False
-        parts = _parts_of_lines(pieces, private, public)
-        saved = self.private.lines_of(private)
-        exclusive = saved[~self.public.holds(saved)]
-        matched = np.isin(exclusive, hashes).sum() + parts
-        # Either most of the text is in the file, or the text has grown from the file since that was saved.
-        is_close = 2 * (in_private + parts) > len(hashes) or 2 * matched >= len(exclusive)
-        return bool(matched > 0 and is_close and in_private + parts > in_public)
+    def _passages(self) -> np.ndarray:
+        if len(self._private) < MIN_PASSAGE:
+            return self._private[:0]
+        private = self._private[~self._is_import[self._private]]
+        is_first = np.zeros(len(self._hashes), bool)  # A line that is repeated does not make a passage.
+        is_first[np.unique(self._hashes, return_index=True)[1]] = True
+        indices, files = self._known.private.matches(self._hashes[private])
+        stride = len(self._hashes) + MAX_PASSAGE_GAP
+        places = np.sort(files * stride + private[indices])
+        runs, indices = (np.diff(places, prepend=0) > MAX_PASSAGE_GAP).cumsum(), places % stride
+        in_passage = indices[np.bincount(runs, is_first[indices])[runs] >= MIN_PASSAGE]
+        return private[np.isin(self._hashes[private], self._hashes[in_passage])]
 
-    def _refuse_if_not_saved_here(self, hashes: np.ndarray, is_new: np.ndarray) -> None:
-        new = hashes[is_new]
-        if 2 * len(new) <= len(hashes):
-            return
-        if self.packages.best_match(new)[1] >= max(len(new) / 2, MIN_PACKAGE_LINES):
+    def _unusual_values(self) -> np.ndarray:
+        return self._private[np.isin(self._fingerprints.ends[self._private], self._value_bounds[1::2])]
+
+    def _refuse_bulk_and_unread(self) -> None:
+        if (bulk := self._known.bulk) is None:
+            raise PrivateTextError("The ignored files are still being read. Try again shortly, or send the path.")
+        hashes = distinct(self._hashes[self._unsaved[~self._is_import[self._unsaved]]])
+        sample = hashes[bulk.is_sampled(hashes)]
+        if bulk.best_match(sample)[1] >= max(len(sample) / 2, MIN_BULK_MATCHES / bulk.sampling):
             raise PrivateTextError
-        if not self.private.is_complete:
-            raise PrivateTextError(
-                f"The ignored and denied files have over {MAX_LINES:,} lines, too many to tell this text from them. "
-                "Save the file, or send its path."
-            )
+        if unread := bulk.unread | self._known.private.unread:
+            language = detect_language(self._pieces[0], "".join(self._pieces[1:]))
+            if language is None or language_family(language) in unread:
+                raise PrivateTextError(
+                    "The ignored and denied files are too large to tell this text from them. "
+                    "Save the file, or send its path."
+                )
 
-
-def _lines(text: str) -> list[bytes]:
-    return bare_lines(text.encode(errors="replace"))
-
-
-def _parts_of_lines(pieces: Sequence[str], private: str, public: str) -> int:
-    """A piece may start or end inside a line, which hashes get wrong. This corrects the private file's lead."""
-    edges = {edge for piece in pieces for edge in (piece.partition("\n")[0], piece.rpartition("\n")[2])}
-    parts = [part for edge in edges if len(part := _lines(edge)[0]) >= MIN_LINE_BYTES]
-    in_private, in_public = (bare_lines(read_text_bytes(path)) for path in (private, public))
-    private_text, public_text = b"\n".join(in_private), b"\n".join(in_public)
-    missed = sum(part in private_text and part not in in_private and part not in public_text for part in parts)
-    return missed - sum(part in in_private and part not in in_public and part in public_text for part in parts)
-
-
-def _private_paths(copies: Iterable[WorkingCopy]) -> Iterator[str]:
-    """Each private file, and with a final slash each private folder of installed packages."""
-    for path in sorted((f"{copy.root}/{path}" for copy in copies for path in copy.private_paths()), key=_is_folder):
-        if not _is_folder(path):
-            if os.path.isfile(path):  # noqa: PTH113 - it survives loops; reading a pipe would block
-                yield path
-        elif path.split("/")[-2] in PACKAGE_FOLDERS:
-            yield path
-        else:
-            yield from _walk(path, PACKAGE_FOLDERS)
-
-
-def _walk(folder: str, not_entered: frozenset[str]) -> Iterator[str]:
-    pending = [folder]
-    while pending:
-        with suppress(OSError), os.scandir(pending.pop()) as entries:
-            for entry in entries:
-                if not entry.is_dir(follow_symlinks=False):
-                    if os.path.isfile(entry.path) if entry.is_symlink() else entry.is_file():  # noqa: PTH113
-                        yield entry.path
-                elif entry.name in not_entered:
-                    yield entry.path + "/"
-                elif entry.name not in ("__pycache__", ".git"):
-                    pending.append(entry.path)
-
-
-def _is_folder(path: str) -> bool:
-    return path.endswith("/")
+    def _rows(self, indices: np.ndarray) -> list[int]:
+        if not len(indices):
+            return []
+        line_ends = (np.frombuffer(self._content, np.uint8) == ord("\n")).nonzero()[0]
+        return np.unique(line_ends.searchsorted(self._fingerprints.ends[indices])).tolist()

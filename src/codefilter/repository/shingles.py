@@ -80,19 +80,19 @@ def jaccard(first: Hashes, second: Hashes) -> float:
 def _hash_spans(code: bytes, starts: NDArray[np.intp], ends: NDArray[np.intp]) -> Hashes:
     word_at = np.ndarray(len(code) - _WORD_BYTES + 1, "<u8", code, strides=(1,))  # overlapping: one at every byte
     lengths = ends - starts
-    hashes = _mix(word_at[starts] & _FIRST_BYTES.take(lengths, mode="clip"))
+    hashes = mix(word_at[starts] & _FIRST_BYTES.take(lengths, mode="clip"))
     longer = (lengths > _WORD_BYTES).nonzero()[0]
     for offset in range(_WORD_BYTES, MAX_TOKEN_BYTES, _WORD_BYTES):
         if not len(longer):
             break
         left = lengths.take(longer) - offset
         words = word_at[starts.take(longer) + offset] & _FIRST_BYTES.take(left, mode="clip")
-        hashes[longer] = _mix(hashes.take(longer) + words)
+        hashes[longer] = mix(hashes.take(longer) + words)
         longer = longer.compress(left > _WORD_BYTES)
     return hashes
 
 
-def _mix(values: Hashes) -> Hashes:
+def mix(values: Hashes) -> Hashes:
     values *= _ODD
     values ^= values >> np.uint64(32)
     values *= _ODD

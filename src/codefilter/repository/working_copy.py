@@ -54,7 +54,7 @@ class WorkingCopy:
 
     def refresh(self, force: bool = False) -> bool:
         """List the folder again if a path or a rule may have changed, and say whether it did. Idle, it runs no git."""
-        if self._walk and not force and self._walk.is_current():
+        if not force and self.is_current():
             return False
         try:
             self._walk = _Walk(self.root, self.rules, is_watched=True)
@@ -62,6 +62,18 @@ class WorkingCopy:
             self._walk = None  # what was public may no longer be
             raise
         return True
+
+    def is_current(self) -> bool:
+        return (walk := self._walk) is not None and walk.is_current()
+
+    @property
+    def top(self) -> Path | None:
+        """The top of the git repository that the folder is a part of."""
+        return self._current().git[""].top
+
+    def git_settings(self) -> list[str]:
+        """The absolute paths of the repositories' `config` files."""
+        return [str(rules.settings_file) for rules in self._current().git.values() if rules.settings_file]
 
     @property
     def listing(self) -> Listing:
@@ -116,7 +128,7 @@ class _Walk:
         self._root, self._rules, self._is_watched = root, rules, is_watched
         self._started = time.monotonic()
         self._stamps: dict[str, Stamp] = {}
-        self._git: dict[str, GitRules] = {}
+        self.git: dict[str, GitRules] = {}
         self._scopes: dict[str, _Scope] = {}
         self._sizes: dict[str, int] = {}
         self._dropped: list[Dropped] = []
@@ -135,13 +147,6 @@ class _Walk:
     def is_current(self) -> bool:
         is_recent = time.monotonic() - self._started < RELIST_SECONDS
         return is_recent and all(stamp(path) == earlier for path, earlier in self._stamps.items())
-
-    def require_public(self, path: str) -> None:
-        if self.is_private(path):
-            raise InputError(
-                f"{path} is ignored or excluded, so it is not sent to a model. "
-                "ingest.include brings an ignored file back."
-            )
 
     def is_private(self, path: str) -> bool:
         return path not in self._sizes and self._ask(path)
@@ -171,10 +176,10 @@ class _Walk:
         asked: dict[str, list[str]] = {}
         for path, scope in scopes.items():
             for folder in scope.repositories:
-                if self._git[folder].tracks(path.removeprefix(folder)):
+                if self.git[folder].tracks(path.removeprefix(folder)):
                     break
                 asked.setdefault(folder, []).append(path.removeprefix(folder))
-        return {folder + path for folder, paths in asked.items() for path in self._git[folder].ignored(paths)}
+        return {folder + path for folder, paths in asked.items() for path in self.git[folder].ignored(paths)}
 
     def _list_level(self, level: dict[str, _Scope]) -> dict[str, _Scope]:
         entries: dict[str, os.DirEntry[str]] = {}
@@ -191,9 +196,12 @@ class _Walk:
         ignored, below = self._ignored(scopes), {}
         for path, entry in entries.items():
             scope = _Scope((), path) if path in ignored else scopes[path]
-            if reason := self._private_reason(path, scope.ignored):
-                if path.endswith("/") or os.path.isfile(entry.path):  # noqa: PTH113 - it survives loops
-                    self.private.add(path)
+            # To git a link is a file, but one to a private folder stands for that folder.
+            is_linked_folder = entry.is_symlink() and os.path.isdir(entry.path)  # noqa: PTH112 - It survives loops.
+            as_listed = f"{path}/" if is_linked_folder else path
+            if reason := self._private_reason(path, scope.ignored) or self._rules.barred(as_listed):
+                if as_listed.endswith("/") or os.path.isfile(entry.path):  # noqa: PTH113
+                    self.private.add(as_listed)
                 if path.endswith("/") or language_name(path):
                     self._dropped.append(Dropped(path, reason))
             elif path.endswith("/"):
@@ -218,7 +226,7 @@ class _Walk:
             if entries[name].is_file() and not os.access(place + name, os.R_OK):  # git would warn, and go on
                 raise InputError(f"{name} cannot be read.")
         if entries.pop(".git", None) or not folder:
-            self._git[folder] = GitRules(Path(place), watch=self._watch if self._is_watched else None)
+            self.git[folder] = GitRules(Path(place), watch=self._watch if self._is_watched else None)
             scope = replace(scope, repositories=(folder, *scope.repositories))
         self._scopes[folder] = scope
         return {folder + name + "/" * entry.is_dir(follow_symlinks=False): entry for name, entry in entries.items()}
@@ -262,14 +270,14 @@ class _Walk:
     def _marks(self, paths: Collection[str]) -> Marks:
         by_repository: dict[str, list[str]] = {}
         for path in paths:
-            folder = max((place for place in ("", *lineage(path)) if place in self._git), key=len)
+            folder = max((place for place in ("", *lineage(path)) if place in self.git), key=len)
             by_repository.setdefault(folder, []).append(path.removeprefix(folder))
         has_attributes = any(path.endswith(".gitattributes") for path in (*self._sizes, *self.private))
         return {
             folder + path: marks
             for folder, inner in by_repository.items()
-            if has_attributes or self._git[folder].in_repository
-            for path, marks in self._git[folder].marks(inner).items()
+            if has_attributes or self.git[folder].top
+            for path, marks in self.git[folder].marks(inner).items()
         }
 
     def _read(self, paths: Sequence[str]) -> Iterator[bytes]:

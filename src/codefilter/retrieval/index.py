@@ -67,9 +67,9 @@ class Snapshot:
 
 class Index:
     def __init__(self, folder: Folder, params: RetrieveParams) -> None:
-        self._folder, self._params = folder, params
+        self.folder, self._params = folder, params
         self.used = 0.0  # when a request last read it, or a file was saved
-        self.snapshot = Snapshot(Contents(folder, []), params.top_k)
+        self.snapshot = Snapshot(Contents(folder.working_copy), params.top_k)
         try:
             self.refresh()
         except InputError as error:
@@ -78,12 +78,12 @@ class Index:
     def refresh(self) -> None:
         """Call it from one thread. If it fails, nothing is offered: what was allowed may no longer be."""
         try:
-            if contents := self._folder.read_if_changed():
+            if contents := self.folder.read_if_changed():
                 self._take(contents)
             if (self.snapshot.recent or self.snapshot.stale) and time.monotonic() - self.used > QUIET_SECONDS:
                 self._rebuild(self.snapshot.contents)
         except Exception:
-            self.snapshot = Snapshot(Contents(self._folder, []), self._params.top_k)
+            self.snapshot = Snapshot(Contents(self.folder.working_copy), self._params.top_k)
             raise
 
     def _take(self, contents: Contents) -> None:

@@ -10,6 +10,7 @@ from codefilter.languages import identifiers, language_family, language_name, la
 from codefilter.params.schema import RetrieveParams
 from codefilter.repository.cursor import Cursor
 from codefilter.repository.folder import Contents
+from codefilter.repository.language_detection import could_be
 from codefilter.retrieval.chunks import Chunk, lines_before
 from codefilter.retrieval.index import NoIndexError
 from codefilter.serving.clearing import ClearedQuestion
@@ -50,20 +51,23 @@ def choose(release: Release, question: ClearedQuestion, deadline: float | None) 
     cursor = choice.cursor = replace(choice.cursor, path=question.path or _best(own), repository=repository)
     hidden, choice.language = {*own, cursor.path} - {""}, _language([cursor.path, *own])
     # Text that no indexed file has may be a saved file's in another language.
-    saved = "" if hidden else question.known.saved_file(cursor.prefix + cursor.suffix)
-    language = replace(cursor, path=saved).language_name if saved else cursor.language_name
-    if language and language not in release.filter.bundle.manifest.languages:
+    path = cursor.path or next(iter(own), "") or question.match.public_file()
+    language = replace(cursor, path=path).language_name
+    labelled = release.filter.bundle.manifest.languages
+    # Text that shows no language is given chunks only in those that it could be.
+    possible = [language] if language else [name for name in labelled if could_be(name, cursor.prefix, cursor.suffix)]
+    if set(possible).isdisjoint(labelled):
         choice.selection.reason = OTHER_LANGUAGE
         return choice
 
     def candidates(_: Cursor) -> Sequence[Chunk]:
         chunks = _allowed(question, [one.contents for one in ([snapshot] if snapshot else snapshots.values())], hidden)
-        chunks = [chunk for chunk in chunks if _is_related(chunk.path, language)]
+        chunks = _related(chunks, possible)
         choice.withheld = question.withheld + len(question.snippets) - len(chunks)
         if question.retrieves:
             if snapshot is None and not chunks:
                 raise NoIndexError(NO_INDEX)
-            retrieved = snapshot.retrieve(cursor, hidden) if snapshot else []
+            retrieved = _related(snapshot.retrieve(cursor, hidden), possible) if snapshot else []
             chunks = _merged(retrieved, chunks, cursor, release.filter.bundle.manifest.retrieve)
         choice.candidates = len(chunks)
         return chunks
@@ -91,9 +95,9 @@ def _allowed(question: ClearedQuestion, folders: Sequence[Contents], hidden: Col
     return chunks
 
 
-def _is_related(path: str, language: str | None) -> bool:
-    name = language_name(path)
-    return not (name and language) or language_family(name) == language_family(language)
+def _related(chunks: list[Chunk], languages: Sequence[str]) -> list[Chunk]:
+    families = {"", *map(language_family, languages)}
+    return [chunk for chunk in chunks if language_family(language_name(chunk.path) or "") in families]
 
 
 def _merged(retrieved: list[Chunk], given: list[Chunk], cursor: Cursor, params: RetrieveParams) -> list[Chunk]:

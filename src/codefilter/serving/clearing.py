@@ -1,120 +1,145 @@
-"""What a request may pass on. The filter, the shadow and the generator get only a question that was cleared here."""
+"""What a request may pass on. The filter, the shadow and the generator get only a request that was cleared here."""
 
+import asyncio
 import threading
-import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from codefilter.errors import InputError
 from codefilter.languages import normalize_newlines
 from codefilter.repository.egress import clear
-from codefilter.repository.folder import Contents
-from codefilter.repository.line_hashes import LineHashes
-from codefilter.repository.private_text import KnownLines, PrivateTextError
-from codefilter.repository.working_copy import WorkingCopy
+from codefilter.repository.fingerprints import FingerprintTable
+from codefilter.repository.folder import Contents, is_absolute, spellings
+from codefilter.repository.private_text import KnownFiles, PrivateTextError, TextMatch
+from codefilter.repository.watcher import FileWatcher
 from codefilter.retrieval.index import Index
 from codefilter.serving.options import MAX_SNIPPETS
 from codefilter.serving.question import Question, RequestError, Snippet
 
-PACKAGE_WAIT_SECONDS = 2  # at the start; more packages than that are read while requests are answered
-# A look at the files is followed by a rest of so many times its duration, so that large folders cost little.
-FILE_REST, PACKAGE_REST = 4, 50
+BULK_WAIT_SECONDS = 2  # The server starts after this long, even if installed packages are still being read.
+MAX_CACHED_CHARACTERS = 4_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ClearedQuestion(Question):
     """Its path is resolved, and its text has LF line ends, no secret and no private line."""
 
-    withheld: int = 0  # snippets that were left out
-    known: KnownLines = field(default_factory=KnownLines)
+    withheld: int  # The number of snippets that were left out.
+    match: TextMatch
 
 
-def cleared(question: Question, indexes: Mapping[str, Index], known: KnownLines) -> ClearedQuestion:
-    """It refuses an ignored or denied file, by its path or by its text. This holds with the filter off too."""
-    try:
-        path, repositories, is_public = _resolve_path(question, indexes)
-        texts = [normalize_newlines(question.prefix), normalize_newlines(question.suffix)]
-        prefix, suffix = clear(texts, known, is_public)
-    except PrivateTextError as error:
-        raise RequestError(403, str(error)) from None
-    snippets = []
-    for snippet in question.snippets[-MAX_SNIPPETS:]:
-        with suppress(PrivateTextError):
-            snippets.append(Snippet(snippet.name, *clear([normalize_newlines(snippet.text)], known)))
-    allowed = replace(
-        question, prefix=prefix, suffix=suffix, path=path, repositories=repositories, snippets=tuple(snippets)
-    )
-    return ClearedQuestion(**vars(allowed), withheld=len(question.snippets) - len(snippets), known=known)
+class Checkpoint:
+    """Refuses an ignored or denied file, by its path or by its text. This holds with the filter off too."""
+
+    def __init__(self, indexes: Callable[[], Mapping[str, Index]]) -> None:
+        self.watcher = FileWatcher(lambda: [index.folder.working_copy for index in indexes().values()])
+        reader = threading.Thread(target=self.watcher.poll_bulk, daemon=True)
+        reader.start()
+        reader.join(BULK_WAIT_SECONDS)
+        self._snippets = _SnippetCache(self.watcher.known, frozenset())
+
+    async def clear(self, request: Question, indexes: Mapping[str, Index]) -> ClearedQuestion:
+        folders = {name: indexes[name].snapshot.contents for name in request.repositories}
+        pieces = [normalize_newlines(request.prefix), normalize_newlines(request.suffix)]
+        known = self.watcher.known
+        match = TextMatch(pieces, known)
+        snippets = self._clear_snippets(request, folders, known)
+        # Text that no known file has may be that of a file which was saved since the last poll.
+        is_unknown = match.is_mostly_unsaved or self._snippets.pop_has_unsaved()
+        if self.watcher.is_stale(thorough=is_unknown):
+            with suppress(InputError, OSError):  # The index reports a folder that cannot be read.
+                await asyncio.to_thread(self.watcher.refresh)
+        if known is not self.watcher.known:
+            known = self.watcher.known
+            match, snippets = TextMatch(pieces, known), self._clear_snippets(request, folders, known)
+        try:
+            path, repositories, is_public = _resolve_path(request, folders, known, match)
+            prefix, suffix = clear(pieces, match.private_rows(is_public), self._snippets.secrets)
+        except PrivateTextError as error:
+            raise RequestError(403, str(error)) from None
+        withheld = len(request.snippets) - len(snippets)
+        request = replace(request, prefix=prefix, suffix=suffix, path=path, repositories=repositories)
+        return ClearedQuestion(**vars(request) | {"snippets": snippets}, withheld=withheld, match=match)
+
+    def _clear_snippets(
+        self, request: Question, folders: Mapping[str, Contents], known: KnownFiles
+    ) -> tuple[Snippet, ...]:
+        secrets = frozenset[int]().union(*(contents.secrets for contents in folders.values()))
+        cache = self._snippets
+        if cache.known is not known or cache.secrets != secrets or cache.size > MAX_CACHED_CHARACTERS:
+            cache = self._snippets = _SnippetCache(known, secrets)
+        allowed = []
+        for snippet in request.snippets[-MAX_SNIPPETS:]:
+            is_exact = not request.names_are_cut and any(snippet.name in folder.files for folder in folders.values())
+            if (is_exact or not _has_namesake(snippet.name, known.private)) and (text := cache.cleared(snippet.text)):
+                allowed.append(Snippet(snippet.name, text))
+        return tuple(allowed)
 
 
-def _resolve_path(question: Question, indexes: Mapping[str, Index]) -> tuple[str, tuple[str, ...], bool]:
+class _SnippetCache:
+    """An editor sends the same snippets with every keystroke. Those that are private are kept only as hashes."""
+
+    def __init__(self, known: KnownFiles, secrets: frozenset[int]) -> None:
+        self.known, self.secrets = known, secrets
+        self.size = 0
+        self._has_unsaved = False
+        self._texts: dict[int, str] = {}
+
+    def cleared(self, text: str) -> str:
+        """What may be sent of a snippet: nothing, if it is a private file's."""
+        if (key := hash(text)) not in self._texts:
+            pieces = [normalize_newlines(text)]
+            match = TextMatch(pieces, self.known)
+            self._has_unsaved |= match.is_mostly_unsaved
+            self.size += len(text) + 100
+            try:
+                [self._texts[key]] = clear(pieces, match.private_rows(is_public=False), self.secrets)
+            except PrivateTextError:
+                self._texts[key] = ""
+        return self._texts[key]
+
+    def pop_has_unsaved(self) -> bool:
+        """Whether a snippet since the last call was no public file's."""
+        has_unsaved, self._has_unsaved = self._has_unsaved, False
+        return has_unsaved
+
+
+def _resolve_path(
+    request: Question, folders: Mapping[str, Contents], known: KnownFiles, match: TextMatch
+) -> tuple[str, tuple[str, ...], bool]:
     """The edited file's path from the root, the repositories that it may be in, and whether it is surely public."""
-    if not question.path:
-        return "", question.repositories, False
-    places: dict[str, tuple[Contents, str]] = {}
-    for name in question.repositories:
-        contents = indexes[name].snapshot.contents
-        if path := question.path if question.path in contents.files else contents.folder.inside(question.path):
-            places[name] = contents, path
-    is_cut = question.names_are_cut
+    is_cut = request.names_are_cut
+    places = {
+        name: path for name, contents in folders.items() if request.path and (path := contents.inside(request.path))
+    }
     if not places:
-        if is_cut:  # the editor chose the name, and its user cannot correct it
-            return "", question.repositories, False
-        raise RequestError(400, "`path` must name a file inside the repository.")
-    found = [(name, path) for name, (contents, path) in places.items() if path in contents.files and not is_cut]
-    if not (is_public := bool(found)):
-        found = [(name, full) for name, (contents, path) in places.items() for full in contents.named(path)]
-        if any(contents.is_private(path, is_cut) for contents, path in places.values()):
-            # The end of a path may fit both a public and a private file. Then only the public one's text passes.
-            found = [(name, path) for name, path in found if _is_text_of(question, places[name][0], path)]
-            if not found:
-                raise PrivateTextError
-    names, paths = zip(*(found or [(name, path) for name, (_, path) in places.items()]), strict=True)
+        if request.path and not is_cut:  # A cut name is the editor's choice, and its user cannot correct it.
+            raise RequestError(400, "`path` must name a file inside the repository.")
+        return "", request.repositories, False
+    is_private = any(
+        folders[name].is_private(spelling) for name, path in places.items() for spelling in spellings(path)
+    )
+    found = [(name, path) for name, path in places.items() if path in folders[name].public]
+    if is_absolute(request.path) or (found and not is_cut):
+        is_public, is_refused = not is_private, is_private and not found
+    else:
+        # The path may be only the end of a file's, and may fit both public and private files.
+        named = [(name, full) for name, path in places.items() for full in folders[name].named(path)]
+        found = [(name, path) for name, path in named if path in folders[name].public]
+        has_private_namesake = _has_namesake(request.path, known.private)
+        is_refused = is_private and not (is_cut and found)
+        if is_cut and has_private_namesake:
+            found = [(name, path) for name, path in found if match.may_be(f"{folders[name].root}/{path}")]
+            is_refused = not found
+        is_public = bool(found or not is_cut) and not (has_private_namesake or _has_namesake(request.path, known.bulk))
+    if is_refused:
+        raise PrivateTextError
+    names, paths = zip(*(found or places.items()), strict=True)
     # A name that fits several files says nothing: the text will tell.
     return paths[0] if len(set(paths)) == 1 else "", tuple(dict.fromkeys(names)), is_public
 
 
-def _is_text_of(question: Question, contents: Contents, path: str) -> bool:
-    """Whether most of the question's whole lines are in this indexed file."""
-    if path not in contents.files:
-        return False
-    lines = {line.strip() for line in question.prefix.split("\n")[:-1] + question.suffix.split("\n")[1:]} - {""}
-    return 2 * len(lines.intersection(map(str.strip, contents.files[path].text.split("\n")))) > len(lines)
-
-
-class LineWatcher:
-    """Keeps the known lines in step with the served folders. Each kind of refresh has a thread of its own."""
-
-    def __init__(self, indexes: Callable[[], Mapping[str, Index]]) -> None:
-        self._indexes = indexes
-        self._files, self._packages = KnownLines(), LineHashes()
-        self._due = {"files": 0.0, "packages": 0.0}
-        self._reading_packages = threading.Lock()
-        self._files = self._files.updated(self._copies())
-        reader = threading.Thread(target=self.refresh_packages, daemon=True)
-        reader.start()
-        reader.join(PACKAGE_WAIT_SECONDS)
-
-    @property
-    def known(self) -> KnownLines:
-        return replace(self._files, packages=self._packages)
-
-    def refresh(self) -> None:
-        """Call it from the thread that refreshes the indexes."""
-        if (started := time.monotonic()) >= self._due["files"]:
-            with suppress(InputError, OSError):  # the index reports a folder that cannot be read
-                for copy in self._copies():
-                    copy.refresh()
-                self._files = self._files.updated(self._copies())
-            self._due["files"] = time.monotonic() + FILE_REST * (time.monotonic() - started)
-
-    def refresh_packages(self) -> None:
-        with self._reading_packages:
-            if (started := time.monotonic()) >= self._due["packages"]:
-                with suppress(InputError, OSError):
-                    self._packages = self.known.current_packages(self._copies())
-                self._due["packages"] = time.monotonic() + PACKAGE_REST * (time.monotonic() - started)
-
-    def _copies(self) -> list[WorkingCopy]:
-        return [index.snapshot.contents.folder.working_copy for index in self._indexes().values()]
+def _has_namesake(name: str, table: FingerprintTable | None) -> bool:
+    """Whether `name` is the end of the path of a file in the table."""
+    return table is not None and any(map(table.ending_in, spellings(name.replace("\\", "/").removeprefix("./"))))

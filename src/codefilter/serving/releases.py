@@ -13,7 +13,7 @@ from codefilter.bundle.barred import barred_notice, forgotten_around, say_if_bar
 from codefilter.bundle.bundle import Bundle
 from codefilter.components import JUDGES
 from codefilter.errors import CodeFilterError, InputError
-from codefilter.filtering.filter import Filter
+from codefilter.filtering.filter import Filter, with_recorded_excludes
 from codefilter.filtering.requests import RequestBuilder
 from codefilter.generators.identity import ModelIdentity
 from codefilter.judges.loading import token_model
@@ -70,7 +70,8 @@ class ReleaseLoader:
         self, bundle: Bundle, version: str, holds_for: Callable[[ModelIdentity], bool], evaluation: Mapping[str, Any]
     ) -> Release:
         options, is_own = self._options, self._find_generator is None
-        params = bundle.adapt(self.params, self._settings, options.judge)
+        params = self.params if Workspace.around() else with_recorded_excludes(self.params, bundle)
+        params = bundle.adapt(params, self._settings, options.judge)
         if self._find_generator is None:
             generator = token_model(bundle, params.runtime)
         else:

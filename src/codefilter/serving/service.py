@@ -14,7 +14,7 @@ from codefilter.retrieval.chunks import Chunk
 from codefilter.runtime.progress import say
 from codefilter.serving.backends import Delta, stream_completion
 from codefilter.serving.choosing import DEADLINE, OFF, Choice, choose
-from codefilter.serving.clearing import ClearedQuestion, LineWatcher, cleared
+from codefilter.serving.clearing import Checkpoint, ClearedQuestion
 from codefilter.serving.fitting import CompletionFitter
 from codefilter.serving.monitor import Monitor, line_of, place_of
 from codefilter.serving.options import FULL_RETRIEVAL, ServeOptions
@@ -39,7 +39,7 @@ class Service:
             )
             self.shadow = Shadow(other, options.shadow_share)
             self.trackers += [other] if other else []
-        self._lines = LineWatcher(lambda: self.tracker.current.indexes)
+        self._checkpoint = Checkpoint(lambda: self.tracker.current.indexes)
         self._threads = ThreadPoolExecutor(FILTER_THREADS, "filter")
         self._jobs: set[asyncio.Future[Choice]] = set()
         self._orders: OrderedDict[tuple[int, frozenset[int]], list[int]] = OrderedDict()
@@ -53,7 +53,8 @@ class Service:
             while not stopped.wait(self.options.poll_seconds):
                 step()
 
-        for step in (self._refresh_files, self._lines.refresh_packages, *(tracker.poll for tracker in self.trackers)):
+        polls = [tracker.poll for tracker in self.trackers]
+        for step in (self._refresh_files, self._checkpoint.watcher.poll_bulk, *polls):
             threading.Thread(target=repeat, args=(step,), daemon=True).start()
         try:
             yield
@@ -61,7 +62,7 @@ class Service:
             stopped.set()
 
     async def context(self, release: Release, question: Question) -> Choice:
-        allowed = cleared(question, release.indexes, self._lines.known)
+        allowed = await self._checkpoint.clear(question, release.indexes)
         choice = await self._choose(release, allowed)
         if self.shadow:
             self.shadow.offer(release, allowed, choice)
@@ -71,7 +72,7 @@ class Service:
         self, release: Release, question: Question, limits: Limits, reply: str
     ) -> AsyncGenerator[tuple[Choice, Delta], None]:
         """`reply` is the id that feedback will name."""
-        allowed = cleared(question, release.indexes, self._lines.known)
+        allowed = await self._checkpoint.clear(question, release.indexes)
         if limits.max_tokens == 0:  # an editor warming a cache with snippets, which are yet to be judged
             yield Choice.unfiltered(allowed, "nothing to write"), Delta("", Completion("", 0, "length", 0, 0))
             return
@@ -137,7 +138,7 @@ class Service:
         return [kept[key] for key in order]
 
     def _refresh_files(self) -> None:
-        self._lines.refresh()  # first, since indexing may take seconds
+        self._checkpoint.watcher.poll()  # first, since indexing may take seconds
         indexes = {index: name for tracker in self.trackers for name, index in tracker.current.indexes.items()}
         for index, name in indexes.items():
             was_readable = index.snapshot.base is not None

@@ -4,32 +4,19 @@ The template need not be the generator's: the prompt is rendered anew either way
 """
 
 import re
-from dataclasses import dataclass
 from itertools import takewhile
 
 from codefilter.languages import language_name
 from codefilter.serving.question import Question, Snippet
 
-
-@dataclass(frozen=True)
-class Template:
-    prefix: str
-    suffix: str
-    middle: str
-    repository: str | None = None
-    file: str | None = None
-
-
-TEMPLATES = (
-    Template("<fim_prefix>", "<fim_suffix>", "<fim_middle>", "<repo_name>", "<file_sep>"),
-    Template("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|repo_name|>", "<|file_sep|>"),
-    Template("<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>"),
-    Template("<PRE> ", " <SUF>", " <MID>"),
-    Template("▁<PRE> ", "▁<SUF>", "▁<MID>"),
-    Template("<[fim-prefix]>", "<[fim-suffix]>", "<[fim-middle]>"),
-    Template("<|code_prefix|>", "<|code_suffix|>", "<|code_middle|>"),
-)
-OPENINGS = ("<s>", "<｜begin▁of▁sentence｜>")
+# The markers of each model family.
+PREFIX_MARKER = re.compile(r"<\|?\[?(?:fim|code)[_-](?:prefix|begin)\]?\|?>|<｜fim▁begin｜>|▁?<PRE> ?|\[PREFIX\]")
+SUFFIX_MARKER = re.compile(r"<\|?\[?(?:fim|code)[_-](?:suffix|hole)\]?\|?>|<｜fim▁hole｜>|[ ▁]?<SUF>|\[SUFFIX\]")
+MIDDLE_MARKER = re.compile(r"<\|?\[?(?:fim|code)[_-](?:middle|end)\]?\|?>|<｜fim▁end｜>|[ ▁]?<MID>|\[MIDDLE\]")
+FILE_MARKER = re.compile(r"<\|?file(?:_sep|_separator|name)\|?>")
+REPOSITORY_MARKER = re.compile(r"<\|?repo_?name\|?>")
+OPENING = re.compile(r"\A\s*(?:<s>|<bos>|<｜begin▁of▁sentence｜>)?\s*")
+ENDING = re.compile(rf"(?:{MIDDLE_MARKER.pattern})\s*\Z")
 COMMENT_MARKS = ("# ", "// ", "-- ", "; ", " ")  # the last is Continue's in Markdown
 # A folder's name may hold spaces and brackets, as in `my app/(admin)/[id]/page.ts`, and a file may be `.env`.
 FILE_NAME = re.compile(r"(?!\s)(?:[^:=\"\t\r\n]{0,300}/)?(?:[^:=\"/\t\r\n(]|\(\d+\)){0,100}\.[\w-]{1,20}")
@@ -37,15 +24,35 @@ CODESTRAL_HEADING = re.compile(r"^\+{5} (.*)\n", re.MULTILINE)
 
 
 def read_prompt(prompt: str, suffix: str) -> Question:
-    """With a `suffix`, the prompt is code. So is one that a template's markers do not both open and end."""
-    if suffix:
+    """A prompt is in a template if it starts with a marker, and has those of a prefix and a suffix in either order."""
+    template = OPENING.sub("", prompt)
+    if template.endswith("<|fim_middle|><|fim_suffix|><|fim_middle|>"):  # A version of Continue wraps Qwen's twice.
+        template = template.removeprefix("<|fim_prefix|>").removesuffix("<|fim_suffix|><|fim_middle|>")
+    if re.match(r"<PRE>[^ ]", template):  # Then no space belongs to the other markers either.
+        template = template.replace("<SUF>", " <SUF>").replace("<MID>", " <MID>")
+    has_header = REPOSITORY_MARKER.match(template) or FILE_MARKER.match(template)
+    marker = _first(template, PREFIX_MARKER, SUFFIX_MARKER)
+    if marker is None or (marker.start() and not has_header):
         return _with_snippets(prompt, suffix)
-    for opening in OPENINGS:
-        if question := _unwrapped(prompt.removeprefix(opening)):
-            return question
-    if prompt.startswith("[SUFFIX]") and "[PREFIX]" in prompt:  # Codestral's order
-        suffix, _, prompt = prompt.removeprefix("[SUFFIX]").partition("[PREFIX]")
-    return _with_snippets(prompt, suffix)
+    header, code = template[: marker.start()], ENDING.sub("", template[marker.end() :])
+    is_suffix_first = marker.re is SUFFIX_MARKER
+    if not (parts := _at_cursor(code, PREFIX_MARKER if is_suffix_first else SUFFIX_MARKER)):
+        return _with_snippets(prompt, suffix)
+    before, after = reversed(parts) if is_suffix_first else parts
+    sections = FILE_MARKER.split(header)[1:]
+    if not sections:
+        return _with_snippets(before, after or suffix)
+    snippets, path = [Snippet(*_named(section)) for section in sections], ""
+    if not sections[-1]:  # StarCoder2 names the file after the prefix marker.
+        path, before = _named(before)
+    elif not snippets[-1].text:
+        path = snippets.pop().name
+    others = tuple(snippet for snippet in snippets if snippet.text)
+    return Question(before, after or suffix, path, others, names_are_cut=True)
+
+
+def _first(text: str, *markers: re.Pattern[str]) -> re.Match[str] | None:
+    return min(filter(None, (marker.search(text) for marker in markers)), key=re.Match.start, default=None)
 
 
 def _with_snippets(prefix: str, suffix: str) -> Question:
@@ -58,38 +65,15 @@ def _with_snippets(prefix: str, suffix: str) -> Question:
     return Question(code, suffix, path, snippets, names_are_cut=True)
 
 
-def _unwrapped(prompt: str) -> Question | None:
-    for template in TEMPLATES:
-        openers = tuple(filter(None, (template.prefix, template.repository, template.file)))
-        if not (prompt.startswith(openers) and prompt.endswith(template.middle)):
-            continue
-        twice = template.middle + template.suffix + template.middle
-        if prompt.startswith(template.prefix) and prompt.endswith(twice):  # a version of Continue does this for Qwen
-            prompt = prompt[len(template.prefix) : -len(template.suffix + template.middle)]
-        files, _, code = prompt.removesuffix(template.middle).partition(template.prefix)
-        if template.suffix not in code:
-            continue
-        prefix, suffix = _at_cursor(code, template.suffix)
-        if not (files and template.file):
-            return _with_snippets(prefix, suffix)
-        snippets, path = [Snippet(*_named(section)) for section in files.split(template.file)[1:]], ""
-        if files.endswith(template.file):  # StarCoder2 names the file after the prefix marker
-            path, prefix = _named(prefix)
-        elif snippets and not snippets[-1].text:
-            path = snippets.pop().name
-        return Question(prefix, suffix, path, tuple(own for own in snippets if own.text), names_are_cut=True)
-    return None
-
-
-def _at_cursor(code: str, marker: str) -> tuple[str, str]:
+def _at_cursor(code: str, marker: re.Pattern[str]) -> tuple[str, str] | None:
     """Code that holds the marker as text has it in a string, so it is the one with the least quoting around it."""
 
-    def quoting(at: int) -> tuple[bool, bool]:
-        before, after = code[max(at - 300, 0) : at].rpartition("\n")[2], code[at + len(marker) :][:1]
-        return any(before.count(quote) % 2 for quote in "\"'`"), bool(after.strip())
+    def quoting(found: re.Match[str]) -> tuple[bool, bool]:
+        before = code[max(found.start() - 300, 0) : found.start()].rpartition("\n")[2]
+        return any(before.count(quote) % 2 for quote in "\"'`"), bool(code[found.end() : found.end() + 1].strip())
 
-    at = min((found.start() for found in re.finditer(re.escape(marker), code)), key=quoting)
-    return code[:at], code[at + len(marker) :]
+    found = min(marker.finditer(code), key=quoting, default=None)
+    return found and (code[: found.start()], code[found.end() :])
 
 
 def _named(section: str) -> tuple[str, str]:

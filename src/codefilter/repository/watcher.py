@@ -1,0 +1,186 @@
+"""Keeping the fingerprints of some working copies in step with their files."""
+
+import os
+import re
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from codefilter.errors import InputError
+from codefilter.languages import language_name
+from codefilter.params.schema import IngestParams
+from codefilter.repository.fingerprints import BLOCK_BYTES, FingerprintTable
+from codefilter.repository.git_rules import repository_top
+from codefilter.repository.private_text import KnownFiles, PrivateTextError, TextMatch
+from codefilter.repository.working_copy import Stamp, WorkingCopy, stamp
+
+BULK_SAMPLING = 4
+# A poll is followed by a pause of so many times its duration, so that large folders cost little.
+PAUSE_FACTOR, BULK_PAUSE_FACTOR = 4, 50
+# Between polls, a request looks for a change in so many of the shallowest small private files.
+QUICK_CHECKS, THOROUGH_CHECKS = 16, 2000
+SMALL_FILE_FINGERPRINTS = 2000
+
+_PACKAGE_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages", "bower_components"})
+_FOLDER_OF_COPIES = re.compile(r"/(?:build|dist|\.history|\.?worktrees)/")
+_HISTORY_TIME = re.compile(r"_\d{8,}(?=\.\w+$)")
+# What pytest, grep and compilers put before a line that they quote, beside the margins that fingerprints ignore.
+_MARGIN = re.compile(r"^ *(?:E |(?:\S{1,200}?-)?\d+[- ])", re.MULTILINE)
+# An editor's backup of a private file is often not ignored, and must not make its text public.
+_BACKUP = re.compile(r"(?:~|#|\.(?:bak|backup|old|orig|save|tmp))$")
+
+
+class FileWatcher:
+    """Any thread may call it. `known` is replaced whole, so it is read without a lock."""
+
+    def __init__(self, working_copies: Callable[[], Sequence[WorkingCopy]]) -> None:
+        self._working_copies = working_copies
+        self._enclosing: dict[Path, WorkingCopy] = {}
+        self._bulk_paths: list[str] = []
+        self._small_files: list[tuple[str, Stamp]] = []
+        self._lock = threading.Lock()
+        self._due = self._bulk_due = 0.0
+        self.known = KnownFiles(FingerprintTable(), FingerprintTable(keeps_history=True), None)
+        self.refresh()
+
+    def is_stale(self, thorough: bool) -> bool:
+        """Whether a private file was saved since the last refresh. A thorough look also finds new files."""
+        files = self._small_files[: THOROUGH_CHECKS if thorough else QUICK_CHECKS]
+        if any(stamp(path) != earlier for path, earlier in files):
+            return True
+        return thorough and not all(copy.is_current() for copy in self._copies()[0])
+
+    def refresh(self) -> None:
+        with self._lock:
+            started = time.monotonic()
+            public, private = self._list_files()
+            names = {path.rpartition("/")[2] for path in public}
+            roots, folders = self._copies()[1], list[str]()
+            files = list(_files_in(private, folders))
+            self._bulk_paths = [path for path in files if _is_bulk(path, names, roots)]
+            in_bulk = set(self._bulk_paths)
+            known = self.known
+            public_table = known.public.updated(_source_first(public))
+            private_table = known.private.updated(_source_first(path for path in files if path not in in_bulk))
+            if (public_table, private_table) != (known.public, known.private):
+                self.known = KnownFiles(public_table, private_table, known.bulk)
+            # A log changes all the time, and is left to the polls.
+            small = (
+                (path, stamp(path) if path not in private_table.files else private_table.files[path][0])
+                for path in (*files, *folders)
+                if path.endswith("/") or _is_small_text(path, private_table)
+            )
+            self._small_files = list(islice(small, THOROUGH_CHECKS))
+            self._due = time.monotonic() + PAUSE_FACTOR * (time.monotonic() - started)
+
+    def poll(self) -> None:
+        if time.monotonic() >= self._due:
+            with suppress(InputError, OSError):  # The index reports a folder that cannot be read.
+                self.refresh()
+
+    def poll_bulk(self) -> None:
+        """Packages and large files are slow to read and seldom change, so they are polled apart."""
+        if (started := time.monotonic()) >= self._bulk_due:
+            self._bulk_due = float("inf")
+            table = self.known.bulk or FingerprintTable(BULK_SAMPLING)
+            table = table.updated(_source_first(_files_in(self._bulk_paths, None)))
+            with self._lock:
+                if table is not self.known.bulk:
+                    self.known = KnownFiles(self.known.public, self.known.private, table)
+            self._bulk_due = time.monotonic() + BULK_PAUSE_FACTOR * (time.monotonic() - started)
+
+    def _copies(self) -> tuple[list[WorkingCopy], tuple[str, ...]]:
+        """The watched copies and the repositories around them, whose files an editor has open too; and their roots."""
+        copies = list(self._working_copies())
+        return [*copies, *self._enclosing.values()], tuple(f"{copy.root}/" for copy in copies)
+
+    def _list_files(self) -> tuple[list[str], list[str]]:
+        """The absolute public and private paths. A private folder's has a final slash."""
+        for copy in self._working_copies():
+            copy.refresh()
+            if (top := copy.top) and top != copy.root and top not in self._enclosing:
+                self._enclosing = self._enclosing | {top: _whole(top)}
+        public, private = [], []
+        copies, roots = self._copies()
+        for copy in copies:
+            is_enclosing = copy in self._enclosing.values()
+            if is_enclosing:
+                copy.refresh()
+            for paths, found in ((copy.public_paths(), public), (copy.private_paths(), private)):
+                absolute = (f"{copy.root}/{path}" for path in paths)
+                found += [path for path in absolute if not (is_enclosing and path.startswith(roots))]
+            private += copy.git_settings()
+        return [path for path in public if not _BACKUP.search(path)], private
+
+
+def lines_of_ignored_files(lines: Sequence[str], folder: Path) -> set[str]:
+    """Those of a log's lines that quote an ignored file of the working copy around `folder`."""
+    root = repository_top(folder) or folder
+    if not any(os.path.lexists(root / name) for name in (".git", ".gitignore")):
+        return set()
+    copy = _whole(root)
+    known = FileWatcher(lambda: [copy]).known
+    if known.private.unread:
+        raise PrivateTextError("the ignored files are too large to tell the log from them")
+    text = "\n".join(lines)
+    readings = text, _MARGIN.sub("", text)
+    return {lines[row] for reading in readings for row in TextMatch([reading], known).matching_rows()}
+
+
+def _whole(root: Path) -> WorkingCopy:
+    """A working copy that is not indexed, so that no limit on its source applies."""
+    return WorkingCopy(root, IngestParams(max_file_bytes=1))
+
+
+def _files_in(paths: Iterable[str], entered: list[str] | None) -> Iterator[str]:
+    """The files among these paths and in these folders, shallowest first. Links are followed once.
+
+    With a list for the folders `entered`, a folder of packages or a cache is given whole instead, with a final slash.
+    """
+    pending, seen = deque(sorted(paths, key=lambda path: path.count("/"))), set()
+    while pending:
+        path = pending.popleft()
+        if not path.endswith("/") or (entered is not None and _holds_packages(path)):
+            yield path
+        else:
+            with suppress(OSError), os.scandir(path) as entries:
+                if (identity := os.stat(path)[1:3]) not in seen:  # noqa: PTH116 - The inode and the device.
+                    seen.add(identity)
+                    pending += filter(None, map(_path_of, entries))
+                    if entered is not None:
+                        entered.append(path)
+
+
+def _path_of(entry: os.DirEntry[str]) -> str | None:
+    with suppress(OSError):
+        if entry.is_dir():
+            return None if entry.name in ("__pycache__", ".git") else f"{entry.path}/"
+        if entry.is_file():  # Reading a pipe would block.
+            return entry.path
+    return None
+
+
+def _holds_packages(folder: str) -> bool:
+    return folder.split("/")[-2] in _PACKAGE_FOLDERS or os.path.lexists(f"{folder}CACHEDIR.TAG")
+
+
+def _is_bulk(path: str, public_names: Collection[str], roots: Iterable[str]) -> bool:
+    if path.endswith("/") or (stamp(path) or (0, 0, 0))[2] > BLOCK_BYTES:
+        return True
+    if not (language_name(path) and _HISTORY_TIME.sub("", path.rpartition("/")[2]) in public_names):
+        return False
+    return any(path.startswith(root) and _FOLDER_OF_COPIES.search(path, len(root) - 1) for root in roots)
+
+
+def _is_small_text(path: str, table: FingerprintTable) -> bool:
+    _, hashes = table.files.get(path, (None, ()))
+    return 0 < len(hashes) <= SMALL_FILE_FINGERPRINTS and not path.endswith(".log")
+
+
+def _source_first(paths: Iterable[str]) -> list[str]:
+    """Data must not crowd source out of a table."""
+    return sorted(paths, key=lambda path: language_name(path) is None)
