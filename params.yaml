@@ -1,134 +1,134 @@
 ingest:
   languages: [python]
-  exclude: [] # more paths to leave out, as paths or .gitignore patterns
-  include: [] # paths to keep though they are ignored or look vendored or generated; exclude wins
-  max_file_bytes: 1000000
-  max_repository_bytes: 200000000 # of source text; a larger repository is refused
+  exclude: [] # Further paths to leave out, as paths or .gitignore patterns.
+  include: [] # Paths to keep even if they are ignored or look vendored or generated. exclude wins.
+  max_file_bytes: 1000000 # A larger file is left out.
+  max_repository_bytes: 200000000 # A repository with more source text is refused.
 dedup:
-  file_similarity: 0.8 # Jaccard at which two files are near copies
-  fork_share: 0.5 # share of the smaller repository that a fork has copies of
-split:
+  file_similarity: 0.8 # Two files with at least this Jaccard similarity are near copies.
+  fork_share: 0.5 # Two repositories are forks if one has copies of this share of the other.
+split: # The share of repositories in each split.
   train: 0.55
   validation: 0.15
   test: 0.3
 leakage:
-  benchmarks: [] # JSON Lines files or folders whose code must stay out of the corpus
+  benchmarks: [] # The code in these JSON Lines files or folders is kept out of the corpus.
 sample:
   seed: 0
-  tasks:
+  tasks: # The number of completion tasks to sample from each split.
     train: 50
     validation: 20
     test: 30
-  labelled_test_tasks: null # test tasks that are labelled and run in every arm; null is all
-  kinds:
+  labelled_test_tasks: null # This many test tasks are labelled and run in every arm. null means all.
+  kinds: # The relative weight of each kind of target.
     line: 0.4
     api: 0.4
     chunk: 0.1
     function: 0.1
-  inside_line: 0.25 # share of line and API cursors that lie inside a line
-  max_target_tokens: 48
+  inside_line: 0.25 # This share of line and API tasks has its cursor in the middle of a line.
+  max_target_tokens: 48 # A longer target is not used.
 retrieve:
-  retriever: jaccard # jaccard, aligned, symbols, dense or hybrid
-  top_k: 10
-  window: 10 # lines in a chunk of jaccard or dense
-  stride: 5
-  query_lines: 10
-  lines_before: 10 # that aligned shows of a match
-  lines_after: 5 # that aligned shows after a match, and symbols of a definition
-  hybrid: [aligned, symbols, jaccard] # the retrievers that it merges
-  encoder: sentence-transformers/all-MiniLM-L6-v2 # for dense: a Hugging Face id or a folder
-  revision: null # the encoder's
+  retriever: jaccard # The retriever that finds candidates: jaccard, aligned, symbols, dense or hybrid.
+  top_k: 10 # The number of candidate chunks for each cursor.
+  window: 10 # The number of lines in a chunk of jaccard or dense.
+  stride: 5 # The number of lines from the start of one window to the next.
+  query_lines: 10 # jaccard and dense use this many lines before the cursor as their query.
+  lines_before: 10 # A chunk of aligned shows this many lines before the predicted line.
+  lines_after: 5 # aligned shows this many lines from the predicted line, and symbols from a definition.
+  hybrid: [aligned, symbols, jaccard] # The hybrid retriever merges the results of these.
+  encoder: sentence-transformers/all-MiniLM-L6-v2 # The model that dense uses: a Hugging Face id or a folder.
+  revision: null # The encoder's commit, branch or tag. null means the latest.
 controls:
-  share: 0.5 # of tasks also scored with a chunk that holds the answer, and with an unrelated one
-generator: # the frozen model whose likelihoods make the labels
-  model: HuggingFaceTB/SmolLM2-135M # a Hugging Face id or a folder
-  revision: null
-  format: auto # the prompt format; auto knows the listed families by name
-  precision: auto # auto is bf16 where the hardware has it
-  server: null # a vLLM server's URL; null runs the model here. Its key comes from CODEFILTER_API_KEY
-  served_name: null # the model's name on that server, if it differs
+  share: 0.5 # This share of tasks is also scored with a chunk that holds the answer, and with an unrelated one.
+generator: # The frozen model whose log-likelihoods make the labels.
+  model: HuggingFaceTB/SmolLM2-135M # A Hugging Face id or a folder.
+  revision: null # The model's commit, branch or tag. null means the latest.
+  format: auto # The prompt format. auto recognises the supported model families by name.
+  precision: auto # auto, bf16 or fp32. auto means bf16 where the hardware supports it.
+  server: null # A vLLM server's URL, with its key in CODEFILTER_API_KEY. null runs the model locally.
+  served_name: null # The model's name on that server, if it differs.
 prompt:
-  mode: left_to_right # or fim
-  placement: before_prefix # where chunks go; after_suffix needs fim
-  in_file_tokens: 192
-  suffix_share: 0.25 # of the in-file tokens, in fim
-  cross_file_tokens: 3072
-  chunk_tokens: 512 # a longer chunk is cut
+  mode: left_to_right # The prompt is left_to_right, or fim (fill in the middle), which also shows the suffix.
+  placement: before_prefix # Chunks go before_prefix, or after_suffix, which needs fim.
+  in_file_tokens: 192 # The token budget for the text around the cursor.
+  suffix_share: 0.25 # In fim, the suffix gets this share of the in-file tokens.
+  cross_file_tokens: 3072 # The token budget for all chunks together.
+  chunk_tokens: 512 # A longer chunk is truncated.
 label:
-  positive: 0.1 # pos above this relative gain in log-likelihood
-  negative: -0.05
-  floor: 0.1 # a change of fewer nats is neu
-quality:
-  pos: # allowed share of labels
+  positive: 0.1 # A chunk is pos if it raises the target's log-likelihood by more than this share.
+  negative: -0.05 # A chunk is neg if the relative change is below this.
+  floor: 0.1 # A change of fewer nats than this is always neu.
+quality: # The quality gate blocks labels that break these limits.
+  pos: # The allowed share of pos labels.
     min: 0.03
     max: 0.5
-  neg:
+  neg: # The allowed share of neg labels.
     min: 0.01
     max: 0.5
-  neu:
+  neu: # The allowed share of neu labels.
     min: 0.2
     max: 1.0
-  min_rows: 50 # labels in each split
-  min_class_examples: 5 # of each class, in the training split
-  max_repository_share: 0.6 # of all labels
-  min_answer_positive: 0.8 # share of chunks holding the answer that must be pos
-base_model: # the model that is trained into the filter
-  model: HuggingFaceTB/SmolLM2-135M # a Hugging Face id or a folder
-  revision: null
-  format: auto # the prompt format; auto knows the listed families by name
-  precision: auto # auto is bf16 where the hardware has it
+  min_rows: 50 # Each split needs at least this many labels.
+  min_class_examples: 5 # The training split needs at least this many labels of each class.
+  max_repository_share: 0.6 # No repository may have a larger share of all labels.
+  min_answer_positive: 0.8 # At least this share of the control chunks that hold the answer must be pos.
+base_model: # The model that is fine-tuned into the control-token judge.
+  model: HuggingFaceTB/SmolLM2-135M # A Hugging Face id or a folder.
+  revision: null # The model's commit, branch or tag. null means the latest.
+  format: auto # The prompt format. auto recognises the supported model families by name.
+  precision: auto # auto, bf16 or fp32. auto means bf16 where the hardware supports it.
 train:
-  judges: [light, tokens] # light, tokens, tokens-batched; the first is served unless another is clearly better on validation data
-  proxy_tasks: 3000 # that pre-train light, on labels that cost nothing; the settings below are for tokens
-  method: full
+  judges: [light, tokens] # Any of light, tokens and tokens-batched. The first is served unless another beats it.
+  proxy_tasks: 3000 # Unlabelled tasks used to pre-train the light judge. The keys below are for tokens.
+  method: full # full fine-tunes every weight, and lora trains low-rank adapters.
   lora_rank: 16
   epochs: 1
   learning_rate: 0.0001
-  warmup: 0.05
-  batch_size: 2 # samples a step
-  micro_batch_size: 1 # samples a forward pass
-  max_tokens: 4096
-  activation_tokens: 768 # a longer pass recomputes some layers, and takes no more memory than this many; 0 recomputes all
-  control_weight: 2.0
-  enough_gain: 0.8 # <EC> follows the first positive with this share of the best gain
+  warmup: 0.05 # The learning rate warms up over this share of the steps.
+  batch_size: 2 # The number of samples in one optimiser step.
+  micro_batch_size: 1 # The number of samples in one forward pass.
+  max_tokens: 4096 # The maximum length of a training sample.
+  activation_tokens: 768 # A longer pass uses activation checkpointing to fit the same memory. 0 means always.
+  control_weight: 2.0 # The loss weight of control tokens, relative to the target's tokens.
+  enough_gain: 0.8 # <EC> follows the first pos chunk that has this share of the best chunk's gain.
   seed: 0
-  deepspeed: null # shard training over processes; null is one process
+  deepspeed: null # zero2 or zero3 shards training over several processes. null uses one process.
 filter:
-  keep: positive
-  min_legal_probability: 0.05 # with less on the legal tokens, fall back to the in-file context
-  thresholds: # null is tuned on validation data
-    more: null
-    pos: null
-    neg: null
+  keep: positive # positive keeps only pos chunks, and non_negative keeps neu chunks too.
+  min_legal_probability: 0.05 # With less probability on the legal control tokens, no chunk is used.
+  thresholds: # A threshold that is null is tuned on validation data.
+    more: null # Another chunk is judged while the probability that more context is needed is above this.
+    pos: null # A chunk is pos if its probability of pos is above this.
+    neg: null # Otherwise it is neg if its probability of neg is above this.
 calibrate:
-  min_examples: 10 # of a decision's yes and of its no, to tune it; with fewer it is 0.3
-  more_recall: 0.9 # share of needed retrievals that the tuned threshold must allow
-  kept_tokens: null # a mean to stay within; null keeps about as many chunks as are pos
+  min_examples: 10 # A threshold is tuned only with this many examples on each side. Otherwise it is 0.3.
+  more_recall: 0.9 # The tuned threshold for more must allow this share of the needed retrievals.
+  kept_tokens: null # A limit on the mean kept tokens per task. null keeps about as many chunks as are pos.
 evaluate:
-  split: test # use validation while tuning
-  max_new_tokens: null # null is 8 more than sample.max_target_tokens
-  self_generation: true # add an arm in which the control-token model is its own generator
-  non_negative: false # add an arm in which the filter keeps neu too
+  split: test # The split to evaluate on. Use validation while tuning.
+  max_new_tokens: null # The length limit of a completion. null means sample.max_target_tokens plus 8.
+  self_generation: true # Add an arm in which the control-token model is its own generator.
+  non_negative: false # Add an arm in which the filter keeps neu chunks too.
 retrain:
-  tasks: 100 # labelled tasks that agree scores again
-  min_kappa: 0.6 # the filter holds for a new generator if kappa's interval lies above this
-  max_drift: 0.15 # KL divergence of a new generator's label shares from the champion's, in nats
-promote:
-  exact_match: 1.0 # points that a challenger may lose
-  positive_precision: 5.0
-  negative_recall: 10.0
-  unit_tests: 5.0
-  tokens: 0.25 # share that it may add to the champion's cross-file tokens, besides 20 tokens
-  latency: 0.25 # share that it may add to the champion's time to first token, besides 10 ms
-  timed_tasks: 60
-  test_commands: {} # by repository, the command that runs its unit tests
+  tasks: 100 # The agree command scores this many labelled tasks again with the new generator.
+  min_kappa: 0.6 # The filter still holds for a new generator if the interval of Cohen's kappa is above this.
+  max_drift: 0.15 # The limit on the KL divergence of the new label shares from the champion's, in nats.
+promote: # The margins within which a challenger may replace the champion.
+  exact_match: 1.0 # A challenger may lose this many percentage points of exact match.
+  positive_precision: 5.0 # It may lose this many points of precision on pos chunks.
+  negative_recall: 10.0 # It may lose this many points of recall on neg chunks.
+  unit_tests: 5.0 # It may lose this many points of the unit tests' pass rate.
+  tokens: 0.25 # It may add this share, plus 20 tokens, to the champion's cross-file tokens.
+  latency: 0.25 # It may add this share, plus 10 ms, to the champion's time to first token.
+  timed_tasks: 60 # The time to first token is measured on this many tasks.
+  test_commands: {} # The command that runs each repository's unit tests, by repository name.
 registry:
-  model: null # the registered model and experiment; null makes a name for this copy of the workspace
+  model: null # The name of the MLflow model and experiment. null makes one up for this workspace.
 runtime:
-  device: auto
-  workers: null # null is one a core, or one a GPU
-  requests: 4 # sent to a vLLM server at once
-  judge_server: null # a vLLM server that holds the bundle's control-token model, for select, complete and serve
-  ray_address: null # HOST:PORT of a Ray cluster to join, in place of local processes
-  checkpoint_minutes: 5 # between training checkpoints
-  launcher: [] # with train.deepspeed, a command that starts a Python module on several nodes; empty is this node
+  device: auto # auto, cpu or cuda. auto uses a GPU if there is one.
+  workers: null # The number of worker processes. null means one per core, or one per GPU.
+  requests: 4 # The number of concurrent requests to a vLLM server.
+  judge_server: null # The URL of a vLLM server that runs the control-token model for select, complete and serve.
+  ray_address: null # The HOST:PORT of a Ray cluster to use in place of local processes.
+  checkpoint_minutes: 5 # Training saves a checkpoint this often.
+  launcher: [] # With train.deepspeed, a command that starts a Python module on several nodes. [] means this node.

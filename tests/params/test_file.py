@@ -20,13 +20,18 @@ def test_a_profile_survives_being_written(path, profile):
     assert load_params(path) == profile_params(profile)
 
 
-def test_the_checkouts_file_lists_every_key():
-    def keys(text):
-        return [line.partition(":")[0] for line in text.split("\n")]
+def test_the_checkouts_file_has_every_key_and_comment(path):
+    checkout = Path(__file__).parents[2] / "params.yaml"
+    write_params(path, load_params(checkout))
+    assert set(path.read_text().splitlines()) <= set(checkout.read_text().splitlines())
 
-    own = Path(__file__).parents[2] / "params.yaml"
-    load_params(own)
-    assert all(f"{name}" in keys(own.read_text()) for name in Params.model_fields)
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_each_comment_is_a_sentence_that_fits_its_line(path, profile):
+    write_params(path, profile_params(profile))
+    for line in path.read_text().splitlines():
+        assert len(line) <= 120
+        assert " # " not in line or line.endswith(".")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Every parameter, with its default (the `quick` profile) and the comment that `params.yaml` shows beside it."""
+"""Every parameter and its default (the `quick` profile). A field's docstring is its comment in `params.yaml`."""
 
 import re
 from collections.abc import Collection
@@ -45,8 +45,8 @@ def _matching(pattern: str, form: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _key_of(table: Collection[str], *others: str, without: str = "") -> BeforeValidator:
-    """As a `Literal` of the table's keys, so that a new entry needs no change here."""
+def _one_of(table: Collection[str], *others: str, without: str = "") -> BeforeValidator:
+    """Validate like a `Literal` of the table's keys, so that a new entry needs no change here."""
 
     def check(name: object) -> object:
         choices = [choice for choice in (*others, *table) if choice != without]
@@ -57,8 +57,8 @@ def _key_of(table: Collection[str], *others: str, without: str = "") -> BeforeVa
     return BeforeValidator(check)
 
 
-FormatName = Annotated[str, _key_of(FORMATS, "auto")]
-JudgeName = Annotated[str, _key_of(JUDGES)]
+FormatName = Annotated[str, _one_of(FORMATS, "auto")]
+JudgeName = Annotated[str, _one_of(JUDGES)]
 ServerUrl = Annotated[str, AfterValidator(_plain_url)]
 ModelName = Annotated[str, _matching(r"\w[\w.-]*", "a name of letters, digits, dots, hyphens and underscores")]
 RayAddress = Annotated[str, _matching(r"(ray://)?[\w.:\[\]-]+:\d{1,5}", "HOST:PORT, or ray://HOST:PORT")]
@@ -69,27 +69,28 @@ class Section(BaseModel):
 
     @field_validator("*", mode="wrap")
     @classmethod
-    def _no_truth_value_as_number(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    def _refuse_bool_as_number(cls, value: object, validate: ValidatorFunctionWrapHandler) -> object:
         """Pydantic would read `top_k: true` as 1."""
-        checked = validate(value)
-        if isinstance(value, bool) and not isinstance(checked, bool):
+        validated = validate(value)
+        if isinstance(value, bool) and not isinstance(validated, bool):
             raise ValueError("must be a number, not true or false")
-        return checked
+        return validated
 
 
 class IngestParams(Section):
     languages: list[str] = Field(default=["python"], min_length=1)
     exclude: list[str] = []
-    """more paths to leave out, as paths or .gitignore patterns"""
+    """Further paths to leave out, as paths or .gitignore patterns."""
     include: list[str] = []
-    """paths to keep though they are ignored or look vendored or generated; exclude wins"""
+    """Paths to keep even if they are ignored or look vendored or generated. exclude wins."""
     max_file_bytes: Count = 1_000_000
+    """A larger file is left out."""
     max_repository_bytes: Count = 200_000_000
-    """of source text; a larger repository is refused"""
+    """A repository with more source text is refused."""
 
     @field_validator("languages")
     @classmethod
-    def _known(cls, names: list[str]) -> list[str]:
+    def _check_languages(cls, names: list[str]) -> list[str]:
         if unknown := set(names) - set(LANGUAGES):
             raise ValueError(f"unknown language {min(unknown)}; choose from {', '.join(LANGUAGES)}")
         return names
@@ -97,9 +98,9 @@ class IngestParams(Section):
 
 class DedupParams(Section):
     file_similarity: float = Field(default=0.8, ge=0.5, le=1)
-    """Jaccard at which two files are near copies"""
+    """Two files with at least this Jaccard similarity are near copies."""
     fork_share: float = Field(default=0.5, gt=0, le=1)
-    """share of the smaller repository that a fork has copies of"""
+    """Two repositories are forks if one has copies of this share of the other."""
 
 
 class SplitParams(Section):
@@ -108,7 +109,7 @@ class SplitParams(Section):
     test: Share = 0.30
 
     @model_validator(mode="after")
-    def _whole(self) -> Self:
+    def _check_sum(self) -> Self:
         if abs(self.train + self.validation + self.test - 1) > 1e-6:
             raise ValueError("train, validation and test must add up to 1")
         return self
@@ -116,7 +117,7 @@ class SplitParams(Section):
 
 class LeakageParams(Section):
     benchmarks: list[str] = []
-    """JSON Lines files or folders whose code must stay out of the corpus"""
+    """The code in these JSON Lines files or folders is kept out of the corpus."""
 
 
 class TaskCounts(Section):
@@ -132,7 +133,7 @@ class KindWeights(Section):
     function: float = Field(default=0.1, ge=0)
 
     @model_validator(mode="after")
-    def _some(self) -> Self:
+    def _check_any_weight(self) -> Self:
         if not any(self.model_dump().values()):
             raise ValueError("at least one kind needs a weight above 0")
         return self
@@ -141,37 +142,43 @@ class KindWeights(Section):
 class SampleParams(Section):
     seed: int = 0
     tasks: TaskCounts = TaskCounts()
+    """The number of completion tasks to sample from each split."""
     labelled_test_tasks: Count | None = None
-    """test tasks that are labelled and run in every arm; null is all"""
+    """This many test tasks are labelled and run in every arm. null means all."""
     kinds: KindWeights = KindWeights()
+    """The relative weight of each kind of target."""
     inside_line: Share = 0.25
-    """share of line and API cursors that lie inside a line"""
+    """This share of line and API tasks has its cursor in the middle of a line."""
     max_target_tokens: int = Field(default=48, ge=4)
+    """A longer target is not used."""
 
 
 class RetrieveParams(Section):
-    retriever: Annotated[str, _key_of(RETRIEVERS)] = "jaccard"
-    """jaccard, aligned, symbols, dense or hybrid"""
+    retriever: Annotated[str, _one_of(RETRIEVERS)] = "jaccard"
+    """The retriever that finds candidates: jaccard, aligned, symbols, dense or hybrid."""
     top_k: Count = 10
+    """The number of candidate chunks for each cursor."""
     window: Count = 10
-    """lines in a chunk of jaccard or dense"""
+    """The number of lines in a chunk of jaccard or dense."""
     stride: Count = 5
+    """The number of lines from the start of one window to the next."""
     query_lines: Count = 10
+    """jaccard and dense use this many lines before the cursor as their query."""
     lines_before: Count = 10
-    """that aligned shows of a match"""
+    """A chunk of aligned shows this many lines before the predicted line."""
     lines_after: Count = 5
-    """that aligned shows after a match, and symbols of a definition"""
-    hybrid: list[Annotated[str, _key_of(RETRIEVERS, without="hybrid")]] = Field(
+    """aligned shows this many lines from the predicted line, and symbols from a definition."""
+    hybrid: list[Annotated[str, _one_of(RETRIEVERS, without="hybrid")]] = Field(
         default=["aligned", "symbols", "jaccard"], min_length=1
     )
-    """the retrievers that it merges"""
+    """The hybrid retriever merges the results of these."""
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
-    """for dense: a Hugging Face id or a folder"""
+    """The model that dense uses: a Hugging Face id or a folder."""
     revision: str | None = None
-    """the encoder's"""
+    """The encoder's commit, branch or tag. null means the latest."""
 
     @model_validator(mode="after")
-    def _no_gaps(self) -> Self:
+    def _check_stride(self) -> Self:
         if self.stride > self.window:
             raise ValueError("stride must not exceed window, or some lines could never be retrieved")
         return self
@@ -179,40 +186,43 @@ class RetrieveParams(Section):
 
 class ControlParams(Section):
     share: float = Field(default=0.5, gt=0, le=1)
-    """of tasks also scored with a chunk that holds the answer, and with an unrelated one"""
+    """This share of tasks is also scored with a chunk that holds the answer, and with an unrelated one."""
 
 
 class ModelParams(Section):
     model: str = Field(default="HuggingFaceTB/SmolLM2-135M", min_length=1)
-    """a Hugging Face id or a folder"""
+    """A Hugging Face id or a folder."""
     revision: str | None = None
+    """The model's commit, branch or tag. null means the latest."""
     format: FormatName = "auto"
-    """the prompt format; auto knows the listed families by name"""
+    """The prompt format. auto recognises the supported model families by name."""
     precision: Precision = "auto"
-    """auto is bf16 where the hardware has it"""
+    """auto, bf16 or fp32. auto means bf16 where the hardware supports it."""
 
 
 class GeneratorParams(ModelParams):
     server: ServerUrl | None = None
-    """a vLLM server's URL; null runs the model here. Its key comes from CODEFILTER_API_KEY"""
+    """A vLLM server's URL, with its key in CODEFILTER_API_KEY. null runs the model locally."""
     served_name: str | None = None
-    """the model's name on that server, if it differs"""
+    """The model's name on that server, if it differs."""
 
 
 class PromptParams(Section):
     mode: Mode = "left_to_right"
-    """or fim"""
+    """The prompt is left_to_right, or fim (fill in the middle), which also shows the suffix."""
     placement: Literal["before_prefix", "after_suffix"] = "before_prefix"
-    """where chunks go; after_suffix needs fim"""
+    """Chunks go before_prefix, or after_suffix, which needs fim."""
     in_file_tokens: int = Field(default=192, ge=8)
+    """The token budget for the text around the cursor."""
     suffix_share: float = Field(default=0.25, ge=0, le=0.9)
-    """of the in-file tokens, in fim"""
+    """In fim, the suffix gets this share of the in-file tokens."""
     cross_file_tokens: int = Field(default=3072, ge=16)
+    """The token budget for all chunks together."""
     chunk_tokens: int = Field(default=512, ge=16)
-    """a longer chunk is cut"""
+    """A longer chunk is truncated."""
 
     @model_validator(mode="after")
-    def _placeable(self) -> Self:
+    def _check_placement(self) -> Self:
         if self.placement == "after_suffix" and self.mode != "fim":
             raise ValueError("placement after_suffix needs mode fim")
         return self
@@ -220,10 +230,11 @@ class PromptParams(Section):
 
 class LabelParams(Section):
     positive: float = Field(default=0.10, ge=0)
-    """pos above this relative gain in log-likelihood"""
+    """A chunk is pos if it raises the target's log-likelihood by more than this share."""
     negative: float = Field(default=-0.05, le=0)
+    """A chunk is neg if the relative change is below this."""
     floor: float = Field(default=0.1, ge=0)
-    """a change of fewer nats is neu"""
+    """A change of fewer nats than this is always neu."""
 
 
 class Bounds(Section):
@@ -231,7 +242,7 @@ class Bounds(Section):
     max: Share
 
     @model_validator(mode="after")
-    def _ordered(self) -> Self:
+    def _check_order(self) -> Self:
         if self.min > self.max:
             raise ValueError("min must not exceed max")
         return self
@@ -239,45 +250,51 @@ class Bounds(Section):
 
 class QualityParams(Section):
     pos: Bounds = Bounds(min=0.03, max=0.5)
-    """allowed share of labels"""
+    """The allowed share of pos labels."""
     neg: Bounds = Bounds(min=0.01, max=0.5)
+    """The allowed share of neg labels."""
     neu: Bounds = Bounds(min=0.2, max=1)
+    """The allowed share of neu labels."""
     min_rows: Count = 50
-    """labels in each split"""
+    """Each split needs at least this many labels."""
     min_class_examples: int = Field(default=5, ge=0)
-    """of each class, in the training split"""
+    """The training split needs at least this many labels of each class."""
     max_repository_share: Share = 0.6
-    """of all labels"""
+    """No repository may have a larger share of all labels."""
     min_answer_positive: Share = 0.8
-    """share of chunks holding the answer that must be pos"""
+    """At least this share of the control chunks that hold the answer must be pos."""
 
 
 class TrainParams(Section):
     judges: list[JudgeName] = Field(default=["light", "tokens"], min_length=1)
-    """light, tokens, tokens-batched; the first is served unless another is clearly better on validation data"""
+    """Any of light, tokens and tokens-batched. The first is served unless another beats it."""
     proxy_tasks: int = Field(default=3000, ge=50)
-    """that pre-train light, on labels that cost nothing; the settings below are for tokens"""
+    """Unlabelled tasks used to pre-train the light judge. The keys below are for tokens."""
     method: Literal["full", "lora"] = "full"
+    """full fine-tunes every weight, and lora trains low-rank adapters."""
     lora_rank: Count = 16
     epochs: Count = 1
     learning_rate: float = Field(default=1e-4, gt=0)
     warmup: float = Field(default=0.05, ge=0, lt=1)
+    """The learning rate warms up over this share of the steps."""
     batch_size: Count = 2
-    """samples a step"""
+    """The number of samples in one optimiser step."""
     micro_batch_size: Count = 1
-    """samples a forward pass"""
+    """The number of samples in one forward pass."""
     max_tokens: int = Field(default=4096, ge=64)
+    """The maximum length of a training sample."""
     activation_tokens: int = Field(default=768, ge=0)
-    """a longer pass recomputes some layers, and takes no more memory than this many; 0 recomputes all"""
+    """A longer pass uses activation checkpointing to fit the same memory. 0 means always."""
     control_weight: float = Field(default=2.0, gt=0)
+    """The loss weight of control tokens, relative to the target's tokens."""
     enough_gain: float = Field(default=0.8, gt=0, le=1)
-    """<EC> follows the first positive with this share of the best gain"""
+    """<EC> follows the first pos chunk that has this share of the best chunk's gain."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     deepspeed: Literal["zero2", "zero3"] | None = None
-    """shard training over processes; null is one process"""
+    """zero2 or zero3 shards training over several processes. null uses one process."""
 
     @model_validator(mode="after")
-    def _whole_batches(self) -> Self:
+    def _check_batch_sizes(self) -> Self:
         if self.batch_size % self.micro_batch_size:
             raise ValueError("batch_size must be a multiple of micro_batch_size")
         return self
@@ -295,25 +312,29 @@ class Thresholds(Section):
 
 class _Admission(Section):
     keep: Literal["positive", "non_negative"] = "positive"
+    """positive keeps only pos chunks, and non_negative keeps neu chunks too."""
     min_legal_probability: Share = 0.05
-    """with less on the legal tokens, fall back to the in-file context"""
+    """With less probability on the legal control tokens, no chunk is used."""
 
 
 class Policy(_Admission):
-    """What the admission loop runs with."""
+    """The settings that the admission loop runs with."""
 
     thresholds: Thresholds = Thresholds()
 
 
 class GivenThresholds(Section):
     more: Share | None = None
+    """Another chunk is judged while the probability that more context is needed is above this."""
     pos: Share | None = None
+    """A chunk is pos if its probability of pos is above this."""
     neg: Share | None = None
+    """Otherwise it is neg if its probability of neg is above this."""
 
 
 class FilterParams(_Admission):
     thresholds: GivenThresholds = GivenThresholds()
-    """null is tuned on validation data"""
+    """A threshold that is null is tuned on validation data."""
 
     @classmethod
     def of(cls, policy: Policy) -> "FilterParams":
@@ -326,90 +347,98 @@ class FilterParams(_Admission):
 
 class CalibrateParams(Section):
     min_examples: Count = 10
-    """of a decision's yes and of its no, to tune it; with fewer it is 0.3"""
+    """A threshold is tuned only with this many examples on each side. Otherwise it is 0.3."""
     more_recall: float = Field(default=0.9, gt=0, le=1)
-    """share of needed retrievals that the tuned threshold must allow"""
+    """The tuned threshold for more must allow this share of the needed retrievals."""
     kept_tokens: Count | None = None
-    """a mean to stay within; null keeps about as many chunks as are pos"""
+    """A limit on the mean kept tokens per task. null keeps about as many chunks as are pos."""
 
 
 class EvaluateParams(Section):
     split: Literal["validation", "test"] = "test"
-    """use validation while tuning"""
+    """The split to evaluate on. Use validation while tuning."""
     max_new_tokens: Count | None = None
-    """null is 8 more than sample.max_target_tokens"""
+    """The length limit of a completion. null means sample.max_target_tokens plus 8."""
     self_generation: bool = True
-    """add an arm in which the control-token model is its own generator"""
+    """Add an arm in which the control-token model is its own generator."""
     non_negative: bool = False
-    """add an arm in which the filter keeps neu too"""
+    """Add an arm in which the filter keeps neu chunks too."""
 
 
 class RetrainParams(Section):
     tasks: Count = 100
-    """labelled tasks that agree scores again"""
+    """The agree command scores this many labelled tasks again with the new generator."""
     min_kappa: Share = 0.6
-    """the filter holds for a new generator if kappa's interval lies above this"""
+    """The filter still holds for a new generator if the interval of Cohen's kappa is above this."""
     max_drift: float = Field(default=0.15, gt=0)
-    """KL divergence of a new generator's label shares from the champion's, in nats"""
+    """The limit on the KL divergence of the new label shares from the champion's, in nats."""
 
 
 class PromoteParams(Section):
     exact_match: float = Field(default=1.0, ge=0)
-    """points that a challenger may lose"""
+    """A challenger may lose this many percentage points of exact match."""
     positive_precision: float = Field(default=5.0, ge=0)
+    """It may lose this many points of precision on pos chunks."""
     negative_recall: float = Field(default=10.0, ge=0)
+    """It may lose this many points of recall on neg chunks."""
     unit_tests: float = Field(default=5.0, ge=0)
+    """It may lose this many points of the unit tests' pass rate."""
     tokens: float = Field(default=0.25, ge=0)
-    """share that it may add to the champion's cross-file tokens, besides 20 tokens"""
+    """It may add this share, plus 20 tokens, to the champion's cross-file tokens."""
     latency: float = Field(default=0.25, ge=0)
-    """share that it may add to the champion's time to first token, besides 10 ms"""
+    """It may add this share, plus 10 ms, to the champion's time to first token."""
     timed_tasks: Count = 60
+    """The time to first token is measured on this many tasks."""
     test_commands: dict[str, str] = {}
-    """by repository, the command that runs its unit tests"""
+    """The command that runs each repository's unit tests, by repository name."""
 
 
 class RegistryParams(Section):
     model: ModelName | None = None
-    """the registered model and experiment; null makes a name for this copy of the workspace"""
+    """The name of the MLflow model and experiment. null makes one up for this workspace."""
 
 
 class RuntimeParams(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    """auto, cpu or cuda. auto uses a GPU if there is one."""
     workers: Count | None = None
-    """null is one a core, or one a GPU"""
+    """The number of worker processes. null means one per core, or one per GPU."""
     requests: Count = 4
-    """sent to a vLLM server at once"""
+    """The number of concurrent requests to a vLLM server."""
     judge_server: ServerUrl | None = None
-    """a vLLM server that holds the bundle's control-token model, for select, complete and serve"""
+    """The URL of a vLLM server that runs the control-token model for select, complete and serve."""
     ray_address: RayAddress | None = None
-    """HOST:PORT of a Ray cluster to join, in place of local processes"""
+    """The HOST:PORT of a Ray cluster to use in place of local processes."""
     checkpoint_minutes: float = Field(default=5, ge=0)
-    """between training checkpoints"""
+    """Training saves a checkpoint this often."""
     launcher: list[str] = []
-    """with train.deepspeed, a command that starts a Python module on several nodes; empty is this node"""
+    """With train.deepspeed, a command that starts a Python module on several nodes. [] means this node."""
 
 
 class Params(Section):
     ingest: IngestParams = IngestParams()
     dedup: DedupParams = DedupParams()
     split: SplitParams = SplitParams()
+    """The share of repositories in each split."""
     leakage: LeakageParams = LeakageParams()
     sample: SampleParams = SampleParams()
     retrieve: RetrieveParams = RetrieveParams()
     controls: ControlParams = ControlParams()
     generator: GeneratorParams = GeneratorParams()
-    """the frozen model whose likelihoods make the labels"""
+    """The frozen model whose log-likelihoods make the labels."""
     prompt: PromptParams = PromptParams()
     label: LabelParams = LabelParams()
     quality: QualityParams = QualityParams()
+    """The quality gate blocks labels that break these limits."""
     base_model: ModelParams = ModelParams()
-    """the model that is trained into the filter"""
+    """The model that is fine-tuned into the control-token judge."""
     train: TrainParams = TrainParams()
     filter: FilterParams = FilterParams()
     calibrate: CalibrateParams = CalibrateParams()
     evaluate: EvaluateParams = EvaluateParams()
     retrain: RetrainParams = RetrainParams()
     promote: PromoteParams = PromoteParams()
+    """The margins within which a challenger may replace the champion."""
     registry: RegistryParams = RegistryParams()
     runtime: RuntimeParams = RuntimeParams()
 
