@@ -49,8 +49,8 @@ _STATEMENTS = (
 
 @dataclass(frozen=True)
 class Cost:
-    seconds: float  # of processor time
-    megabytes: float  # at the peak
+    seconds: float  # CPU time.
+    megabytes: float  # Peak resident memory.
 
 
 def generate_corpus(
@@ -117,15 +117,15 @@ def _run_stage(stage: str, workspace: Workspace, params: Params) -> Cost:
     telemetry.switch_off()
     console.quiet = True
     run = resolve_corpus if stage == "resolve" else importlib.import_module(f"codefilter.stages.{stage}").run
-    if stage in ("leakage", "quality"):  # the gates import it only when they come to need it
+    if stage in ("leakage", "quality"):  # The gates import it lazily.
         importlib.import_module("great_expectations")
     if stage == "score":
         importlib.import_module("codefilter.generators.local.generator")
         importlib.import_module("transformers.models.llama.modeling_llama")
         importlib.import_module("transformers.models.auto.tokenization_auto")
-    started = _processor_seconds()
+    started = _cpu_seconds()
     run(workspace, params)
-    seconds = _processor_seconds() - started
+    seconds = _cpu_seconds() - started
     (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return Cost(seconds, int(kilobytes) * 1024 / 1e6)
 
@@ -143,12 +143,12 @@ def growth() -> bool:
     large = measure_corpus(10 * DEFAULT_REPOSITORIES, DEFAULT_FILES, DEFAULT_FUNCTIONS)
     met = True
     for stage in STAGES:
-        one, ten = small[stage], large[stage]
-        slower, larger = ten.seconds / one.seconds, ten.megabytes / one.megabytes
-        met &= slower <= MAX_TIME_RATIO and larger <= MAX_MEMORY_RATIO
+        before, after = small[stage], large[stage]
+        time_ratio, memory_ratio = after.seconds / before.seconds, after.megabytes / before.megabytes
+        met &= time_ratio <= MAX_TIME_RATIO and memory_ratio <= MAX_MEMORY_RATIO
         print(
-            f"  {stage:9}{one.seconds:7.3f} s ->{ten.seconds:7.3f} s {slower:5.1f}x"
-            f"{one.megabytes:8.0f} MB ->{ten.megabytes:5.0f} MB {larger:5.2f}x"
+            f"  {stage:9}{before.seconds:7.3f} s ->{after.seconds:7.3f} s {time_ratio:5.1f}x"
+            f"{before.megabytes:8.0f} MB ->{after.megabytes:5.0f} MB {memory_ratio:5.2f}x"
         )
     return met
 
@@ -167,18 +167,18 @@ def limits() -> bool:
     for case, sizes in cases.items():
         with tempfile.TemporaryDirectory() as scratch:
             _write_sparse(Path(scratch), sizes)
-            started = _processor_seconds()
+            started = _cpu_seconds()
             try:
-                outcome = " ".join(each.reason for each in read_folder(Path(scratch), params)[1])
+                outcome = " ".join(dropped.reason for dropped in read_folder(Path(scratch), params)[1])
             except InputError as error:
                 outcome = str(error).removeprefix(f"{scratch}: ")
-            print(f"{case}: {1000 * (_processor_seconds() - started):.0f} ms, {outcome[:100]}")
+            print(f"{case}: {1000 * (_cpu_seconds() - started):.0f} ms, {outcome[:100]}")
             met &= "more than" in outcome
     return met
 
 
-def _processor_seconds() -> float:
-    """This process's, and that of the git processes that it has run."""
+def _cpu_seconds() -> float:
+    """The CPU time of this process and of the git processes that it has run."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     return time.process_time() + children.ru_utime + children.ru_stime
 

@@ -27,7 +27,7 @@ from codefilter.repository.files import read_source_file
 from codefilter.repository.shingles import SHINGLE_TOKENS, code_of, shingles_of
 
 SIMILARITY = 0.8
-PEER_BANDS = (16, 8)  # 95% of pairs at exactly 0.8; datasketch's own choice for that threshold finds 40%
+PEER_BANDS = (16, 8)  # These find 95% of pairs at exactly 0.8, where datasketch's default finds 40%.
 TOKEN = re.compile(rb"[\w\x80-\xff]+|[^\x00-\x20]")
 
 
@@ -66,11 +66,11 @@ def exact_pairs(texts: list[str], queries: list[int]) -> Iterator[tuple[int, int
     sets = [shingles_of(texts[query]) for query in queries]
     sizes = np.array([len(hashes) for hashes in sets])
     known, rows = np.unique(np.concatenate(sets), return_inverse=True)
-    holders = csr_array((np.ones(len(rows), bool), (rows, np.repeat(np.arange(len(sets)), sizes))))
+    postings = csr_array((np.ones(len(rows), bool), (rows, np.repeat(np.arange(len(sets)), sizes))))
     for number, text in enumerate(texts):
         hashes = shingles_of(text)
-        places = np.searchsorted(known, hashes).clip(max=len(known) - 1)
-        shared = np.bincount(holders[places[known[places] == hashes]].indices, minlength=len(sets))
+        positions = np.searchsorted(known, hashes).clip(max=len(known) - 1)
+        shared = np.bincount(postings[positions[known[positions] == hashes]].indices, minlength=len(sets))
         similarities = shared / (sizes + len(hashes) - shared)
         yield from ((queries[i], number, similarities[i]) for i in np.flatnonzero(similarities >= SIMILARITY))
 
@@ -83,28 +83,28 @@ def main() -> None:
     arguments = parser.parse_args()
 
     texts = read_texts(arguments.folders, arguments.files)
-    truth = np.array(list(exact_pairs(texts, list(range(min(arguments.queries, len(texts)))))))
-    near = truth[(truth[:, 2] < 1) & (truth[:, 0] < truth[:, 1])]  # exact copies would flatter every side
+    true_pairs = np.array(list(exact_pairs(texts, list(range(min(arguments.queries, len(texts)))))))
+    near = true_pairs[(true_pairs[:, 2] < 1) & (true_pairs[:, 0] < true_pairs[:, 1])]  # Exact copies are too easy.
     firsts, seconds, hardest = near[:, 0].astype(int), near[:, 1].astype(int), near[:, 2] < SIMILARITY + 0.05
     print(f"{len(texts):,} files, {sum(map(len, texts)) / 1e6:,.0f} million characters")
     print(f"{len(near):,} true near pairs, {hardest.sum():,} of them below {SIMILARITY + 0.05:.2f}")
 
-    sides: dict[str, Callable[[], np.ndarray]] = {
+    searches: dict[str, Callable[[], np.ndarray]] = {
         "codefilter": lambda: find_copies(texts, SIMILARITY).groups,
         "datasketch": lambda: datasketch_groups(map(token_shingles, texts), zlib.crc32),
         "datasketch on our shingle hashes": lambda: datasketch_groups(
             ((shingles_of(text) >> np.uint64(32)).tolist() for text in texts), int
         ),
     }
-    ours = None
-    for name, search in sides.items():
+    our_seconds = None
+    for name, search in searches.items():
         started = time.process_time()
         groups = search()
         seconds_taken = time.process_time() - started
-        ours = ours or seconds_taken
+        our_seconds = our_seconds or seconds_taken
         found = groups[firsts] == groups[seconds]
         print(
-            f"{name:34}{seconds_taken:7.1f} s {seconds_taken / ours:5.1f}x   recall {found.mean():.4f}, "
+            f"{name:34}{seconds_taken:7.1f} s {seconds_taken / our_seconds:5.1f}x   recall {found.mean():.4f}, "
             f"{found[hardest].mean():.4f} on the lower pairs",
             flush=True,
         )

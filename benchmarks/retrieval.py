@@ -10,6 +10,7 @@ import heapq
 import random
 import sys
 import time
+from itertools import pairwise
 
 import bm25s
 from real_code import installed_source
@@ -24,21 +25,21 @@ from codefilter.retrieval.retrievers import create_retriever
 LINES, QUERIES, SCANNED = 400_000, 500, 40
 
 
-def milliseconds(answer, cursors, repeats=3):
+def milliseconds(search, cursors, repeats=3):
     best = float("inf")
     for _ in range(repeats):
         started = time.process_time()
-        answer(cursors)
+        search(cursors)
         best = min(best, time.process_time() - started)
     return 1000 * best / len(cursors)
 
 
 def main() -> None:
-    params, files, draws = RetrieveParams(), Files(installed_source("torch", LINES)), random.Random(0)
-    long = [file for file in files.sources if file.text.count("\n") > 30]
+    params, files, rng = RetrieveParams(), Files(installed_source("torch", LINES)), random.Random(0)
+    long_files = [file for file in files.sources if file.text.count("\n") > 30]
     cursors = [
-        cursor_in_text(file.text, file.path, "", draws.randrange(12, file.text.count("\n")))
-        for file in draws.choices(long, [len(file.text) for file in long], k=QUERIES)
+        cursor_in_text(file.text, file.path, "", rng.randrange(12, file.text.count("\n")))
+        for file in rng.choices(long_files, [len(file.text) for file in long_files], k=QUERIES)
     ]
     windows = Windows(files, params)
     names = [identifiers(*window) for window in windows.texts()]
@@ -48,16 +49,15 @@ def main() -> None:
         return identifiers("\n".join(lines_before(cursor, params.query_lines)), PYTHON)
 
     def scan(cursor):
-        wanted, own = query(cursor), files.own_file.find(cursor)
-        places = (range(windows.firsts[at], windows.firsts[at + 1]) for at in range(len(files.lines)) if at not in own)
+        query_names, hidden = query(cursor), files.own_file.find(cursor)
+        spans = (range(*bounds) for file_id, bounds in enumerate(pairwise(windows.offsets)) if file_id not in hidden)
         scores = (
-            ((both := len(wanted & names[at])) / (len(wanted) + len(names[at]) - both or 1), -at)
-            for span in places
-            for at in span
+            ((shared := len(query_names & names[index])) / (len(query_names) + len(names[index]) - shared or 1), -index)
+            for span in spans
+            for index in span
         )
-        return windows.shown(
-            ((-at, score) for score, at in heapq.nlargest(2 * params.top_k, scores) if score), "jaccard"
-        )
+        best = heapq.nlargest(2 * params.top_k, scores)
+        return windows.top_chunks(((-negated, score) for score, negated in best if score), "jaccard")
 
     times = {}
     for name in ("jaccard", *sys.argv[1:]):
@@ -65,7 +65,7 @@ def main() -> None:
         retriever = create_retriever(name, files, params)
         built = time.process_time() - started
         times[name] = milliseconds(
-            lambda some, retriever=retriever: list(map(retriever.retrieve, some)),
+            lambda batch, retriever=retriever: list(map(retriever.retrieve, batch)),
             cursors,
             3 if name == "jaccard" else 1,
         )
@@ -76,16 +76,16 @@ def main() -> None:
     peer = bm25s.BM25()
     peer.index(list(map(list, names)), show_progress=False)
 
-    def ask(some):
-        return peer.retrieve([list(query(cursor)) or ["_"] for cursor in some], k=params.top_k, show_progress=False)
+    def search_bm25s(batch):
+        return peer.retrieve([list(query(cursor)) or ["_"] for cursor in batch], k=params.top_k, show_progress=False)
 
-    rivals = {
-        "bm25s, a query at a time": milliseconds(lambda some: [ask([cursor]) for cursor in some], cursors),
-        "bm25s, all queries at once": milliseconds(ask, cursors),
-        "a plain scan, with the same results": milliseconds(lambda some: list(map(scan, some)), cursors[:SCANNED], 1),
+    baselines = {
+        "bm25s, a query at a time": milliseconds(lambda batch: [search_bm25s([cursor]) for cursor in batch], cursors),
+        "bm25s, all queries at once": milliseconds(search_bm25s, cursors),
+        "a plain scan, with the same results": milliseconds(lambda batch: list(map(scan, batch)), cursors[:SCANNED], 1),
     }
-    for name, own in rivals.items():
-        print(f"{name}: {own:.2f} ms, {own / times['jaccard']:.1f}x jaccard")
+    for name, elapsed in baselines.items():
+        print(f"{name}: {elapsed:.2f} ms, {elapsed / times['jaccard']:.1f}x jaccard")
 
 
 if __name__ == "__main__":

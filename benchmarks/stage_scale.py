@@ -53,12 +53,13 @@ def growth() -> None:
         measure(times * DEFAULT_REPOSITORIES, DEFAULT_FILES, DEFAULT_FUNCTIONS, times * 100) for times in (1, 10)
     )
     for stage in STAGES:
-        one, ten = small[stage], large[stage]
-        print(f"  {stage:9}{ten.seconds / one.seconds:5.1f}x the time, {ten.megabytes / one.megabytes:.2f}x the memory")
+        time_ratio = large[stage].seconds / small[stage].seconds
+        memory_ratio = large[stage].megabytes / small[stage].megabytes
+        print(f"  {stage:9}{time_ratio:5.1f}x the time, {memory_ratio:.2f}x the memory")
 
 
 def many() -> None:
-    # Short prompts: here `score` only has to feed the stages after it.
+    # The prompts are short, since `score` only has to feed the stages after it.
     short = ["prompt.in_file_tokens=8", "prompt.chunk_tokens=16"]
     for stage, cost in measure(6_000, 5, 6, 6_000, *short).items():
         print(f"  {stage:9}{cost.seconds:7.1f} s{cost.megabytes:7.0f} MB")

@@ -38,16 +38,9 @@ def test_init_and_run(tmp_path, toy_repositories, copier, origin):
     environment = tmp_path / "environment"
     run(sys.executable, "-m", "venv", "--without-pip", environment)
     (next(environment.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    pip = [
-        environment / "bin/python",
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-build-isolation",
-        "--ignore-installed",
-    ]
-    run(*pip, requirement, env=os.environ | {"PIP_DISABLE_PIP_VERSION_CHECK": "1"})
+    pip = [environment / "bin/python", "-m", "pip", "install"]
+    options = ["--no-deps", "--no-build-isolation", "--ignore-installed"]
+    run(*pip, *options, requirement, env=os.environ | {"PIP_DISABLE_PIP_VERSION_CHECK": "1"})
     shutil.rmtree(source)
 
     installed, workspace = environment / "bin/codefilter", tmp_path / "my work"
@@ -55,5 +48,5 @@ def test_init_and_run(tmp_path, toy_repositories, copier, origin):
     assert (workspace / ".codefilter/src").resolve().is_relative_to(environment)
     settings = [*TOY_SETTINGS, f"generator.model={copier}", "train.judges=[light]"]
     assert "registered as the challenger" in run(
-        installed, "run", *(word for own in settings for word in ("--set", own)), cwd=workspace
+        installed, "run", *(word for setting in settings for word in ("--set", setting)), cwd=workspace
     )

@@ -17,3 +17,8 @@ class BlockedError(CodeFilterError):
     """A gate refused the data."""
 
     exit_status = 3
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough to quote in a message."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 IDENTIFIER = re.compile(r"[^\W\d]\w*")
 WORD = re.compile(r"\w+|[^\w\s]")
 NAME_PART = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}(?![a-z])")
-IMPORT_CHARACTERS = 8000  # at the head of a file
+HEADER_CHARACTERS = 8000  # Imports are looked for in this much of a file's start.
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,14 @@ class Language:
     extensions: tuple[str, ...]
     line_comment: str
     keywords: frozenset[str]
-    builtins: frozenset[str]  # a call to one of these names is not taken for the repository's own API
-    grammar: str  # the function that gives its tree-sitter grammar, as module:name
+    builtins: frozenset[str]  # A call to one of these is not taken for the repository's own API.
+    grammar: str  # The function that returns its tree-sitter grammar, as module:name.
     # A tree-sitter query. @body, @call and @statement are possible targets; @defined, the name of a @definition, and
     # @callee tell the repository's own APIs from others; nothing inside @prose or @import is a target.
     query: str
-    import_line: str  # a pattern for one import, for a judge that has no time to parse
-    failing_statement: str  # it fails when it is run, and compiles at the start of any function
-    stubs: tuple[str, ...] = ()  # the extensions of files that hold only signatures: context, but never a target
+    import_line: str  # A regular expression for one import, for code that has no time to parse.
+    failing_statement: str  # It fails when it is run, and compiles at the start of any function.
+    stubs: tuple[str, ...] = ()  # Files with these extensions hold only signatures, and are never targets.
 
 
 def _words(*lines: str) -> frozenset[str]:
@@ -82,7 +82,7 @@ JAVA = Language(
         [(import_declaration) (package_declaration)] @import
     """,
     import_line=r"^import .*",
-    failing_statement="if (true) throw new Error();",  # without the condition, what follows is refused as unreachable
+    failing_statement="if (true) throw new Error();",  # Without the condition, what follows would be unreachable.
 )
 
 CPP = Language(
@@ -110,7 +110,7 @@ CPP = Language(
         [(preproc_include) (using_declaration)] @import
     """,
     import_line=r"^(?:#include|using) .*",
-    failing_statement="__builtin_trap();",  # it needs no header, and is allowed where exceptions are not
+    failing_statement="__builtin_trap();",  # It needs no header, and is allowed where exceptions are not.
 )
 
 TYPESCRIPT = Language(
@@ -140,7 +140,7 @@ TYPESCRIPT = Language(
         (import_statement) @import
     """,
     import_line=r"^import (?:[^{}\n]{0,200}\{[^{}]{0,4000}\})?.*",
-    failing_statement="if (Date.now()) throw new Error();",  # the type checker would see through `true`
+    failing_statement="if (Date.now()) throw new Error();",  # The type checker would see through `true`.
 )
 
 LANGUAGES = {language.name: language for language in (PYTHON, JAVA, CPP, TYPESCRIPT)}
@@ -160,7 +160,7 @@ _NAME_OF_EXTENSION |= {extension: name for name, language in LANGUAGES.items() f
 
 
 def language_family(name: str) -> str:
-    """Code in one language of a family helps in the others."""
+    """The family of a language. Code in one member helps to complete the others."""
     return {"c": "cpp", "cuda": "cpp", "javascript": "typescript", "tsx": "typescript"}.get(name, name)
 
 
@@ -179,14 +179,14 @@ def identifiers(text: str, language: Language) -> set[str]:
 
 
 def name_parts(text: str) -> set[str]:
-    """`readFile` and `file_reader` share `file`."""
+    """The lower-case words inside names: `readFile` and `file_reader` share `file`."""
     return set(map(str.lower, NAME_PART.findall(text)))
 
 
 def split_imports(prefix: str, language: Language) -> tuple[set[str], str]:
     """The names in a file's imports, of modules too, and the file without them."""
-    head, pattern = prefix[:IMPORT_CHARACTERS], re.compile(language.import_line, re.MULTILINE)
-    return identifiers("\n".join(pattern.findall(head)), language), pattern.sub("", head) + prefix[IMPORT_CHARACTERS:]
+    head, pattern = prefix[:HEADER_CHARACTERS], re.compile(language.import_line, re.MULTILINE)
+    return identifiers("\n".join(pattern.findall(head)), language), pattern.sub("", head) + prefix[HEADER_CHARACTERS:]
 
 
 def normalize_newlines(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Where everything lies in a workspace. `dvc.yaml` names the same paths."""
+"""The paths of a workspace. `dvc.yaml` names the same ones."""
 
 import re
 import uuid
@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from codefilter.errors import CodeFilterError, InputError
 
 
-class _Place:
+class _WorkspacePath:
     def __init__(self, relative: str) -> None:
         self.relative = relative
 
@@ -25,46 +25,46 @@ class _Place:
 class Workspace:
     root: Path
 
-    # In git
-    pipeline = _Place("dvc.yaml")
-    lock = _Place("dvc.lock")
-    params = _Place("params.yaml")
-    sources = _Place("data/sources.yaml")
-    splits = _Place("data/splits.json")
-    forgotten = _Place("data/forgotten.json")
+    # These are kept in git.
+    pipeline = _WorkspacePath("dvc.yaml")
+    lock = _WorkspacePath("dvc.lock")
+    params = _WorkspacePath("params.yaml")
+    sources = _WorkspacePath("data/sources.yaml")
+    splits = _WorkspacePath("data/splits.json")
+    forgotten = _WorkspacePath("data/forgotten.json")
 
-    # DVC's outputs, in the order of the stages
-    resolved_sources = _Place("data/resolved/sources.json")
-    resolved_benchmarks = _Place("data/resolved/benchmarks.json")
-    resolved_retriever = _Place("data/resolved/retriever.json")
-    resolved_generator = _Place("data/resolved/generator.json")
-    resolved_base_model = _Place("data/resolved/base_model.json")
-    snapshots = _Place("data/snapshots")
-    duplicates = _Place("data/duplicates")
-    corpus = _Place("data/corpus")
-    gates = _Place("data/gates")
-    tasks = _Place("data/tasks")
-    candidates = _Place("data/candidates")
-    scores = _Place("data/scores")
-    labels = _Place("data/labels")
-    trained = _Place("models/trained")
-    bundle = _Place("models/filter")
-    evaluation = _Place("reports/evaluation.json")
-    predictions = _Place("reports/predictions.parquet")
-    report = _Place("reports/report.html")
+    # These are DVC's outputs, in the order of the stages.
+    resolved_sources = _WorkspacePath("data/resolved/sources.json")
+    resolved_benchmarks = _WorkspacePath("data/resolved/benchmarks.json")
+    resolved_retriever = _WorkspacePath("data/resolved/retriever.json")
+    resolved_generator = _WorkspacePath("data/resolved/generator.json")
+    resolved_base_model = _WorkspacePath("data/resolved/base_model.json")
+    snapshots = _WorkspacePath("data/snapshots")
+    duplicates = _WorkspacePath("data/duplicates")
+    corpus = _WorkspacePath("data/corpus")
+    gates = _WorkspacePath("data/gates")
+    tasks = _WorkspacePath("data/tasks")
+    candidates = _WorkspacePath("data/candidates")
+    scores = _WorkspacePath("data/scores")
+    labels = _WorkspacePath("data/labels")
+    trained = _WorkspacePath("models/trained")
+    bundle = _WorkspacePath("models/filter")
+    evaluation = _WorkspacePath("reports/evaluation.json")
+    predictions = _WorkspacePath("reports/predictions.parquet")
+    report = _WorkspacePath("reports/report.html")
 
-    # State that outlives a stage, unknown to git and DVC
-    state = _Place(".codefilter")
-    cache = _Place(".codefilter/cache")
-    results = _Place(".codefilter/cache/results.sqlite")
-    checkpoints = _Place(".codefilter/cache/training")
-    archive = _Place(".codefilter/archive")
-    dvc_state = _Place(".codefilter/dvc")
-    verdicts = _Place(".codefilter/verdicts")
-    failure = _Place(".codefilter/failure.json")
-    estimate = _Place(".codefilter/estimate.json")
-    mlflow = _Place(".codefilter/mlflow")
-    prefect = _Place(".codefilter/prefect")
+    # This state outlives a stage, and neither git nor DVC tracks it.
+    state = _WorkspacePath(".codefilter")
+    cache = _WorkspacePath(".codefilter/cache")
+    results = _WorkspacePath(".codefilter/cache/results.sqlite")
+    checkpoints = _WorkspacePath(".codefilter/cache/training")
+    archive = _WorkspacePath(".codefilter/archive")
+    dvc_state = _WorkspacePath(".codefilter/dvc")
+    verdicts = _WorkspacePath(".codefilter/verdicts")
+    failure = _WorkspacePath(".codefilter/failure.json")
+    estimate = _WorkspacePath(".codefilter/estimate.json")
+    mlflow = _WorkspacePath(".codefilter/mlflow")
+    prefect = _WorkspacePath(".codefilter/prefect")
 
     @classmethod
     def find(cls, start: str | PathLike[str] | None = None) -> "Workspace":
@@ -83,20 +83,17 @@ class Workspace:
         return self.pipeline.is_file() and self.sources.is_file()
 
     def new_model_name(self) -> str:
-        """Unlike any other workspace's, so that a trial cannot move a team's aliases."""
+        """A name that no other workspace has, so that a trial run cannot move a team's aliases."""
         stem = re.sub(r"[^a-z0-9]+", "-", self.root.name.lower()).strip("-")[:40]
         return f"{stem or 'codefilter'}-{uuid.uuid4().hex[:6]}"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Held for a whole run. The system releases it when the process ends, however it ends."""
+        """Hold the workspace's lock. The system releases it when the process ends, however it ends."""
         self.state.mkdir(exist_ok=True)
-        lock = FileLock(self.state / "run.lock")
         try:
-            lock.acquire(blocking=False)
+            lock = FileLock(self.state / "run.lock").acquire(blocking=False)
         except Timeout:
             raise CodeFilterError(f"Another run is going in {self.root}. Wait for it, or stop it.") from None
-        try:
+        with lock:
             yield
-        finally:
-            lock.release()

@@ -14,11 +14,11 @@ from codefilter.params.schema import Params
 from codefilter.stages import dedup, ingest, leakage, split
 from codefilter.workspace import Workspace
 
-TOKEN = "ghp_" + "a1B2c3D4" * 5  # in two parts, so that this file holds no secret
+TOKEN = "ghp_" + "a1B2c3D4" * 5  # It is in two parts, so that this file holds no secret.
 
 
 def code(seed, functions=12):
-    """Source that shares next to nothing with another seed's."""
+    """Source that has almost nothing in common with that of another seed."""
     rng = random.Random(str(seed))
     names = [[f"name_{rng.randrange(10**6)}" for _ in range(5)] for _ in range(functions)]
     return "".join(f"def {f}({a}, {b}):\n    {c} = {g}({a}) + {b}\n    return {c} * {a}\n\n" for f, a, b, c, g in names)

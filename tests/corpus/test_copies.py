@@ -39,13 +39,13 @@ def test_hashed_shingles_agree_with_plain_sets(shared, added):
 
 def test_line_ends_spacing_and_headers_hide_no_copy():
     text = code(1)
-    twins = [text, text.replace("\n", "\r\n"), text.replace("    ", "\t"), f'# {LICENCE}\n"""{LICENCE}"""\n{text}']
-    assert find_copies([*twins, code(2)], 0.8).variants.tolist() == [0, 0, 0, 0, 1]
+    copies = [text, text.replace("\n", "\r\n"), text.replace("    ", "\t"), f'# {LICENCE}\n"""{LICENCE}"""\n{text}']
+    assert find_copies([*copies, code(2)], 0.8).variants.tolist() == [0, 0, 0, 0, 1]
 
 
-def test_slight_files_and_a_shared_licence_are_no_copies():
-    slight = ["A = 1\n", "import os\n", "", f"# {LICENCE}\n", f'"""{LICENCE}"""\nimport os\n'] * 2
-    assert set(find_copies(slight, 0.8).groups) == {NO_GROUP}
+def test_short_files_and_a_shared_licence_are_no_copies():
+    short = ["A = 1\n", "import os\n", "", f"# {LICENCE}\n", f'"""{LICENCE}"""\nimport os\n'] * 2
+    assert set(find_copies(short, 0.8).groups) == {NO_GROUP}
     licensed = [header + code(seed, 2) for seed, header in enumerate([f"# {LICENCE}\n", f'"""{LICENCE}"""\n'] * 2)]
     assert len(set(find_copies(licensed, 0.8).groups) - {NO_GROUP}) == 4
 

@@ -40,7 +40,7 @@ APACHE = "Apache License\n   Version 2.0, January 2004\n"
 
 def snapshot_of(workspace, name):
     snapshots = Snapshots(workspace.snapshots)
-    return next(each for each in snapshots.repositories() if each.name == name), snapshots.files(name)
+    return next(snapshot for snapshot in snapshots.repositories() if snapshot.name == name), snapshots.files(name)
 
 
 @pytest.fixture
@@ -105,15 +105,13 @@ def test_a_token_typed_into_the_source_list_stays_out_of_errors_and_results(tmp_
     with serving(partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")) as host:
         with workspace.sources.open("a") as listed:
             listed.write(f"  - http://me:plain-password@{host}/app/.git\n")
-        with pytest.raises(InputError, match=f"^http://{host}/app/.git: git says.*not found") as refusal:
+        with pytest.raises(InputError, match=f"^http://{host}/app/.git: git says.*not found") as raised:
             run_until(None, workspace)
         git(tmp_path / "served/app", "update-server-info")
         run_until(ingest, workspace)
-    holders = [str(path) for path, content in all_bytes(workspace.root).items() if b"plain-password" in content]
-    assert holders == ["data/sources.yaml"]
-    assert "plain-password" not in "".join(
-        [*capfd.readouterr(), str(refusal.value), str(snapshot_of(workspace, "app"))]
-    )
+    leaked_in = [str(path) for path, content in all_bytes(workspace.root).items() if b"plain-password" in content]
+    assert leaked_in == ["data/sources.yaml"]
+    assert "plain-password" not in "".join([*capfd.readouterr(), str(raised.value), str(snapshot_of(workspace, "app"))])
 
 
 def test_ssh_has_no_terminal_to_prompt_on(tmp_path, monkeypatch):
@@ -173,9 +171,9 @@ def test_an_unreachable_index_is_not_blamed_on_the_package(tmp_path, wheels, mon
         index = f"http://me:{TOKEN}@127.0.0.1:{closed.getsockname()[1]}/simple"
         for name, value in {"NO_INDEX": "0", "INDEX_URL": index, "EXTRA_INDEX_URL": index, "RETRIES": "1"}.items():
             monkeypatch.setenv(f"PIP_{name}", value)
-        with pytest.raises(InputError, match="its index cannot be reached") as refusal:
+        with pytest.raises(InputError, match="its index cannot be reached") as raised:
             fetch_wheel("tool==1.0", tmp_path / "cache")
-    assert TOKEN not in str(refusal.value)
+    assert TOKEN not in str(raised.value)
 
 
 def test_the_size_limits_hold_for_every_kind_of_source(tmp_path):
@@ -184,9 +182,9 @@ def test_the_size_limits_hold_for_every_kind_of_source(tmp_path):
     rows = [{"repo": "recorded", "path": path, "content": text} for path, text in files.items()]
     others = [write_wheel(tmp_path / "wheels", "built", files), write_lines(tmp_path / "stack.jsonl", rows)]
     workspace = workspace_of(tmp_path, {"folder": files}, f"{tmp_path}/app@main", *others)
-    with pytest.raises(InputError) as refusal:
+    with pytest.raises(InputError) as raised:
         run_until(None, workspace, ingest={"max_repository_bytes": 500})
-    assert str(refusal.value).count("holds more than 500 bytes of source") == 4
+    assert str(raised.value).count("holds more than 500 bytes of source") == 4
     run_until(ingest, workspace, ingest={"max_repository_bytes": 500, "max_file_bytes": 100})
     assert Snapshots(workspace.snapshots).dropped() == [
         {"repository": name, "path": "large.py", "reason": "oversized: more than 100 bytes"}
@@ -227,7 +225,7 @@ def test_a_data_set_is_grouped_into_repositories(tmp_path, suffix):
     run_until(ingest, workspace)
     snapshot, files = snapshot_of(workspace, "Team--App")
     assert (snapshot.licence, files) == ("MIT", [SourceFile("a.py", text), SourceFile("b.py", text)])
-    assert len({each.name.casefold() for each in Snapshots(workspace.snapshots).repositories()}) == 4
+    assert len({snapshot.name.casefold() for snapshot in Snapshots(workspace.snapshots).repositories()}) == 4
 
 
 @pytest.mark.parametrize(
@@ -236,9 +234,9 @@ def test_a_data_set_is_grouped_into_repositories(tmp_path, suffix):
 )
 def test_a_broken_line_gets_one_message_that_does_not_quote_it(tmp_path, line, message):
     (tmp_path / "stack.jsonl").write_text(f'{{"repo": "a", "path": "a.py", "content": ""}}\n{line}\n')
-    with pytest.raises(InputError, match=rf"^[^:]*stack\.jsonl, line 2: {message}[^\n]*$") as refusal:
+    with pytest.raises(InputError, match=rf"^[^:]*stack\.jsonl, line 2: {message}[^\n]*$") as raised:
         run_until(None, workspace_of(tmp_path, three_projects(), tmp_path / "stack.jsonl"))
-    assert "private" not in str(refusal.value)
+    assert "private" not in str(raised.value)
 
 
 @pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
@@ -281,8 +279,8 @@ def test_a_pattern_may_name_one_of_several_sources_and_one_that_matches_none_is_
     workspace = workspace_of(tmp_path, dict.fromkeys(("shop", "bank"), files), *others)
     run_until(ingest, workspace, ingest={"exclude": ["shop/hr/", f"{tmp_path}/app/hr", "built/hr", "payroll/"]})
     assert [len(snapshot_of(workspace, name)[1]) for name in ("shop", "app", "built", "bank")] == [1, 1, 1, 2]
-    said = capfd.readouterr().err
-    assert [line for line in said.splitlines() if "pattern" in line] == [
+    stderr = capfd.readouterr().err
+    assert [line for line in stderr.splitlines() if "pattern" in line] == [
         "The pattern payroll/ matches nothing in any repository."
     ]
-    assert "4 unsupported language (4 go)" in said
+    assert "4 unsupported language (4 go)" in stderr

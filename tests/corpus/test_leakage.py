@@ -26,10 +26,10 @@ HEAD, _, TAIL = FUNCTION.partition("\n")
 
 
 def leaky_workspace(root):
-    """One repository a split. Train has an exact copy of a test file, a near copy of another, and a copy of its own."""
+    """One repository per split. Train has an exact and a near copy of test files, and a copy of one of its files."""
     licence = "".join(f"# Term {number} of the licence.\n" for number in range(50))
-    slight = {"__init__.py": "", "constants.py": "A = 1\n", "imports.py": f"{licence}import os\n"}
-    repositories = {name: project(name, 6) | slight for name in SPLITS}
+    short = {"__init__.py": "", "constants.py": "A = 1\n", "imports.py": f"{licence}import os\n"}
+    repositories = {name: project(name, 6) | short for name in SPLITS}
     repositories["train"] |= {
         "exact.py": code(("test", 0)).replace("\n", "\r\n"),
         "near.py": code(("test", 1)) + "EDITED = True\n",
@@ -52,9 +52,9 @@ def test_overlaps_are_removed_and_reported_the_same_way_each_time(tmp_path):
         ("train", "twin.py"): "copy in this repository: pkg/module_0.py",
         ("train", "seen.py"): "benchmark overlap: tasks.jsonl, line 1",
     }
-    assert [(each.split, each.files, len(corpus.files(each.name))) for each in corpus.repositories()] == [
-        (name, 9, 9) for name in sorted(SPLITS)
-    ]
+    assert [
+        (repository.split, repository.files, len(corpus.files(repository.name))) for repository in corpus.repositories()
+    ] == [(name, 9, 9) for name in sorted(SPLITS)]
     assert gates.pass_report(workspace, "leakage")["removed_files"]["copy in another split"] == 2
 
     first = all_bytes(workspace.root / "data")
@@ -67,8 +67,8 @@ def test_the_gate_blocks_what_the_earlier_steps_missed(tmp_path, monkeypatch):
     write_folder(workspace.root / "held-out", {"a.py": FUNCTION})
     run_until(split, workspace, leakage={"benchmarks": ["held-out"]})
     shutil.rmtree(workspace.duplicates / "files")
-    build, blind = leakage.build_corpus, BenchmarkIndex([], 0.8)
-    monkeypatch.setattr(leakage, "build_corpus", lambda *given: build(*given[:3], blind, given[4]))
+    build, empty_index = leakage.build_corpus, BenchmarkIndex([], 0.8)
+    monkeypatch.setattr(leakage, "build_corpus", lambda *arguments: build(*arguments[:3], empty_index, arguments[4]))
     with pytest.raises(BlockedError, match=r"(?s)exact copy in another split is 2.*near copy.* is 2.*benchmark is 1"):
         leakage.run(workspace, Params())
     assert not workspace.corpus.exists()
@@ -83,8 +83,8 @@ def test_a_planted_fork_shares_its_originals_split_and_a_bridge_is_left_out(tmp_
     workspace_of(tmp_path, repositories | {"bridge": project("one") | forked(project("three"))})
     run_until(leakage, workspace)
     corpus = Corpus(workspace.corpus)
-    listed = {each.name: each for each in corpus.repositories()}
-    assert {name: each.split for name, each in listed.items()} == before
+    listed = {repository.name: repository for repository in corpus.repositories()}
+    assert {name: repository.split for name, repository in listed.items()} == before
     assert (listed["a-fork"].split, listed["a-fork"].cluster) == (listed["two"].split, listed["two"].cluster)
     (row,) = corpus.dropped()
     assert (row["repository"], row["path"]) == ("bridge", "")

@@ -70,18 +70,18 @@ def test_credentials_are_dropped_from_a_url(spec, capsys):
     ],
 )
 def test_a_malformed_source_is_refused_without_its_password(spec):
-    with pytest.raises(InputError) as refusal:
+    with pytest.raises(InputError) as raised:
         parse_source(spec, Path())
-    assert "ter2" not in str(refusal.value)
+    assert "ter2" not in str(raised.value)
 
 
 @pytest.mark.parametrize(
     "template", ["ssh://{}@example.com/app", "{}@example.com:app.git", "https://example.com/{}/app", URL + "#{}"]
 )
 def test_a_token_that_cannot_be_dropped_from_a_url_is_refused(template):
-    with pytest.raises(InputError, match=r"holds a token|the revision must be") as refusal:
+    with pytest.raises(InputError, match=r"holds a token|the revision must be") as raised:
         parse_source(template.format(TOKEN), Path())
-    assert TOKEN not in str(refusal.value)
+    assert TOKEN not in str(raised.value)
 
 
 def test_lists_nest_and_their_paths_start_at_the_list(tmp_path):
@@ -117,9 +117,9 @@ def test_lists_nest_and_their_paths_start_at_the_list(tmp_path):
 )
 def test_a_mistake_in_a_list_is_named(tmp_path, text, message):
     (tmp_path / "list.yaml").write_text(text)
-    with pytest.raises(InputError, match=message) as refusal:
+    with pytest.raises(InputError, match=message) as raised:
         read_sources(tmp_path / "list.yaml")
-    assert TOKEN not in str(refusal.value)
+    assert TOKEN not in str(raised.value)
 
 
 def test_an_empty_list_is_refused(tmp_path):

@@ -61,10 +61,8 @@ def test_a_test_repository_that_becomes_a_fork_of_a_training_one_is_set_aside():
 
 def test_new_shares_draw_the_splits_anew():
     pins = dict.fromkeys("abcdefgh")
-    assert set(assign(pins, (), assign(pins), train=0.5, validation=0, test=0.5).assignments.values()) == {
-        "train",
-        "test",
-    }
+    redrawn = assign(pins, (), assign(pins), train=0.5, validation=0, test=0.5)
+    assert set(redrawn.assignments.values()) == {"train", "test"}
 
 
 def test_an_empty_split_says_what_is_needed():

@@ -19,27 +19,27 @@ from codefilter.workspace import Workspace
 PAIRS = [Pair([*chunk, 5, 6, 7, 8], [9, 10, 11]) for chunk in ([], [20, 21, 22], range(30, 90))]
 # By scoring version: the scores of the pairs, and the first pair's key. Never change a line; add one.
 RECORDED = {1: ([-16.77538, -14.88119, -15.56994], "d862248c768eef7d50812a77d3b0e79e")}
-LEGACY_KEY = "5f7b99a9a13b738f5950830d5b284a18"  # the same pair's in release 0.1.0, with the tokenizer "earlier"
+LEGACY_KEY = "5f7b99a9a13b738f5950830d5b284a18"  # The same pair's key in release 0.1.0, with the tokenizer "earlier".
 
 
 @pytest.fixture
 def generator(fim_model, monkeypatch):
-    """Whatever it is asked, its prompt is the first pair."""
+    """A generator for which every prompt is the first pair."""
     monkeypatch.setattr(Renderer, "pairs", lambda *_: PAIRS[:1])
-    found = identify(ModelParams(model=str(fim_model), precision="fp32"), "left_to_right", "cpu", "")
-    return found.model_copy(update={"revision": "abc"})
+    identity = identify(ModelParams(model=str(fim_model), precision="fp32"), "left_to_right", "cpu", "")
+    return identity.model_copy(update={"revision": "abc"})
 
 
 def look_up(generator, path=None):
     with open_cache(path) as cache:
         scorer = Scorer(generator, PromptParams(), RuntimeParams(), cache)
-        ticket = scorer.ticket(ScoringRequest(Cursor("a"), "b", []))
-        return ticket.keys[0], scorer.log_likelihoods(ticket)[0]
+        entry = scorer.cache_keys(ScoringRequest(Cursor("a"), "b", []))
+        return entry.keys[0], scorer.log_likelihoods(entry)[0]
 
 
 def test_scores_change_only_with_the_scoring_version(fim_model):
     model = random_model("llama", 100)
-    with torch.no_grad():  # weights from a formula do not depend on torch's random numbers
+    with torch.no_grad():  # Weights from a formula do not depend on torch's random numbers.
         for number, (_, weights) in enumerate(sorted(model.named_parameters())):
             steps = torch.arange(weights.numel(), dtype=torch.float64)
             weights.copy_((0.2 * torch.sin(steps**2 + number) + (weights.dim() == 1)).view_as(weights))

@@ -27,20 +27,20 @@ def score(tmp_path, model, *tasks, settings=()):
 
 
 def test_a_chunk_that_holds_the_answer_is_positive(tmp_path, copier):
-    draws, tasks = random.Random(0), []
+    rng, tasks = random.Random(0), []
     for _ in range(10):
-        line, other = statement(draws), statement(draws)
+        line, other = statement(rng), statement(rng)
         chunks = [{"path": "m1.py", "text": f"{other}\n{line}"}]
-        tasks.append({"prefix": f"def gix(tan):\n{statement(draws)}\n{line[:7]}", "target": line[7:], "chunks": chunks})
-    helped = [own for own in score(tmp_path, copier, *tasks) if own["chunks"][0]["polarity"] == "pos"]
+        tasks.append({"prefix": f"def gix(tan):\n{statement(rng)}\n{line[:7]}", "target": line[7:], "chunks": chunks})
+    helped = [result for result in score(tmp_path, copier, *tasks) if result["chunks"][0]["polarity"] == "pos"]
     assert len(helped) >= 8
-    assert all(own["chunks"][0]["log_likelihood"] > own["baseline"] for own in helped)
+    assert all(result["chunks"][0]["log_likelihood"] > result["baseline"] for result in helped)
 
 
 def test_line_ends_change_no_score_and_a_separator_splits_no_record(tmp_path, copier):
     windows = json.loads(json.dumps(TASK).replace("\\n", "\\r\\n"))
-    plain, twin, other = score(tmp_path, copier, TASK, windows, {**TASK, "prefix": "a\u2028b\x0c"})
-    assert plain == twin != other
+    plain, from_windows, other = score(tmp_path, copier, TASK, windows, {**TASK, "prefix": "a\u2028b\x0c"})
+    assert plain == from_windows != other
 
 
 def test_an_empty_target_is_skipped_with_a_reason(tmp_path, copier):
@@ -64,19 +64,21 @@ def test_a_broken_line_is_named(tmp_path, copier):
 
 
 def test_only_what_the_cache_lacks_is_scored(tmp_path, copier, monkeypatch):
-    scored, real = [], LocalGenerator.score
-    monkeypatch.setattr(LocalGenerator, "score", lambda self, pairs: scored.extend(pairs) or real(self, pairs))
+    scored, real_score = [], LocalGenerator.score
+    monkeypatch.setattr(LocalGenerator, "score", lambda self, pairs: scored.extend(pairs) or real_score(self, pairs))
     model = identify(ModelParams(model=str(copier), precision="fp32"), "left_to_right", "cpu", "")
 
     def count(identity, *texts):
         scored.clear()
-        question = ScoringRequest(Cursor(TASK["prefix"]), TASK["target"], [Chunk.given("", text) for text in texts])
+        request = ScoringRequest(Cursor(TASK["prefix"]), TASK["target"], [Chunk.given("", text) for text in texts])
         with open_cache(tmp_path / "cache.sqlite") as cache:
-            [(_, values)] = Scorer(identity, PromptParams(), RuntimeParams(workers=1), cache).score([question])
+            [(_, values)] = Scorer(identity, PromptParams(), RuntimeParams(workers=1), cache).score([request])
         return len(scored), values
 
-    (first, values), (again, same), (more, longer) = count(model, "a"), count(model, "a"), count(model, "a", "b" * 300)
-    assert (first, again, more) == (2, 0, 1)
-    assert values == same == longer[:2]
+    scored_count, values = count(model, "a")
+    assert scored_count == 2
+    assert count(model, "a") == (0, values)
+    scored_count, longer = count(model, "a", "b" * 300)
+    assert (scored_count, longer[:2]) == (1, values)
     for change in ({"revision": "other"}, {"precision": "bf16"}, {"backend": "vllm"}):
         assert count(model.model_copy(update=change), "a")[0] == 2

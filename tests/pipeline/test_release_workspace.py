@@ -1,4 +1,4 @@
-"""A workspace that release 0.1.0 made, in today's hands. It uses only commands, the documented API and stored files."""
+"""Today's code on a workspace that release 0.1.0 made. It uses only commands, the documented API and stored files."""
 
 import json
 import os
@@ -36,13 +36,13 @@ def answers(tmp_path, copier, toy_repositories, monkeypatch):
     (tmp_path / "build.log").write_bytes(LOG)
     (tmp_path / "tasks.jsonl").write_text(json.dumps(TASK))
     script = Path(__file__).with_name("made_by_release.py")
-    made = subprocess.run(
+    result = subprocess.run(
         [sys.executable, script, tmp_path, copier, *toy_repositories],
         env=os.environ | {"PYTHONPATH": f"{release / 'src'}{os.pathsep}{release / 'tests'}"},
         capture_output=True,
         text=True,
     )
-    assert made.returncode == 0, made.stderr
+    assert result.returncode == 0, result.stderr
     assert (tmp_path / "workspace/.codefilter/src").resolve().is_relative_to(release)
     monkeypatch.chdir(tmp_path / "workspace")
     return json.loads((tmp_path / "answers.json").read_text())
@@ -73,7 +73,7 @@ def served(repository, route, body):
 
 
 def assert_same_tables(released, pattern):
-    """In the columns that the release had, but for timings."""
+    """Compare the columns that the release had, except timings."""
     paths = sorted(released.glob(pattern))
     assert paths and [path.relative_to(released) for path in paths] == sorted(Path().glob(pattern))
     for path in paths:

@@ -63,7 +63,7 @@ def entries_of(stages):
     return {name: dvc_yaml.entries(stage) for name, stage in stages.items()}
 
 
-def is_as_new(workspace):
+def is_up_to_date(workspace):
     return entries_of(read_yaml(workspace.pipeline)["stages"]) == entries_of(dvc_yaml.definitions())
 
 
@@ -80,7 +80,7 @@ def test_the_legacy_record_is_that_of_the_release(old):
 def test_the_first_command_upgrades_and_the_next_changes_nothing(old, toy_repositories, encoding, newline):
     old.pipeline.write_text(old.pipeline.read_text(), encoding, newline=newline)
     api.retrieve(toy_repositories[0], "m1.py", 5)
-    assert is_as_new(old)
+    assert is_up_to_date(old)
     files = folder_digests(old.root)
     assert not upgrade(old)
     assert folder_digests(old.root) == files
@@ -158,10 +158,10 @@ def test_conflicts_are_named_and_change_nothing(today, stages, toy_repositories,
     stages["export"] = Stage({"out": {}})
     del stages["quality"]
     before = today.pipeline.read_text(), today.params.read_text()
-    with pytest.raises(InputError) as refusal:
+    with pytest.raises(InputError) as raised:
         api.run(today.root)
     for conflict in ("`data/tasks: {cache: false}`", "its own stage export", "no stage quality", "gone.py"):
-        assert conflict in str(refusal.value)
+        assert conflict in str(raised.value)
 
     monkeypatch.chdir(today.root)
     assert api.retrieve(toy_repositories[0], "m1.py", 5)["chunks"]
@@ -200,14 +200,14 @@ def test_an_interrupted_upgrade_is_finished_by_the_next_command(old, monkeypatch
         patch.setattr(upgrading.shutil, "copymode", interrupt)
         upgrade(old)
     assert old.pipeline.read_text() == before
-    assert upgrade(old) and is_as_new(old)
+    assert upgrade(old) and is_up_to_date(old)
 
 
 def test_commands_that_start_together_upgrade_once(old, capsys):
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(upgrade, [old] * 4))
     assert capsys.readouterr().err.count("up to date") == 1
-    assert is_as_new(old)
+    assert is_up_to_date(old)
 
 
 @needs_namespaces("--mount")
@@ -216,7 +216,7 @@ def test_a_read_only_workspace_is_used_as_it_is(old, toy_repositories):
     arguments = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, old.root]
     result = subprocess.run([*arguments, *command(*retrieve(toy_repositories))], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
-    assert not is_as_new(old)
+    assert not is_up_to_date(old)
     assert result.stdout == codefilter(*retrieve(toy_repositories)).stdout
 
 
@@ -228,5 +228,5 @@ def test_plain_dvc_repro_upgrades_and_says_what_to_do(old):
 
     result = dvc("repro")
     assert result.returncode and "Run the same command again" in result.stderr
-    assert is_as_new(old)
+    assert is_up_to_date(old)
     assert "evaluate" in dvc("stage", "list").stdout

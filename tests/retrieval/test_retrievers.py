@@ -24,39 +24,42 @@ def retriever(files, name="jaccard", **params):
 
 
 @given(st.lists(LINES, min_size=1, max_size=5), LINES, st.integers(0, 900))
-def test_jaccard_gives_what_a_plain_scan_does(texts, query, crowd):
-    draws = random.Random(crowd)
-    texts = [*texts, [" ".join(draws.sample(string.ascii_letters, 2)) for _ in range(crowd + 1)]]
-    files, wanted = {f"{number}.py": lines for number, lines in enumerate(texts)}, set(" ".join(query[-3:]).split())
+def test_jaccard_gives_what_a_plain_scan_does(texts, query, filler_lines):
+    rng = random.Random(filler_lines)
+    texts = [*texts, [" ".join(rng.sample(string.ascii_letters, 2)) for _ in range(filler_lines + 1)]]
+    files, query_names = (
+        {f"{number}.py": lines for number, lines in enumerate(texts)},
+        set(" ".join(query[-3:]).split()),
+    )
     scan = []
     for path, lines in files.items():
         for start in range(0, max(len(lines) - 4, 0) + 2, 2):
             names, end = set(" ".join(lines[start : start + 4]).split()), min(start + 6, len(lines))
-            scan.append((-len(names & wanted) / len(names | wanted), path, max(end - 4, 0) + 1))
+            scan.append((-len(names & query_names) / len(names | query_names), path, max(end - 4, 0) + 1))
     expected = {}
-    for cost, *place in sorted(scan):
-        if cost:
-            expected.setdefault(tuple(place), -cost)
-    own = retriever(
+    for negated, *place in sorted(scan):
+        if negated:
+            expected.setdefault(tuple(place), -negated)
+    jaccard = retriever(
         {path: "\n".join(lines) for path, lines in files.items()}, window=4, stride=2, query_lines=3, top_k=5
     )
-    found = own.retrieve(Cursor("\n".join(query) + "\n", path="query.py"))
+    found = jaccard.retrieve(Cursor("\n".join(query) + "\n", path="query.py"))
     assert [((chunk.path, chunk.start_line), chunk.score) for chunk in found] == list(expected.items())[:5]
 
 
 @pytest.mark.parametrize("name", LEXICAL)
 def test_chunks_are_real_lines_of_other_files_and_never_of_a_copy(name):
-    own = retriever({**TOY, "copy.py": TOY["m0.py"], "near.py": TOY["m0.py"] + "\nextra = 1\n"}, name)
+    index = retriever({**TOY, "copy.py": TOY["m0.py"], "near.py": TOY["m0.py"] + "\nextra = 1\n"}, name)
     found = 0
     for line in range(2, 28):
         for path in ("m0.py", ""):
-            chunks = own.retrieve(cursor_in_text(TOY["m0.py"], path, "", line))
+            chunks = index.retrieve(cursor_in_text(TOY["m0.py"], path, "", line))
             assert [chunk.score for chunk in chunks] == sorted((chunk.score for chunk in chunks), reverse=True)
             for chunk in chunks:
                 assert chunk.path in TOY and chunk.path != "m0.py"
                 assert chunk.text.split("\n") == TOY[chunk.path].split("\n")[chunk.start_line - 1 : chunk.end_line]
             assert name == "jaccard" or not any(
-                one.overlaps(other) for at, one in enumerate(chunks) for other in chunks[:at]
+                chunk.overlaps(other) for number, chunk in enumerate(chunks) for other in chunks[:number]
             )
             found += len(chunks)
     assert found > 100
@@ -65,8 +68,8 @@ def test_chunks_are_real_lines_of_other_files_and_never_of_a_copy(name):
 @pytest.mark.parametrize("name", LEXICAL)
 @given(st.lists(st.text(max_size=60), max_size=3), st.text(max_size=60))
 def test_any_text_can_be_indexed_and_asked_about(name, texts, prefix):
-    own = retriever({f"{number}.py": text for number, text in enumerate(texts)}, name, top_k=2)
-    assert len(own.retrieve(Cursor(prefix, path="other.py"))) <= 2
+    index = retriever({f"{number}.py": text for number, text in enumerate(texts)}, name, top_k=2)
+    assert len(index.retrieve(Cursor(prefix, path="other.py"))) <= 2
 
 
 def test_aligned_shows_what_followed_the_same_lines_in_the_same_order():
@@ -85,14 +88,14 @@ def first_aligned(files, prefix, **params):
 @pytest.mark.parametrize(
     ("right", "wrong"),
     [
-        ("save(rows)", "save(theirs)"),  # a name that the cursor's file lacks
+        ("save(rows)", "save(foreign)"),  # The cursor's file lacks this name.
         ("save(rows)", "# save(rows)"),
-        ("save(rows)", "lock.take()"),  # it was written a moment ago
+        ("save(rows)", "lock.take()"),  # This line was just written.
     ],
 )
 def test_after_equal_matches_aligned_prefers_the_line_that_could_stand_at_the_cursor(right, wrong):
     above = "lock.take()\nrows = load(path)\n"
-    files = {"a.py": f"theirs = 1\n{above}{wrong}\n", "b.py": f"theirs = 1\n{above}{right}\n"}
+    files = {"a.py": f"foreign = 1\n{above}{wrong}\n", "b.py": f"foreign = 1\n{above}{right}\n"}
     assert first_aligned(files, f"from store import save\n{above}", lines_after=1).text.endswith(f"\n{right}")
 
 
@@ -108,7 +111,9 @@ def test_aligned_prefers_the_method_of_the_same_name_however_far_up_it_starts():
 
 def test_aligned_shows_once_and_first_the_line_that_most_places_agree_on():
     endings = ["stop(rows)", "save(rows)", "save(rows)", "save(rows)"]
-    files = {f"{at}.py": f"first{at} = {at}\nrows = load(path)\n{line}\n" for at, line in enumerate(endings)}
+    files = {
+        f"{number}.py": f"first{number} = {number}\nrows = load(path)\n{line}\n" for number, line in enumerate(endings)
+    }
     found = retriever(files, "aligned", lines_after=1).retrieve(Cursor("rows = load(path)\n", path="new.py"))
     assert [chunk.text.split("\n")[-1] for chunk in found[:2]] == ["save(rows)", "stop(rows)"]
     agreed, lone = (chunk.score / (1 - chunk.score) for chunk in found[:2])
@@ -118,12 +123,14 @@ def test_aligned_shows_once_and_first_the_line_that_most_places_agree_on():
 def test_an_aligned_score_does_not_rise_when_better_rivals_are_in_another_index():
     above = "lock.take()\nrows = load(path)\n"
     weak = {"a.py": TOY["m0.py"] + above + "stop(rows)\n"}
-    rivals = {f"{at}.py": f"first{at} = {at}\n{above}save(rows)\n" for at in range(12)}
+    competitors = {f"{number}.py": f"first{number} = {number}\n{above}save(rows)\n" for number in range(12)}
     alone, among = (
         retriever(files, "aligned", lines_after=1).retrieve(Cursor(f"def run():\n{above}", path="new.py"))
-        for files in (weak, weak | rivals)
+        for files in (weak, weak | competitors)
     )
-    first, second = (next(own.score for own in found if own.text.endswith("stop(rows)")) for found in (alone, among))
+    first, second = (
+        next(chunk.score for chunk in found if chunk.text.endswith("stop(rows)")) for found in (alone, among)
+    )
     assert among[0].score > 0.5 and first == pytest.approx(second, rel=0.25)
 
 
@@ -134,13 +141,13 @@ def test_a_line_that_is_indented_past_the_limit_spoils_no_score():
 
 def test_aligned_is_not_led_by_the_answer_in_the_indexed_file():
     above, answers = "def run(path):\n    rows = load(path)\n", ["    keep(rows)\n", "    drop(rows)\n"]
-    files = {f"{at}.py": TOY[f"m{at}.py"] + above + answer for at, answer in enumerate(answers)}
-    prefix, leads = TOY["m2.py"] + above, []
+    files = {f"{number}.py": TOY[f"m{number}.py"] + above + answer for number, answer in enumerate(answers)}
+    prefix, score_ratios = TOY["m2.py"] + above, []
     for answer in answers:
         found = retriever({**files, "new.py": prefix + answer}, "aligned").retrieve(Cursor(prefix, path="new.py"))
-        keep, drop = (next(own.score for own in found if own.text.endswith(line.rstrip())) for line in answers)
-        leads.append(keep / drop)
-    assert leads[0] == pytest.approx(leads[1], rel=0.1)  # the file still counts toward how rare a word is
+        keep, drop = (next(chunk.score for chunk in found if chunk.text.endswith(line.rstrip())) for line in answers)
+        score_ratios.append(keep / drop)
+    assert score_ratios[0] == pytest.approx(score_ratios[1], rel=0.1)  # The file still counts toward each word's IDF.
 
 
 @pytest.mark.parametrize(
@@ -182,7 +189,7 @@ def test_line_ends_and_encodings_change_no_chunk(tmp_path):
     assert unix == windows
     shown = [chunk for chunk in unix["chunks"] if chunk["path"] == "m1.py"]
     assert shown and all(
-        own["text"].split("\n")[0] == files["m1.py"].split("\n")[own["start_line"] - 1] for own in shown
+        chunk["text"].split("\n")[0] == files["m1.py"].split("\n")[chunk["start_line"] - 1] for chunk in shown
     )
 
 

@@ -24,11 +24,11 @@ def test_two_nodes_give_the_local_tables_though_a_worker_dies(trained, tmp_path)
     """Starting Ray queries cloud metadata addresses, so it starts where there is no network."""
     workspace = copy_of(trained, tmp_path / "w")
     workspace.results.unlink()
-    with tempfile.TemporaryDirectory() as short:  # Ray's socket paths have little room
-        Path(short, "ray").mkdir()
+    with tempfile.TemporaryDirectory() as short_folder:  # Ray's socket paths must be short.
+        Path(short_folder, "ray").mkdir()
         settings = {
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-            "RAY_TMPDIR": short,
+            "RAY_TMPDIR": short_folder,
             "PYTHONPATH": str(Path(__file__).parent),
         }
         isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]

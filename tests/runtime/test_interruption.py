@@ -20,12 +20,12 @@ run_interruptibly(work)
 """
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-def test_work_that_hangs_is_closed_and_its_children_are_ended(how):
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
+def test_work_that_hangs_is_closed_and_its_children_are_ended(signal_number):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", PROGRAM], **pipes) as process:
         child = psutil.Process(int(process.stdout.readline()))
-        os.kill(process.pid, how)
+        os.kill(process.pid, signal_number)
         assert process.communicate(timeout=60) == ("closed\n", "Interrupted. The next run goes on from here.\n")
-    assert process.returncode == 128 + how
+    assert process.returncode == 128 + signal_number
     assert not child.is_running() or child.status() == psutil.STATUS_ZOMBIE

@@ -14,7 +14,7 @@ from codefilter.errors import InputError
 from codefilter.runtime.proxies import check_proxies, normalize_environment, proxy_for
 
 PROXY = "http://127.0.0.1:9"
-EXCEPTIONS = "fd00::/8, [2001:db8::1]:8000,[::1],10.0.0.0/8;*.corp.test build.test:8000,<local>"
+NO_PROXY_LIST = "fd00::/8, [2001:db8::1]:8000,[::1],10.0.0.0/8;*.corp.test build.test:8000,<local>"
 
 
 def environment(**variables):
@@ -26,7 +26,7 @@ def environment(**variables):
 def test_only_outside_hosts_go_to_the_proxy(is_normalized):
     direct = "localhost a.localhost 127.0.0.1 127.0.1.1 0.0.0.0 [::1] [fd12::3] [2001:db8::1] 10.2.3.4 a.corp.test"
     outside = "model.test 11.2.3.4 [2001:db8::2] notcorp.test localhost.test 127.0.0.1.test build.test:8001"
-    with environment(HTTP_PROXY=PROXY, NO_PROXY=EXCEPTIONS):
+    with environment(HTTP_PROXY=PROXY, NO_PROXY=NO_PROXY_LIST):
         if is_normalized:
             normalize_environment()
         assert {proxy_for(f"http://{host}/v1") for host in [*direct.split(), "build.test:8000"]} == {None}
@@ -38,7 +38,7 @@ def test_only_outside_hosts_go_to_the_proxy(is_normalized):
 def test_libraries_use_the_proxy_for_outside_hosts_and_never_for_loopback(setting):
     name, scheme = setting.split("=")
     with (
-        recording_proxy() as (proxy, asked),
+        recording_proxy() as (proxy, proxied_hosts),
         recording_proxy() as (server, _),
         environment(**{name: scheme + proxy}, NO_PROXY="fd00::/8,[::1]"),
     ):
@@ -46,14 +46,14 @@ def test_libraries_use_the_proxy_for_outside_hosts_and_never_for_loopback(settin
         for get in (httpx.get, requests.get):
             for host in (server, server.replace("127.0.0.1", "localhost"), "model.test"):
                 assert get(f"http://{host}/", timeout=30).json() == {}
-        assert asked == ["model.test"] * 2
+        assert proxied_hosts == ["model.test"] * 2
         assert get_proxy(parse_uri(f"ws://{server}/")) is None
         assert get_proxy(parse_uri("ws://model.test/")).endswith(proxy)
 
 
 def test_a_teams_server_inside_a_range_is_reached_directly():
     servers = {"PREFECT_API_URL": "http://10.2.3.4:4200/api", "MLFLOW_TRACKING_URI": "http://[fd12::3]:5000"}
-    with environment(ALL_PROXY="socks://127.0.0.1:9", NO_PROXY=EXCEPTIONS, **servers):
+    with environment(ALL_PROXY="socks://127.0.0.1:9", NO_PROXY=NO_PROXY_LIST, **servers):
         normalize_environment()
         assert {"10.2.3.4", "fd12::3"} < set(os.environ["no_proxy"].split(","))
         assert proxy_for("https://model.test") == "socks5://127.0.0.1:9"

@@ -16,6 +16,9 @@ from support.namespaces import needs_namespaces
 from support.services import prefect_states
 from support.workspaces import codefilter, command, copy_of, make_workspace, run_stages
 
+from codefilter.errors import CodeFilterError
+from codefilter.generators import endpoint
+from codefilter.labeling.tables import LABELS, read_columns
 from codefilter.runtime.storage import folder_digests
 
 pytestmark = pytest.mark.slow
@@ -28,7 +31,7 @@ def wait_until(condition, process):
 
 
 def stage(workspace, name, **options):
-    """Started in a session of its own, so that a signal to its group acts as Ctrl-C does."""
+    """Start a stage in a new process group, so that a signal to the group acts as Ctrl-C does."""
     arguments = {"cwd": workspace.root, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
     return subprocess.Popen([workspace.state / "stage", name], **arguments, **options)
 
@@ -46,14 +49,17 @@ def unscored(trained, tmp_path):
     return workspace
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_scoring_resumes(trained, unscored, capsys, how):
+@pytest.mark.parametrize("signal_number", [signal.SIGKILL, signal.SIGINT])
+def test_scoring_resumes(trained, unscored, capsys, signal_number):
     process = stage(unscored, "score")
     wait_until(lambda: unscored.results.exists() and unscored.results.stat().st_size > 16_000, process)
     workers = psutil.Process(process.pid).children()
-    os.kill(process.pid, how) if how == signal.SIGKILL else os.killpg(process.pid, how)
+    if signal_number == signal.SIGKILL:
+        os.kill(process.pid, signal_number)
+    else:
+        os.killpg(process.pid, signal_number)
     assert "Traceback" not in process.communicate()[1]
-    assert all(own.status() == "zombie" for own in psutil.wait_procs(workers, timeout=10)[1])
+    assert all(worker.status() == "zombie" for worker in psutil.wait_procs(workers, timeout=10)[1])
     assert 0 < cached_tasks(unscored, capsys) < 100
     assert folder_digests(unscored.labels) == folder_digests(trained.labels)
 
@@ -71,22 +77,23 @@ def test_scoring_resumes_after_a_full_disk(trained, unscored, capsys):
 
 
 def test_scoring_resumes_after_its_server_dies(trained, copier, tmp_path, capsys, monkeypatch):
-    from codefilter.errors import CodeFilterError
-    from codefilter.generators import endpoint
-    from codefilter.labeling.tables import LABELS, read_columns
-
     monkeypatch.setattr(endpoint, "BACK_OFF_SECONDS", (0.01,))
     with model_server(copier) as server:
         workspace = run_stages(copy_of(trained, tmp_path / "w", f"generator.server={server.url}"), last="resolve")
-        dying = threading.Thread(target=lambda: (server.shutdown(), server.server_close()))
+        stopper = threading.Thread(target=lambda: (server.shutdown(), server.server_close()))
+
+        def stop_midway():
+            if len(server.requests) > 700 and not stopper.ident:
+                stopper.start()
+
         server.requests.clear()
-        server.before_request = lambda: len(server.requests) > 700 and not dying.ident and dying.start()
+        server.before_request = stop_midway
         with pytest.raises(CodeFilterError, match="not answering"):
             run_stages(workspace, "score", "score")
     with model_server(copier, server.server_port):
         run_stages(workspace, last="resolve")
         assert 0 < cached_tasks(workspace, capsys) < 100
-    served, local = (read_columns(own.labels, LABELS, ["polarity"]) for own in (workspace, trained))
+    served, local = (read_columns(scored.labels, LABELS, ["polarity"]) for scored in (workspace, trained))
     assert served == local
 
 
@@ -102,7 +109,7 @@ def test_a_stopped_run_is_marked_and_takes_its_stage_along_and_training_resumes(
     process = start(start_new_session=True)
     assert process.stderr.readline() == "resolve: running\n"
     wait_until(lambda: len(psutil.Process(process.pid).children()) > 1, process)
-    os.killpg(process.pid, signal.SIGINT)  # as Ctrl-C does, while the first stage is still importing
+    os.killpg(process.pid, signal.SIGINT)  # This is Ctrl-C while the first stage is still importing.
     assert process.communicate()[1] == "Interrupted. The next run goes on from here.\n"
     assert process.returncode == 130
 
@@ -111,7 +118,7 @@ def test_a_stopped_run_is_marked_and_takes_its_stage_along_and_training_resumes(
     started = psutil.Process(process.pid).children(recursive=True)
     process.kill()
     process.communicate()
-    assert all(own.status() == "zombie" for own in psutil.wait_procs(started, timeout=30)[1])
+    assert all(child.status() == "zombie" for child in psutil.wait_procs(started, timeout=30)[1])
 
     printed = codefilter("run", cwd=workspace.root).stderr
     assert [state for _, state in prefect_states(workspace, "flow_run")] == ["Cancelled", "Crashed", "Completed"]

@@ -56,8 +56,8 @@ def test_java_cpp_and_typescript_run_through_with_the_hybrid_retriever(tmp_path,
     settings += ["calibrate.kept_tokens=60", "evaluate.non_negative=true", "base_model.model=/not/needed"]
     workspace = run_stages(make_workspace(tmp_path / "w", repositories, copier, *FEW, *ANY_LABELS, *settings))
 
-    examples = [own for split in ("train", "validation", "test") for own in read_examples(workspace, split)]
-    assert {own.task.path.rpartition(".")[2] for own in examples} == set(HEADERS)
+    examples = [example for split in ("train", "validation", "test") for example in read_examples(workspace, split)]
+    assert {example.task.path.rpartition(".")[2] for example in examples} == set(HEADERS)
     assert {"jaccard_all", "jaccard_top_k", "filter_non_negative"} < set(read_json(workspace.evaluation)["arms"])
     bundle = Bundle.open(workspace.bundle)
     assert bundle.renderer.tokenizer.decode(bundle.renderer.chunk_ids(examples[0].candidates[0])).startswith(

@@ -20,8 +20,8 @@ def plain_tokenizer(markers=(*MARKERS, *CONTROL_TOKENS)):
 
 
 def make_renderer(**prompt):
-    form = FORMATS["starcoder" if prompt.get("mode") == "fim" else "none"]
-    return Renderer(plain_tokenizer(), form, PromptParams(**prompt), context=2048)
+    prompt_format = FORMATS["starcoder" if prompt.get("mode") == "fim" else "none"]
+    return Renderer(plain_tokenizer(), prompt_format, PromptParams(**prompt), context=2048)
 
 
 @torch.no_grad()
@@ -32,9 +32,10 @@ def plain_score(model, pair):
 
 @torch.no_grad()
 def plain_greedy(model, ids, count, ends):
-    written = []
-    while (
-        len(written) < count and (token := int(model(torch.tensor([ids + written])).logits[0, -1].argmax())) not in ends
-    ):
-        written.append(token)
-    return written
+    generated = []
+    for _ in range(count):
+        token = int(model(torch.tensor([ids + generated])).logits[0, -1].argmax())
+        if token in ends:
+            break
+        generated.append(token)
+    return generated

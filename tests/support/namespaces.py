@@ -7,8 +7,6 @@ import pytest
 
 
 def needs_namespaces(kind):
-    allowed = (
-        shutil.which("unshare")
-        and not subprocess.run(["unshare", "--map-root-user", kind, "true"], capture_output=True).returncode
-    )
+    command = ["unshare", "--map-root-user", kind, "true"]
+    allowed = shutil.which("unshare") and subprocess.run(command, capture_output=True).returncode == 0
     return pytest.mark.skipif(not allowed, reason=f"needs `unshare {kind}`")

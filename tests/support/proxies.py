@@ -23,11 +23,13 @@ class _Handler(socketserver.StreamRequestHandler):
         read = self.rfile.read
         read(read(2)[1])
         self.wfile.write(b"\x05\x00")
-        kind = read(4)[3]
-        if kind == 3:
+        address_type = read(4)[3]
+        if address_type == 3:
             host = read(read(1)[0]).decode()
+        elif address_type == 1:
+            host = socket.inet_ntop(socket.AF_INET, read(4))
         else:
-            host = socket.inet_ntop(*((socket.AF_INET, read(4)) if kind == 1 else (socket.AF_INET6, read(16))))
+            host = socket.inet_ntop(socket.AF_INET6, read(16))
         read(2)
         self.wfile.write(b"\x05\x00\x00\x01" + bytes(6))
         return host

@@ -15,7 +15,7 @@ ARCHITECTURES = {
     "gpt2": {},
     "mistral": {**GATED, "sliding_window": 16},
     "gemma2": {**GATED, "sliding_window": 16, "head_dim": 32, "attn_logit_softcapping": 5.0},
-    "bloom": {},  # its attention is its own, so it cannot be packed
+    "bloom": {},  # It has a custom attention, so it cannot be packed.
 }
 
 
@@ -59,18 +59,19 @@ def save_random_model(folder, architecture="llama", markers=(), spare_rows=0, **
 
 
 def train_copier(folder, steps=200):
-    """It trains on toy code that repeats the comments above it."""
-    tokenizer, draws = tiny_tokenizer(), random.Random(0)
+    """Train a model on toy code that repeats the comments above it."""
+    tokenizer, rng = tiny_tokenizer(), random.Random(0)
     rope = {"rope_type": "default", "rope_theta": 1e7}
     shape = {"num_attention_heads": 1, "attention_bias": True, "tie_word_embeddings": True, "rope_parameters": rope}
     model = random_model("llama", len(tokenizer), **shape)
-    _sketch_copying(model.model)
+    _seed_induction_head(model.model)
 
     def code():
-        idioms = [idiom(draws) for _ in range(2)]
-        shown, body = (toy_file(draws, idioms, draws.sample(WORDS, 4)).split("\n")[draws.randrange(7) :] for _ in "ab")
+        idioms = [idiom(rng) for _ in range(2)]
+        shown, body = (toy_file(rng, idioms, rng.sample(WORDS, 4)).split("\n")[rng.randrange(7) :] for _ in "ab")
         comment = "".join(f"# {line}".rstrip() + "\n" for line in ["Path: m1.py", *shown[:4]])
-        return tokenizer.encode(comment * draws.randrange(2) + "\n".join(body))[:100]
+        text = "\n".join(body)
+        return tokenizer.encode(comment + text if rng.randrange(2) else text)[:100]
 
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0)
     for step in range(steps):
@@ -83,9 +84,11 @@ def train_copier(folder, steps=200):
 
 
 @torch.no_grad()
-def _sketch_copying(model):
-    """From random weights, finding the circuit takes thousands of steps. A token starts in the first 32 dimensions;
-    one layer writes the previous token into the others, and the next looks for where this token was the previous one.
+def _seed_induction_head(model):
+    """Set the weights near an induction circuit, which takes thousands of steps to learn from random weights.
+
+    A token starts in the first 32 dimensions. One layer writes the previous token into the others, and the next
+    attends to where the current token was the previous one.
     """
     model.embed_tokens.weight[:, 32:] = 0
     for parameter in model.layers.parameters():
@@ -93,11 +96,9 @@ def _sketch_copying(model):
             parameter *= 0.05
     first, second = (layer.self_attn for layer in model.layers)
     one_step = model.rotary_emb.inv_freq[:4]
-    first.k_proj.bias[:4], first.q_proj.bias[:4], first.q_proj.bias[32:36] = (
-        10,
-        10 * one_step.cos(),
-        -10 * one_step.sin(),
-    )
+    first.k_proj.bias[:4] = 10
+    first.q_proj.bias[:4] = 10 * one_step.cos()
+    first.q_proj.bias[32:36] = -10 * one_step.sin()
     unrotated = torch.eye(64)[:, [*range(16, 32), *range(48, 64)]]
     second.q_proj.weight[:, :32], second.k_proj.weight[:, 32:] = 1.5 * unrotated, 1.5 * unrotated
     first.v_proj.weight[:32, :32] = second.v_proj.weight[:32, :32] = torch.eye(32)

@@ -5,25 +5,25 @@ import random
 WORDS = [first + vowel + last for first in "bdgkmptz" for vowel in "aiou" for last in "nx"]
 
 
-def statement(draws):
-    return "    {}.{}.{}.{}({})".format(*draws.sample(WORDS, 5))
+def statement(rng):
+    return "    {}.{}.{}.{}({})".format(*rng.sample(WORDS, 5))
 
 
-def idiom(draws):
-    return [statement(draws) for _ in range(4)]
+def idiom(rng):
+    return [statement(rng) for _ in range(4)]
 
 
-def toy_file(draws, idioms, defined):
+def toy_file(rng, idioms, defined):
     lines = []
     for name in defined:
-        lines += [f"def {name}({draws.choice(WORDS)}):", statement(draws), *draws.choice(idioms), ""]
+        lines += [f"def {name}({rng.choice(WORDS)}):", statement(rng), *rng.choice(idioms), ""]
     return "\n".join(lines)
 
 
 def toy_repository(seed, files=8, functions=4):
-    draws = random.Random(f"repository {seed}")
-    idioms = [idiom(draws) for _ in range(3 * functions)]
-    return {f"m{number}.py": toy_file(draws, idioms, draws.sample(WORDS, functions)) for number in range(files)}
+    rng = random.Random(f"repository {seed}")
+    idioms = [idiom(rng) for _ in range(3 * functions)]
+    return {f"m{number}.py": toy_file(rng, idioms, rng.sample(WORDS, functions)) for number in range(files)}
 
 
 def write_repository(folder, files):

@@ -17,8 +17,9 @@ TOY_SETTINGS = [
     *("sample.inside_line=0.8", "sample.kinds={line: 0.6, api: 0.3, chunk: 0.1, function: 0}"),
     *("train.learning_rate=0.003", "train.proxy_tasks=200", "evaluate.max_new_tokens=16", "runtime.workers=1"),
 ]
-# The same results on every CPU, with bf16 or without. A GPU keeps its own precision.
-TOY_SETTINGS += [f"{model}.precision=fp32" for model in ("generator", "base_model") if not torch.cuda.is_available()]
+# fp32 gives the same results on every CPU. A GPU keeps its default precision.
+if not torch.cuda.is_available():
+    TOY_SETTINGS += ["generator.precision=fp32", "base_model.precision=fp32"]
 
 
 def make_workspace(root, repositories, model, *settings):
@@ -35,7 +36,7 @@ def copy_of(workspace, root, *settings):
 
 
 def run_stages(workspace, first="resolve", last="evaluate"):
-    """In this process, without Prefect or DVC: the stages' own work takes seconds, and their imports a minute."""
+    """Run stages in this process, without Prefect or DVC, whose imports take far longer than the toy stages."""
     stages = read_yaml(workspace.pipeline)["stages"]
     names = list(stages)
     for name in names[names.index(first) : names.index(last) + 1]:

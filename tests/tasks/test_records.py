@@ -48,9 +48,9 @@ def test_repoeval(read, name, fields, kind):
 
 def test_crosscodeeval(read):
     metadata = {"task_id": "project_cc_python/1", "repository": "o-r-abc1234", "file": "pkg/a.py"}
-    found = {"text": "unused", "list": [{"retrieved_chunk": "y = 2", "filename": "b.py", "score": 3.5}]}
+    retrieved = {"text": "unused", "list": [{"retrieved_chunk": "y = 2", "filename": "b.py", "score": 3.5}]}
     document = {"prompt": "x.", "groundtruth": "y()", "right_context": "\n", "metadata": metadata}
-    record = read(document | {"crossfile_context": found})
+    record = read(document | {"crossfile_context": retrieved})
     assert record.cursor == Cursor("x.", "\n", "pkg/a.py", "o-r-abc1234")
     assert (chunks(record), record.profile, record.has_candidates) == ([("b.py", "y = 2")], "crosscodeeval", True)
     assert not read(document).has_candidates
@@ -100,8 +100,8 @@ def test_line_ends_are_normalised(read):
     ],
 )
 def test_predictions_as_each_benchmark_writes_them(read, document):
-    answer = read(document, reader=read_predictions)
-    assert (answer.prediction, answer.target, answer.prefix) == ("a", "b", None)
+    record = read(document, reader=read_predictions)
+    assert (record.prediction, record.target, record.prefix) == ("a", "b", None)
 
 
 @pytest.mark.parametrize(

@@ -65,9 +65,8 @@ def test_each_language_has_all_four_kinds(extension):
     assert not any(
         word in line for line in lines for word in ("licence", "import", "include", "Prose", "comment", "\n")
     )
-    assert ["".join(target.split()).rstrip(";") for target in targets(extension, "api", inside_line=1)] == [
-        "helper(a,2)"
-    ]
+    [call] = targets(extension, "api", inside_line=1)
+    assert "".join(call.split()).rstrip(";") == "helper(a,2)"
     assert all("\n" in target for target in targets(extension, "chunk")) and targets(extension, "chunk")
     [body] = targets(extension, "function")
     assert "helper" in body and "return y" in body and "Prose" not in body

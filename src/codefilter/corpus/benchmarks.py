@@ -15,11 +15,11 @@ from codefilter.repository.selection import content_hash
 from codefilter.repository.shingles import Hashes, shingles_of
 from codefilter.runtime.storage import read_json_lines
 
-LEAD_LINES = 10  # with these before it, even a one-line target is long enough to recognise
+CONTEXT_LINES = 10  # With this many lines before it, even a one-line target is long enough to recognise.
 
 
 def read_passages(path: Path) -> Iterator[tuple[str, str]]:
-    """Each stretch of the benchmark's code that must not be in the corpus, after its place in the benchmark."""
+    """Yield the location and the text of each piece of benchmark code that must stay out of the corpus."""
     if path.is_dir():
         files, _ = read_folder(path, IngestParams(languages=list(LANGUAGES), max_repository_bytes=2_000_000_000))
         yield from ((file.path, file.text) for file in files)
@@ -31,45 +31,47 @@ def read_passages(path: Path) -> Iterator[tuple[str, str]]:
 
 def benchmark_hash(path: Path) -> str:
     """Hash the benchmark's code. One with nothing to compare is refused, since its check could never fail."""
-    found = content_hash((place, text.encode(errors="replace")) for place, text in read_passages(path))
+    code_hash = content_hash((location, text.encode(errors="replace")) for location, text in read_passages(path))
     if not any(len(shingles_of(text)) for _, text in read_passages(path)):
         hint = " To use a JSON Lines file in this folder, name the file." if path.is_dir() else ""
         raise InputError(f"{path} holds no code that is long enough to recognise (about 30 tokens).{hint}")
-    return found
+    return code_hash
 
 
 class BenchmarkIndex:
     def __init__(self, paths: Iterable[Path], similarity: float) -> None:
         self.similarity = similarity
-        self.places: list[str] = []
+        self.locations: list[str] = []
         passages = [np.empty(0, np.uint64)]
         for path in paths:
-            for place, text in read_passages(path):
+            for location, text in read_passages(path):
                 if len(hashes := shingles_of(text)):
-                    self.places.append(f"{path.name}, {place}")
+                    self.locations.append(f"{path.name}, {location}")
                     passages.append(hashes)
         self._sizes = np.array([len(hashes) for hashes in passages[1:]], np.int64)
         self._shingles, rows = np.unique(np.concatenate(passages), return_inverse=True)
-        columns = np.repeat(np.arange(len(self.places)), self._sizes)
-        self._holders = csr_array((np.ones(len(rows), bool), (rows, columns)), (len(self._shingles), len(self.places)))
+        columns = np.repeat(np.arange(len(self.locations)), self._sizes)
+        self._postings = csr_array(
+            (np.ones(len(rows), bool), (rows, columns)), (len(self._shingles), len(self.locations))
+        )
 
     def overlap(self, text: str) -> str | None:
-        """The place of a passage that `text` mostly holds, or that holds most of `text`.
+        """The location of a passage that `text` mostly contains, or that contains most of `text`.
 
-        Jaccard similarity would miss one function of a benchmark inside a long file.
+        It measures containment, since Jaccard similarity would miss one benchmark function inside a long file.
         """
-        if not self.places or not len(hashes := shingles_of(text)):
+        if not self.locations or not len(hashes := shingles_of(text)):
             return None
-        shared = np.bincount(self._holders[self._rows_of(hashes)].indices, minlength=len(self.places))
-        shares = shared / np.minimum(self._sizes, len(hashes))
-        return self.places[shares.argmax()] if shares.max() >= self.similarity else None
+        shared = np.bincount(self._postings[self._rows_of(hashes)].indices, minlength=len(self.locations))
+        containment = shared / np.minimum(self._sizes, len(hashes))
+        return self.locations[containment.argmax()] if containment.max() >= self.similarity else None
 
     def _rows_of(self, hashes: Hashes) -> np.ndarray:
         rows = np.searchsorted(self._shingles, hashes).clip(max=len(self._shingles) - 1)
         return rows[self._shingles[rows] == hashes]
 
 
-def _passages_of(record: Mapping[str, Any], place: str) -> list[str]:
+def _passages_of(record: Mapping[str, Any], location: str) -> list[str]:
     metadata = record.get("metadata")
     fields = {**(metadata if isinstance(metadata, dict) else {}), **record}
 
@@ -80,10 +82,10 @@ def _passages_of(record: Mapping[str, Any], place: str) -> list[str]:
     if prefix is None or target is None:
         if (text := text_of("text", "content")) is None:
             raise InputError(
-                f"{place}: needs `text`, or `prefix` and `target`, or a benchmark's `prompt` and its truth."
+                f"{location}: needs `text`, or `prefix` and `target`, or a benchmark's `prompt` and its truth."
             )
         return [text]
-    if "ground_truth" in fields and not prefix.endswith("\n"):  # RepoEval's prompts lack their last line end
+    if "ground_truth" in fields and not prefix.endswith("\n"):  # RepoEval's prompts lack their last newline.
         prefix += "\n"
-    lead = "\n".join(prefix.split("\n")[-LEAD_LINES - 1 :])
-    return [prefix + target + (text_of("suffix", "right_context") or ""), lead + target, target]
+    context = "\n".join(prefix.split("\n")[-CONTEXT_LINES - 1 :])
+    return [prefix + target + (text_of("suffix", "right_context") or ""), context + target, target]

@@ -1,4 +1,4 @@
-"""Copies of files, and the forks of repositories that they reveal."""
+"""Duplicate files, and the forks that they reveal."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from codefilter.corpus.copies import NO_GROUP, Copies, Numbers, find_copies
+from codefilter.corpus.copies import NO_GROUP, Copies, IntArray, find_copies
 from codefilter.corpus.sources import local_path
 from codefilter.corpus.splits import clusters_of
 from codefilter.corpus.store import Snapshot
@@ -19,12 +19,12 @@ from codefilter.runtime.storage import read_rows, write_table
 
 COPIES = pa.schema([("path", pa.string()), ("group", pa.int64()), ("variant", pa.int64())])
 FORKS = pa.schema([("repository", pa.string()), ("forks", pa.list_(pa.string()))])
-REPOSITORIES_AT_ONCE = 256  # one file that every repository holds would otherwise make a dense square matrix
+REPOSITORIES_PER_BLOCK = 256  # Without blocks, a file that every repository has would make a dense square matrix.
 
 
 @dataclass(frozen=True)
 class Duplicates:
-    # For each repository, its files that have a copy anywhere. Copies share a group; exact ones share a variant too.
+    # By repository, the path, group and variant of each file that has a copy anywhere (see `Copies`).
     copies: dict[str, list[tuple[str, int, int]]]
     forks: dict[str, list[str]]
 
@@ -42,16 +42,18 @@ def find_duplicates(
             paths[name] = [file.path for file in files]
             yield from (file.text for file in files)
 
-    found = find_copies(texts(), params.file_similarity, workers, scratch)
+    clustered = find_copies(texts(), params.file_similarity, workers, scratch)
     names = list(paths)
     owners = np.repeat(np.arange(len(names)), [len(paths[name]) for name in names]).astype(np.int64)
     flat_paths = [path for name in names for path in paths[name]]
     copies: dict[str, list[tuple[str, int, int]]] = {name: [] for name in names}
-    has_copy = (np.bincount(found.groups + 1)[found.groups + 1] > 1) & (found.groups != NO_GROUP)
+    has_copy = (np.bincount(clustered.groups + 1)[clustered.groups + 1] > 1) & (clustered.groups != NO_GROUP)
     for file in np.flatnonzero(has_copy):
-        copies[names[owners[file]]].append((flat_paths[file], int(found.groups[file]), int(found.variants[file])))
+        copies[names[owners[file]]].append(
+            (flat_paths[file], int(clustered.groups[file]), int(clustered.variants[file]))
+        )
     forks: dict[str, set[str]] = {}
-    for first, second in _fork_pairs(found, owners, len(names), params.fork_share):
+    for first, second in _fork_pairs(clustered, owners, len(names), params.fork_share):
         forks.setdefault(names[first], set()).add(names[second])
         forks.setdefault(names[second], set()).add(names[first])
     return Duplicates(copies, {name: sorted(forks[name]) for name in sorted(forks)})
@@ -71,12 +73,12 @@ def link_projects(duplicates: Duplicates, snapshots: Iterable[Snapshot]) -> Dupl
 
 
 def cluster_folders(folders: Iterable[Path | str], params: Params) -> list[list[str]]:
-    """Group folders that are forks of each other. Each goes by its name, or by its path as given if names clash."""
-    given = {local_path(str(folder), Path()): str(folder) for folder in folders}
-    if absent := [text for path, text in given.items() if not path.is_dir()]:
-        raise InputError(f"No such folder: {', '.join(absent)}")
-    names = [path.name for path in given]
-    roots = {path.name if names.count(path.name) == 1 else text: path for path, text in given.items()}
+    """Group folders that are forks of each other. Folders that share a name are listed by their paths."""
+    as_typed = {local_path(str(folder), Path()): str(folder) for folder in folders}
+    if missing := [text for path, text in as_typed.items() if not path.is_dir()]:
+        raise InputError(f"No such folder: {', '.join(missing)}")
+    names = [path.name for path in as_typed]
+    roots = {path.name if names.count(path.name) == 1 else text: path for path, text in as_typed.items()}
     repositories = ((name, read_folder(root, params.ingest)[0]) for name, root in roots.items())
     return list(clusters_of(roots, find_duplicates(repositories, params.dedup).forks))
 
@@ -102,22 +104,22 @@ def read_duplicates(folder: Path) -> Duplicates:
     return Duplicates(copies, read_forks(folder))
 
 
-def _fork_pairs(found: Copies, owners: Numbers, count: int, share: float) -> Iterator[tuple[int, int]]:
-    """Pairs in which the second holds copies of `share` of the first, both by files and by the amount of code.
+def _fork_pairs(copies: Copies, owners: IntArray, count: int, share: float) -> Iterator[tuple[int, int]]:
+    """Yield pairs in which the second repository has copies of `share` of the first, by files and by amount of code.
 
-    Either measure alone is fooled: by many small boilerplate files, or by one large borrowed one.
+    Either measure alone is misled: by many small boilerplate files, or by one large borrowed file.
     """
-    compared = found.groups != NO_GROUP
+    compared = copies.groups != NO_GROUP
     if not compared.any():
         return
-    cells, shape = (owners[compared], found.groups[compared]), (count, found.groups.max() + 1)
+    cells, shape = (owners[compared], copies.groups[compared]), (count, copies.groups.max() + 1)
     files = csr_array((np.ones(compared.sum()), cells), shape)
-    code = csr_array((found.sizes[compared].astype(float), cells), shape)
-    holders = files.sign().T.tocsr()
-    for start in range(0, count, REPOSITORIES_AT_ONCE):
+    code = csr_array((copies.sizes[compared].astype(float), cells), shape)
+    group_owners = files.sign().T.tocsr()
+    for start in range(0, count, REPOSITORIES_PER_BLOCK):
         enough = []
-        for amounts in (files[start : start + REPOSITORIES_AT_ONCE], code[start : start + REPOSITORIES_AT_ONCE]):
-            shared = amounts @ holders
+        for amounts in (files[start : start + REPOSITORIES_PER_BLOCK], code[start : start + REPOSITORIES_PER_BLOCK]):
+            shared = amounts @ group_owners
             shared.data = shared.data >= share * np.repeat(amounts.sum(axis=1), np.diff(shared.indptr))
             shared.eliminate_zeros()
             enough.append(shared)

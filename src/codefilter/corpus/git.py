@@ -13,8 +13,9 @@ from codefilter.repository.programs import run_git
 from codefilter.repository.selection import Dropped, Listing, printable
 from codefilter.runtime.storage import digest
 
-ANSWER_SECONDS = 60
+LOOKUP_SECONDS = 60
 TRANSFER_SECONDS = 1800
+SYMLINK_MODE = "120000"
 
 _COMMIT = re.compile(r"[0-9a-f]{7,40}")
 _NEVER_PROMPT = {
@@ -27,35 +28,36 @@ _NEVER_PROMPT = {
 
 
 def fetch_commit(url: str, revision: str | None, cache: Path) -> Path:
-    """A bare repository, named for the commit that `revision` means now. A cached commit needs no network."""
-    home, revision = cache / "git" / digest(url)[:16], revision or "HEAD"
-    if len(revision) == 40 and _COMMIT.fullmatch(revision) and (home / revision).is_dir():
-        return home / revision
-    wanted = _advertised(url, revision)
-    if not wanted and not _COMMIT.fullmatch(revision.lower()):
+    """Return a bare repository named after the commit that `revision` points to. A cached commit needs no network."""
+    folder = cache / "git" / digest(url)[:16]
+    revision = revision or "HEAD"
+    if len(revision) == 40 and _COMMIT.fullmatch(revision) and (folder / revision).is_dir():
+        return folder / revision
+    remote_commit = _remote_commit(url, revision)
+    if not remote_commit and not _COMMIT.fullmatch(revision.lower()):
         raise InputError("has no commits." if revision == "HEAD" else f"has no branch or tag {revision}.")
-    wanted = wanted or revision.lower()
-    home.mkdir(parents=True, exist_ok=True)
-    if cached := sorted(home.glob(f"{wanted}*")):
+    sha = remote_commit or revision.lower()  # It may be abbreviated.
+    folder.mkdir(parents=True, exist_ok=True)
+    if cached := sorted(folder.glob(f"{sha}*")):
         return cached[0]
-    with tempfile.TemporaryDirectory(dir=home, prefix=".draft") as scratch:
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft") as scratch:
         draft = Path(scratch, "bare")
         _git("init", "--quiet", "--bare", "--template=", "--", str(draft))
         fetch = (f"--git-dir={draft}", "-c", "gc.auto=0", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head")
         try:
-            _git(*fetch, "--depth=1", "--", url, wanted)
-        except InputError:  # a shortened commit, or a server that gives only whole histories
+            _git(*fetch, "--depth=1", "--", url, sha)
+        except InputError:  # The commit is abbreviated, or the server allows no shallow fetch.
             _git(*fetch, "--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
         try:
-            commit = _git(f"--git-dir={draft}", "rev-parse", "--verify", f"{wanted}^{{commit}}").decode().strip()
+            commit = _git(f"--git-dir={draft}", "rev-parse", "--verify", f"{sha}^{{commit}}").decode().strip()
         except InputError:
             raise InputError(f"has no commit {revision}.") from None
         try:
-            draft.rename(home / commit)
+            draft.rename(folder / commit)
         except OSError:
-            if not (home / commit).is_dir():  # otherwise another source has just fetched the same commit
+            if not (folder / commit).is_dir():  # If it exists, another source has just fetched the same commit.
                 raise
-    return home / commit
+    return folder / commit
 
 
 def list_commit(bare: Path) -> Listing:
@@ -65,7 +67,7 @@ def list_commit(bare: Path) -> Listing:
         mode, kind, blob, size = details.split()
         if kind == "commit":
             dropped.append(Dropped(printable(path + "/"), "vendored"))
-        elif mode != "120000":
+        elif mode != SYMLINK_MODE:
             blobs[path], sizes[path] = blob, int(size)
         elif language_of(path):
             dropped.append(Dropped(printable(path), "link"))
@@ -80,9 +82,9 @@ def list_commit(bare: Path) -> Listing:
     return Listing(sizes, read, dropped)
 
 
-def _advertised(url: str, revision: str) -> str | None:
+def _remote_commit(url: str, revision: str) -> str | None:
     """The commit of a branch or tag, looked up in git's own order."""
-    listing = _git("ls-remote", "--", url, revision, f"{revision}^{{}}", seconds=ANSWER_SECONDS)
+    listing = _git("ls-remote", "--", url, revision, f"{revision}^{{}}", seconds=LOOKUP_SECONDS)
     commits = {name: commit for commit, name in map(str.split, listing.decode(errors="replace").splitlines())}
     names = [f"{prefix}{revision}{peel}" for prefix in ("", "refs/tags/", "refs/heads/") for peel in ("^{}", "")]
     return next((commits[name] for name in names if name in commits), None)

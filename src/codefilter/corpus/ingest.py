@@ -1,4 +1,4 @@
-"""Snapshots of resolved sources: each repository's own source text, and where it came from."""
+"""Snapshots of resolved sources: each repository's source text, and where it came from."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,8 +6,8 @@ from itertools import groupby
 from pathlib import Path
 
 from codefilter.corpus.licences import find_licence
-from codefilter.corpus.origins import about, open_source
-from codefilter.corpus.resolve import Resolved
+from codefilter.corpus.origins import open_source, source_error
+from codefilter.corpus.resolve import ResolvedSource
 from codefilter.corpus.shards import batches, workers_for
 from codefilter.corpus.sources import project_of, unused_name
 from codefilter.corpus.store import Snapshot
@@ -22,15 +22,15 @@ from codefilter.runtime.parallel import map_shards
 class RawShard:
     """Some or all of one repository's files, as bytes."""
 
-    snapshot: Snapshot  # its counts are not known yet
+    snapshot: Snapshot  # Its counts are filled in later.
     encoding: str | None
     contents: list[tuple[str, bytes]]
     dropped: list[Dropped]
-    wanted: frozenset[str]
+    forced: frozenset[str]  # These paths are kept even if they look generated.
 
 
 def take_snapshots(
-    sources: Sequence[Resolved], params: IngestParams, cache: Path, workers: int | None
+    sources: Sequence[ResolvedSource], params: IngestParams, cache: Path, workers: int | None
 ) -> Iterator[tuple[Snapshot, list[SourceFile], list[Dropped]]]:
     workers = workers_for(sum(resolved.source_bytes for resolved in sources), workers)
     screened = map_shards(screen_shard, _raw_shards(sources, params, cache), workers)
@@ -38,34 +38,33 @@ def take_snapshots(
         shards = list(group)
         files = [file for _, kept, _ in shards for file in kept]
         counted = replace(snapshot, files=len(files), characters=sum(len(file.text) for file in files))
-        yield counted, files, [each for _, _, dropped in shards for each in dropped]
+        yield counted, files, [entry for _, _, dropped in shards for entry in dropped]
 
 
 def screen_shard(shard: RawShard) -> tuple[Snapshot, list[SourceFile], list[Dropped]]:
-    files, dropped = screen(shard.contents, shard.encoding, shard.wanted)
+    files, dropped = screen(shard.contents, shard.encoding, shard.forced)
     return shard.snapshot, files, shard.dropped + dropped
 
 
-def _raw_shards(sources: Sequence[Resolved], params: IngestParams, cache: Path) -> Iterator[RawShard]:
-    taken = {resolved.source.name.casefold() for resolved in sources if resolved.source.kind != "records"}
+def _raw_shards(sources: Sequence[ResolvedSource], params: IngestParams, cache: Path) -> Iterator[RawShard]:
+    used_names = {resolved.source.name.casefold() for resolved in sources if resolved.source.kind != "records"}
     for resolved in sources:
         try:
-            yield from _shards_of(resolved, params, cache, taken)
+            yield from _shards_of(resolved, params, cache, used_names)
         except InputError as error:
-            raise InputError(about(resolved.source, error)) from None
+            raise InputError(source_error(resolved.source, error)) from None
 
 
-def _shards_of(resolved: Resolved, params: IngestParams, cache: Path, taken: set[str]) -> Iterator[RawShard]:
+def _shards_of(resolved: ResolvedSource, params: IngestParams, cache: Path, used_names: set[str]) -> Iterator[RawShard]:
     source = resolved.source
     for opened in open_source(source, params, cache):
         chosen = choose(opened.listing, opened.rules)
-        paths, dropped = chosen.paths, chosen.dropped
-        contents = list(zip(paths, opened.listing.read(paths), strict=True))
+        contents = list(zip(chosen.paths, opened.listing.read(chosen.paths), strict=True))
         files_hash = content_hash(contents)
         if (opened.source_hash or files_hash) != resolved.content_hash:
             raise InputError("changed after it was resolved. Run again.")
         snapshot = Snapshot(
-            name=unused_name(opened.name, (source.name, opened.member), taken) if opened.member else opened.name,
+            name=unused_name(opened.name, (source.name, opened.member), used_names) if opened.member else opened.name,
             origin=f"{source.location}#{opened.member}" if opened.member else source.location,
             revision=opened.revision,
             content_hash=files_hash,
@@ -75,8 +74,8 @@ def _shards_of(resolved: Resolved, params: IngestParams, cache: Path, taken: set
             files=0,
             characters=0,
         )
+        dropped = chosen.dropped  # Only the first shard reports them.
         for batch in batches(contents, lambda file: len(file[1])):
-            yield RawShard(
-                snapshot, opened.encoding, batch, dropped, chosen.wanted.intersection(path for path, _ in batch)
-            )
+            forced = chosen.wanted.intersection(path for path, _ in batch)
+            yield RawShard(snapshot, opened.encoding, batch, dropped, forced)
             dropped = []

@@ -1,4 +1,4 @@
-"""Building the corpus without what overlaps across splits or with a benchmark."""
+"""Building the corpus without the files that overlap across splits or with a benchmark."""
 
 from collections.abc import Iterator
 
@@ -22,8 +22,9 @@ def build_corpus(
 ) -> dict[str, int]:
     """Write `corpus`, and count the files removed for each kind of reason."""
     removed = dict.fromkeys((ACROSS_SPLITS, IN_REPOSITORY, IN_BENCHMARK, SET_ASIDE), 0)
-    keepers = _keepers(duplicates, splits)
-    repositories, listed = [], snapshots.repositories()
+    kept_copies = _kept_copies(duplicates, splits)
+    listed = snapshots.repositories()
+    repositories = []
     for snapshot in track(listed, "Removing leakage", len(listed)):
         name, split = snapshot.name, splits.split_of(snapshot.name)
         dropped = snapshots.dropped_from(name)
@@ -32,11 +33,11 @@ def build_corpus(
             corpus.write_files(name, [], [*dropped, Dropped("", f"{SET_ASIDE}: {reason}")])
             removed[SET_ASIDE] += snapshot.files
             continue
-        reasons = dict(_copies_to_remove(duplicates.copies.get(name, []), split, keepers))
+        reasons = dict(_copies_to_remove(duplicates.copies.get(name, []), split, kept_copies))
         files = []
         for file in snapshots.files(name):
-            if place := benchmarks.overlap(file.text):
-                reasons[file.path] = (IN_BENCHMARK, place)
+            if location := benchmarks.overlap(file.text):
+                reasons[file.path] = (IN_BENCHMARK, location)
             elif file.path not in reasons:
                 files.append(file)
         for path, (kind, detail) in reasons.items():
@@ -52,28 +53,28 @@ def build_corpus(
     return removed
 
 
-def _keepers(duplicates: Duplicates, splits: Splits) -> dict[int, tuple[Split, str]]:
-    """For each group, the split that keeps it and one copy there.
+def _kept_copies(duplicates: Duplicates, splits: Splits) -> dict[int, tuple[Split, str]]:
+    """For each group of copies, the split that keeps it and one copy in that split.
 
     Test comes first, then validation, so that new training data never changes what a model is measured on.
     """
-    keepers: dict[int, tuple[Split, str]] = {}
+    kept_copies: dict[int, tuple[Split, str]] = {}
     for split in reversed(SPLITS):
         for name, copies in duplicates.copies.items():
             if splits.split_of(name) == split:
                 for path, group, _ in copies:
-                    keepers.setdefault(group, (split, f"{name}/{path}"))
-    return keepers
+                    kept_copies.setdefault(group, (split, f"{name}/{path}"))
+    return kept_copies
 
 
 def _copies_to_remove(
-    copies: list[tuple[str, int, int]], split: Split, keepers: dict[int, tuple[Split, str]]
+    copies: list[tuple[str, int, int]], split: Split, kept_copies: dict[int, tuple[Split, str]]
 ) -> Iterator[tuple[str, tuple[str, str]]]:
-    """Inside a repository one copy stays, or retrieval would hand a task its own answer."""
-    firsts: dict[int, str] = {}
+    """Only one copy stays in a repository, or retrieval would hand a task its own answer."""
+    first_paths: dict[int, str] = {}
     for path, group, _ in copies:
-        kept_in, kept = keepers[group]
+        kept_in, kept = kept_copies[group]
         if kept_in != split:
             yield path, (ACROSS_SPLITS, f"{kept} ({kept_in})")
-        elif firsts.setdefault(group, path) != path:
-            yield path, (IN_REPOSITORY, firsts[group])
+        elif first_paths.setdefault(group, path) != path:
+            yield path, (IN_REPOSITORY, first_paths[group])

@@ -1,4 +1,4 @@
-"""A repository's licence, for the record. It is what the repository says of itself, not legal advice."""
+"""Detecting a repository's licence. It is what the repository declares, not legal advice."""
 
 import re
 from email.parser import BytesHeaderParser
@@ -28,14 +28,16 @@ _PHRASES = {
 
 
 def find_licence(listing: Listing) -> str:
-    small = sorted(path for path, size in listing.sizes.items() if size <= MAX_LICENCE_BYTES)
-    metadata = BytesHeaderParser().parsebytes(b"".join(listing.read(list(filter(_METADATA_FILE.fullmatch, small)))))
+    paths = sorted(path for path, size in listing.sizes.items() if size <= MAX_LICENCE_BYTES)
+    metadata_files = [path for path in paths if _METADATA_FILE.fullmatch(path)]
+    licence_files = [path for path in paths if _LICENCE_FILE.fullmatch(path)]
+    metadata = BytesHeaderParser().parsebytes(b"".join(listing.read(metadata_files)))
     if expression := metadata["License-Expression"]:
         return str(expression)
-    found = set(map(_recognise, listing.read(list(filter(_LICENCE_FILE.fullmatch, small))))) - {UNKNOWN}
+    licences = set(map(_recognise, listing.read(licence_files))) - {UNKNOWN}
     classifiers = map(str, metadata.get_all("Classifier", []))
-    found = found or {line.rpartition(" :: ")[2] for line in classifiers if line.startswith("License ::")}
-    return ", ".join(sorted(found)) or str(metadata["License"] or UNKNOWN).partition("\n")[0][:100]
+    licences = licences or {line.rpartition(" :: ")[2] for line in classifiers if line.startswith("License ::")}
+    return ", ".join(sorted(licences)) or str(metadata["License"] or UNKNOWN).partition("\n")[0][:100]
 
 
 def _recognise(content: bytes) -> str:

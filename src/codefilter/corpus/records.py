@@ -1,4 +1,4 @@
-"""Stack-style data sets: a row a file, with many repositories in any order.
+"""Data sets like The Stack: one row per file, with many repositories in any order.
 
 The rows are grouped once, in a SQLite file, so that memory holds one repository at a time.
 """
@@ -6,7 +6,6 @@ The rows are grouped once, in a SQLite file, so that memory holds one repository
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from codefilter.repository.selection import Listing, printable
 from codefilter.runtime.storage import digest, file_digest, read_json_lines, replacing
 from codefilter.secrets.masking import strip_url_credentials
 
-# The Stack's names, those of its derivatives, and plain ones.
+# The column names that The Stack, its derivatives and plain tables use for each field.
 FIELDS = {
     "repository": ("max_stars_repo_name", "repo_name", "repository_name", "repository", "repo"),
     "path": ("max_stars_repo_path", "path", "file_path"),
@@ -30,16 +29,8 @@ FIELDS = {
 }
 
 
-@dataclass(frozen=True)
-class RecordedRepository:
-    name: str
-    revision: str
-    licence: str
-    listing: Listing
-
-
-def read_records(path: Path, content_hash: str, cache: Path) -> Iterator[RecordedRepository]:
-    """Each repository in the data set, by name. Of two rows with one path, the later counts."""
+def read_records(path: Path, content_hash: str, cache: Path) -> Iterator[tuple[str, str, str, Listing]]:
+    """Yield each repository's name, revision, licence and files. Of two rows with one path, the later counts."""
     index = cache / "records" / f"{digest(content_hash, file_digest(Path(__file__)))}.sqlite"
     if not index.exists():
         _build_index(path, index)
@@ -49,24 +40,25 @@ def read_records(path: Path, content_hash: str, cache: Path) -> Iterator[Recorde
             _, paths, sizes, revisions, licences, rows = zip(*group, strict=True)
             row_of = dict(zip(paths, rows, strict=True))
 
-            def read(wanted: Sequence[str], row_of: Mapping[str, int] = row_of) -> Iterator[bytes]:
-                for path in wanted:
+            def read(requested: Sequence[str], row_of: Mapping[str, int] = row_of) -> Iterator[bytes]:
+                for path in requested:
                     yield database.execute("SELECT content FROM files WHERE rowid = ?", [row_of[path]]).fetchone()[0]
 
             licence = ", ".join(sorted(set(licences) - {""})) or UNKNOWN
-            yield RecordedRepository(name, max(revisions), licence, Listing(dict(zip(paths, sizes, strict=True)), read))
+            yield name, max(revisions), licence, Listing(dict(zip(paths, sizes, strict=True)), read)
 
 
 def _build_index(path: Path, index: Path) -> None:
-    rows = _parquet_rows(path) if path.suffix.lower() == ".parquet" else read_json_lines(path)
-    unit = "row" if path.suffix.lower() == ".parquet" else "line"
+    is_parquet = path.suffix.lower() == ".parquet"
+    rows = _parquet_rows(path) if is_parquet else read_json_lines(path)
+    unit = "row" if is_parquet else "line"
     try:
         with replacing(index) as draft, closing(sqlite3.connect(draft)) as database:
             database.execute("PRAGMA journal_mode = OFF")
             database.execute(
                 "CREATE TABLE files (repository, path, size, revision, licence, content, UNIQUE (repository, path))"
             )
-            values = (_values(record, f"{path}, {unit} {number}") for number, record in rows)
+            values = (_index_row(record, f"{path}, {unit} {number}") for number, record in rows)
             database.executemany("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", values)
             database.commit()
     except sqlite3.OperationalError as error:
@@ -83,24 +75,17 @@ def _parquet_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         raise InputError(f"{path} is damaged, or is not a Parquet file.") from None
 
 
-def _values(record: Mapping[str, Any], place: str) -> tuple[str, str, int, str, str, bytes]:
-    found: dict[str, Any] = {
+def _index_row(record: Mapping[str, Any], location: str) -> tuple[str, str, int, str, str, bytes]:
+    values: dict[str, Any] = {
         field: next((record[name] for name in names if record.get(name) is not None), None)
         for field, names in FIELDS.items()
     }
     for field in ("repository", "path", "content"):
-        if not isinstance(found[field], str) or not (field == "content" or found[field].strip()):
-            raise InputError(f"{place}: needs the {field} as text, under one of {', '.join(FIELDS[field])}.")
-    content = found["content"].encode(errors="surrogatepass")
-    licence = ", ".join(map(str, found["licence"])) if isinstance(found["licence"], list) else found["licence"]
-    path = found["path"].strip().replace("\\", "/").removeprefix("./").lstrip("/")
-    repository = strip_url_credentials(found["repository"].strip())
-    revision = str(found["revision"] or "")
-    return (
-        printable(repository),
-        printable(path),
-        len(content),
-        printable(revision),
-        printable(str(licence or "").strip()),
-        content,
-    )
+        if not isinstance(values[field], str) or not (field == "content" or values[field].strip()):
+            raise InputError(f"{location}: needs the {field} as text, under one of {', '.join(FIELDS[field])}.")
+    content = values["content"].encode(errors="surrogatepass")
+    licence = ", ".join(map(str, values["licence"])) if isinstance(values["licence"], list) else values["licence"]
+    path = values["path"].strip().replace("\\", "/").removeprefix("./").lstrip("/")
+    repository = printable(strip_url_credentials(values["repository"].strip()))
+    revision = printable(str(values["revision"] or ""))
+    return repository, printable(path), len(content), revision, printable(str(licence or "").strip()), content

@@ -1,6 +1,6 @@
-"""Pinning every source and benchmark to its present content, so that a change is never taken for none.
+"""Pinning every source and benchmark to its current content, so that no change goes unnoticed.
 
-Whatever can be wrong with a source is found here, before any later stage's results are touched.
+Every problem with a source is found here, before any later stage's results are touched.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from codefilter.corpus.benchmarks import benchmark_hash
 from codefilter.corpus.licences import find_licence
-from codefilter.corpus.origins import about, open_source
+from codefilter.corpus.origins import open_source, source_error
 from codefilter.corpus.sources import Source, local_path, portable_path, project_of, read_sources
 from codefilter.corpus.splits import read_splits, too_small, wanted_splits
 from codefilter.corpus.wheels import prefetch_wheels
@@ -29,28 +29,28 @@ CONCURRENT_FETCHES = 4
 
 
 @dataclass(frozen=True)
-class Resolved:
-    source: Source  # a git source's revision is now a commit
+class ResolvedSource:
+    source: Source  # A git source's revision is now a commit.
     content_hash: str
     repositories: int
-    with_source: int  # of those, how many hold a source file
+    with_source: int  # The number of those repositories that hold a source file.
     source_bytes: int
-    wanted_hash: str = ""  # of the paths that are kept even if they look generated, since a mark can change them
-    unmatched: Sequence[str] = ()  # the patterns that match nothing in it
+    wanted_hash: str = ""  # A hash of the paths that are kept even if they look generated.
+    unmatched: Sequence[str] = ()  # The include and exclude patterns that match nothing in it.
 
 
 def resolve_corpus(workspace: Workspace, params: Params) -> None:
-    PathRules(params.ingest, Location())  # a bad pattern is reported once, not for each source
+    PathRules(params.ingest, Location())  # This reports a bad pattern once, not for each source.
     if workspace.splits.exists():
         read_splits(workspace.splits)
     forgotten = read_forgotten(workspace.forgotten)
-    barred = {entry.project for entry in forgotten}
-    sources = [source for source in read_sources(workspace.sources) if project_of(source) not in barred]
+    forgotten_projects = {entry.project for entry in forgotten}
+    sources = [source for source in read_sources(workspace.sources) if project_of(source) not in forgotten_projects]
     prefetch_wheels([source.location for source in sources if source.kind == "wheel"], workspace.cache)
-    attempt = partial(_attempt, params=params.ingest, cache=workspace.cache)
-    # Threads only help with waiting. A ThreadPool's are daemons, so Ctrl-C does not wait for a download.
+    resolve = partial(_resolve_or_explain, params=params.ingest, cache=workspace.cache)
+    # Threads help only with downloads. ThreadPool's are daemons, so Ctrl-C does not wait for one.
     with ThreadPool(CONCURRENT_FETCHES if any(not source.is_local for source in sources) else 1) as pool:
-        outcomes = list(track(pool.imap(attempt, sources), "Resolving sources", len(sources)))
+        outcomes = list(track(pool.imap(resolve, sources), "Resolving sources", len(sources)))
     problems = [outcome for outcome in outcomes if isinstance(outcome, str)]
     benchmarks = []
     for entry in dict.fromkeys(params.leakage.benchmarks):
@@ -63,40 +63,39 @@ def resolve_corpus(workspace: Workspace, params: Params) -> None:
         heading = [f"{len(problems)} sources cannot be used:"] if len(problems) > 1 else []
         raise InputError("\n  ".join(heading + problems))
 
-    resolved = [outcome for outcome in outcomes if isinstance(outcome, Resolved)]
-    for warning in unmatched_warnings(each.unmatched for each in resolved):
+    resolved = [outcome for outcome in outcomes if isinstance(outcome, ResolvedSource)]
+    for warning in unmatched_warnings(entry.unmatched for entry in resolved):
         say(warning)
-    if (count := sum(each.with_source for each in resolved)) < len(wanted_splits(params.split)):
+    if (count := sum(entry.with_source for entry in resolved)) < len(wanted_splits(params.split)):
         raise too_small(count, f"with {' or '.join(params.ingest.languages)} source", params.split)
-    rows = [asdict(each) for each in resolved]
+    forgotten_hash = digest([entry.model_dump() for entry in forgotten])
+    rows = [asdict(entry) for entry in resolved]
     for row, source in zip(rows, sources, strict=True):
         if source.is_local:
             row["source"]["location"] = _portable(Path(source.location), workspace)
-    write_json(
-        workspace.resolved_sources, {"sources": rows, "forgotten": digest([own.model_dump() for own in forgotten])}
-    )
+    write_json(workspace.resolved_sources, {"sources": rows, "forgotten": forgotten_hash})
     write_json(workspace.resolved_benchmarks, {"benchmarks": benchmarks})
 
 
-def read_resolved_sources(workspace: Workspace) -> list[Resolved]:
+def read_resolved_sources(workspace: Workspace) -> list[ResolvedSource]:
     resolved = []
     for row in read_json(workspace.resolved_sources)["sources"]:
         source = Source(**row.pop("source"))
         if source.is_local:
             source = replace(source, location=str(local_path(source.location, workspace.root)))
-        resolved.append(Resolved(source, **row))
+        resolved.append(ResolvedSource(source, **row))
     return resolved
 
 
-def _attempt(source: Source, params: IngestParams, cache: Path) -> Resolved | str:
+def _resolve_or_explain(source: Source, params: IngestParams, cache: Path) -> ResolvedSource | str:
     try:
         return _resolve(source, params, cache)
     except InputError as error:
-        return about(source, error)
+        return source_error(source, error)
 
 
-def _resolve(source: Source, params: IngestParams, cache: Path) -> Resolved:
-    sizes, source_hash, wanted = [], "", []
+def _resolve(source: Source, params: IngestParams, cache: Path) -> ResolvedSource:
+    sizes, source_hash, forced = [], "", []
     unmatched = [*params.exclude, *params.include]
     for opened in open_source(source, params, cache):
         try:
@@ -104,20 +103,19 @@ def _resolve(source: Source, params: IngestParams, cache: Path) -> Resolved:
         except InputError as error:
             raise InputError(f"{opened.member or ''} {error}".strip()) from None
         paths = chosen.paths
-        wanted += sorted(chosen.wanted)
+        forced += sorted(chosen.wanted)
         if unmatched:
             unmatched = [pattern for pattern in opened.rules.unmatched(opened.listing) if pattern in unmatched]
         sizes.append(sum(opened.listing.sizes[path] for path in paths))
         source_hash = opened.source_hash or content_hash(zip(paths, opened.listing.read(paths), strict=True))
         if source.kind == "git":
             source = replace(source, revision=opened.revision)
-        if source.kind == "folder":  # so that an edited licence is a change too
+        if source.kind == "folder":  # An edited licence must count as a change too.
             source = replace(source, licence=source.licence or find_licence(opened.listing))
     if not sizes:
         raise InputError("holds no records.")
-    return Resolved(
-        source, source_hash, len(sizes), sum(size > 0 for size in sizes), sum(sizes), digest(wanted), unmatched
-    )
+    with_source = sum(size > 0 for size in sizes)
+    return ResolvedSource(source, source_hash, len(sizes), with_source, sum(sizes), digest(forced), unmatched)
 
 
 def _portable(path: Path, workspace: Workspace) -> str:

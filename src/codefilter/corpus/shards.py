@@ -1,4 +1,4 @@
-"""Cutting a corpus into pieces of work of a bounded size."""
+"""Cutting a corpus into shards of a bounded size."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -6,7 +6,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 SHARD_BYTES = 2_000_000
-PARALLEL_FROM_BYTES = 200_000_000  # below it, starting processes and sending them the text costs about what they save
+PARALLEL_FROM_BYTES = 200_000_000  # For less, starting worker processes costs about as much time as they save.
 
 
 def workers_for(source_bytes: int, workers: int | None) -> int | None:

@@ -1,4 +1,4 @@
-"""What a user names as a source, and the files that list them. A credential in a URL is dropped as it is parsed."""
+"""Parsing sources and the files that list them. Credentials in a URL are dropped during parsing."""
 
 import os
 import re
@@ -33,9 +33,9 @@ _REVISION = re.compile(r"\w[\w./+@-]*")
 
 @dataclass(frozen=True)
 class Source:
-    name: str  # safe as a file name
+    name: str  # It is safe as a file name.
     kind: Kind
-    location: str  # an absolute path, a URL without credentials, or name==version
+    location: str  # An absolute path, a URL without credentials, or name==version.
     revision: str | None = None
     split: Split | None = None
     licence: str | None = None
@@ -56,7 +56,7 @@ class _Entry(BaseModel):
 
 
 def safe_name(text: str) -> str:
-    text = unicodedata.normalize("NFC", text)  # macOS spells accents apart, and a name decides a split
+    text = unicodedata.normalize("NFC", text)  # Names decide splits, and macOS decomposes accents.
     name = re.sub(r"[^\w.-]+", "-", text.replace("/", "--")).strip(".-")
     if name and len(name.encode()) <= MAX_NAME_LENGTH:
         return name
@@ -67,23 +67,23 @@ def package_name(text: str) -> str:
     return re.sub(r"[-_.]+", "-", text).lower()
 
 
-def unused_name(name: str, identity: Any, taken: set[str]) -> str:
-    """`name`, with a mark of `identity` if it is taken. Case is ignored, as some file systems ignore it."""
-    while name.casefold() in taken:
+def unused_name(name: str, identity: Any, used_names: set[str]) -> str:
+    """Reserve `name`, adding a hash of `identity` if it is in use. Case is ignored, as some file systems do."""
+    while name.casefold() in used_names:
         name = f"{name}-{digest(identity)[:6]}"
-    taken.add(name.casefold())
+    used_names.add(name.casefold())
     return name
 
 
 def parse_source(spec: str, base: Path) -> Source:
-    """Understand one source, without reaching it. A relative path starts at `base`."""
+    """Parse one source, without fetching it. A relative path starts at `base`."""
     spec = spec.strip()
     if not spec or re.search(r"[\x00-\x1f]", spec):
         raise InputError("A source is empty, or holds a line break or another control character.")
     if "://" in spec:
         return _from_url(spec.removeprefix("git+"))
     path = local_path(spec, base)
-    if not os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it accepts a name that is too long
+    if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long.
         if wheel := _WHEEL.fullmatch(spec):
             name = package_name(wheel[1])
             return Source(safe_name(name), "wheel", f"{name}=={wheel[2]}")
@@ -98,19 +98,19 @@ def parse_source(spec: str, base: Path) -> Source:
             raise InputError(f"{mask_secrets(spec)}: give a package as name==version, with one exact version.")
         folder, _, revision = spec.rpartition("@")
         if folder and os.path.isdir(local_path(folder, base)):  # noqa: PTH112
-            return _at_revision(_from_git("file://", _escaped(local_path(folder, base))), revision)
+            return _at_revision(_from_git("file://", _escape_for_url(local_path(folder, base))), revision)
     elif (path / "HEAD").is_file() and (path / "objects").is_dir():
-        return _from_git("file://", _escaped(path))
+        return _from_git("file://", _escape_for_url(path))
     return Source(safe_name(path.name), "folder", str(path))
 
 
 def local_path(text: str, base: Path) -> Path:
-    # These keep a link's own name, and leave an unknown ~user as it is, where pathlib's would not.
+    # Unlike pathlib, os.path does not follow links here, and leaves an unknown ~user as it is.
     return Path(os.path.abspath(base / os.path.expanduser(text)))  # noqa: PTH100, PTH111
 
 
 def portable_path(path: Path, root: Path, start: Path) -> str:
-    """Relative to `start` for what lies inside `root`, so that the two can be moved together; otherwise absolute."""
+    """A path inside `root` becomes relative to `start`, so that `root` can be moved. Any other stays absolute."""
     if not path.is_relative_to(root) or root == Path(root.anchor):
         return str(path)
     relative = os.path.relpath(path, start)
@@ -119,16 +119,16 @@ def portable_path(path: Path, root: Path, start: Path) -> str:
 
 def expand_specs(specs: Iterable[str], base: Path) -> list[Source]:
     """The sources that `specs` name, with each list replaced by its entries. Local ones must exist."""
-    sources = _distinct(source for spec in specs for source in _expand(spec, base, ()))
-    if problems := [problem for source in sources if (problem := missing(source))]:
+    sources = _deduplicate(source for spec in specs for source in _expand(spec, base, ()))
+    if problems := [problem for source in sources if (problem := path_problem(source))]:
         raise InputError("\n".join(problems))
     return sources
 
 
-def missing(source: Source) -> str | None:
+def path_problem(source: Source) -> str | None:
     """What is wrong with a local source's path, if anything."""
-    is_there = os.path.isdir if source.kind == "folder" else os.path.isfile
-    if not source.is_local or is_there(source.location):
+    exists = os.path.isdir if source.kind == "folder" else os.path.isfile
+    if not source.is_local or exists(source.location):
         return None
     if source.kind != "folder":
         return f"{mask_secrets(source.location)}: no such file."
@@ -139,7 +139,7 @@ def missing(source: Source) -> str | None:
 
 
 def read_sources(path: Path) -> list[Source]:
-    return _distinct(_read_list(local_path(str(path), Path()), ()))
+    return _deduplicate(_read_list(local_path(str(path), Path()), ()))
 
 
 def write_sources(path: Path, sources: Iterable[Source]) -> None:
@@ -149,15 +149,15 @@ def write_sources(path: Path, sources: Iterable[Source]) -> None:
         spec = portable_path(Path(source.location), folder.parent, folder) if source.is_local else source.location
         name = None if source.name == parse_source(spec, folder).name else source.name
         options = {"name": name, "revision": source.revision, "split": source.split, "licence": source.licence}
-        given = {key: value for key, value in options.items() if value}
-        entries.append({"source": spec, **given} if given else spec)
+        set_options = {key: value for key, value in options.items() if value}
+        entries.append({"source": spec, **set_options} if set_options else spec)
     write_yaml(path, {"sources": entries})
 
 
 def pin_splits(sources: Sequence[Source], shares: SplitParams) -> list[Source]:
     """Pin as few sources as it takes to fill each split that the hash of the names would leave empty."""
     if any(source.kind == "records" and not source.split for source in sources):
-        return list(sources)  # it holds many repositories, and a pin would put them all in one split
+        return list(sources)  # A data set holds many repositories, and a pin would put them all in one split.
     filled = [source.split for source in sources if source.split]
     _, moved = draw_splits([source.name for source in sources if not source.split], filled, shares)
     return [replace(source, split=moved.get(source.name, source.split)) for source in sources]
@@ -166,13 +166,13 @@ def pin_splits(sources: Sequence[Source], shares: SplitParams) -> list[Source]:
 def _from_url(spec: str) -> Source:
     try:
         url = urlsplit(spec)
-        url.port  # noqa: B018 - raises for a password with an unescaped slash, which must not be taken for a path
+        url.port  # noqa: B018 - This raises for a password with an unescaped slash, which must not pass for a path.
     except ValueError:
         raise InputError("A git URL has a malformed host or port. Leave any password or token out of it.") from None
     user, _, host = url.netloc.rpartition("@")
     if url.scheme not in GIT_SCHEMES or host.startswith("-") or not (host or url.scheme == "file"):
         raise InputError(f"A URL must be a git repository's: a host after one of {'://, '.join(GIT_SCHEMES)}://.")
-    login = user.partition(":")[0] if url.scheme == "ssh" else ""  # SSH needs its user name, which is no secret
+    login = user.partition(":")[0] if url.scheme == "ssh" else ""  # SSH needs the user name, which is no secret.
     source = _from_git(f"{url.scheme}://{login}{'@' if login else ''}{host}", url.path)
     if user != login or url.query:
         say(f"Ignoring the credentials in the URL of {source.name}: git will use your credential helper or SSH agent.")
@@ -180,25 +180,25 @@ def _from_url(spec: str) -> Source:
 
 
 def _from_git(server: str, path: str) -> Source:
-    if server != "file://" and secret_spans(server + path):  # as an SSH user or in the path, it cannot be dropped
+    if server != "file://" and secret_spans(server + path):  # A token in the SSH user or the path cannot be dropped.
         raise InputError("A git URL holds a token. Leave it out: git will use your credential helper or SSH agent.")
     revision = None
     is_folder = server == "file://" and os.path.isdir(unquote(path))  # noqa: PTH112
-    if not is_folder and (marked := re.fullmatch(r"(.*?[^/])[@#](.+)", path)):
-        path, revision = marked.groups()
+    if not is_folder and (match := re.fullmatch(r"(.*?[^/])[@#](.+)", path)):
+        path, revision = match.groups()
     name = path.rstrip("/").removesuffix(".git").rstrip("/").rpartition("/")[2]
     source = Source(safe_name(name), "git", server + path)
     return _at_revision(source, revision) if revision else source
 
 
-def _escaped(path: Path | str) -> str:
-    """Only what a `file://` URL would read as something else, so that the URL stays legible."""
-    return re.sub(r"[%?#]", lambda found: quote(found[0]), str(path))
+def _escape_for_url(path: Path | str) -> str:
+    """Escape only the characters that are special in a `file://` URL, so that it stays legible."""
+    return re.sub(r"[%?#]", lambda match: quote(match[0]), str(path))
 
 
 def _at_revision(source: Source, revision: str) -> Source:
     if source.kind == "folder":
-        source = replace(source, kind="git", location=f"file://{_escaped(source.location)}")
+        source = replace(source, kind="git", location=f"file://{_escape_for_url(source.location)}")
     if source.kind != "git":
         raise InputError(f"{source.name}: only a git repository has a revision.")
     if not _REVISION.fullmatch(revision) or secret_spans(revision):
@@ -206,23 +206,23 @@ def _at_revision(source: Source, revision: str) -> Source:
     return replace(source, revision=revision)
 
 
-def _expand(spec: str, base: Path, within: tuple[Path, ...]) -> Iterator[Source]:
+def _expand(spec: str, base: Path, parent_lists: tuple[Path, ...]) -> Iterator[Source]:
     source = parse_source(spec, base)
     path = Path(source.location)
     if source.kind == "folder" and path.suffix.lower() in LIST_SUFFIXES and not path.is_dir():
-        if not (listed := list(_read_list(path, within))):
+        if not (listed := list(_read_list(path, parent_lists))):
             raise InputError(f"{path} lists no source.")
         yield from listed
     else:
         yield source
 
 
-def _read_list(path: Path, within: tuple[Path, ...]) -> Iterator[Source]:
-    if path.resolve() in within:
+def _read_list(path: Path, parent_lists: tuple[Path, ...]) -> Iterator[Source]:
+    if path.resolve() in parent_lists:
         raise InputError(f"{path} lists itself.")
-    for place, entry in _text_entries(path) if path.suffix.lower() == ".txt" else _yaml_entries(path):
+    for location, entry in _text_entries(path) if path.suffix.lower() == ".txt" else _yaml_entries(path):
         try:
-            for source in _expand(entry.source, path.parent, (*within, path.resolve())):
+            for source in _expand(entry.source, path.parent, (*parent_lists, path.resolve())):
                 yield replace(
                     _at_revision(source, entry.revision) if entry.revision else source,
                     name=safe_name(entry.name) if entry.name else source.name,
@@ -230,7 +230,7 @@ def _read_list(path: Path, within: tuple[Path, ...]) -> Iterator[Source]:
                     licence=entry.licence or source.licence,
                 )
         except InputError as error:
-            raise InputError(f"{place}: {error}") from None
+            raise InputError(f"{location}: {error}") from None
 
 
 def _text_entries(path: Path) -> Iterator[tuple[str, _Entry]]:
@@ -249,24 +249,24 @@ def _yaml_entries(path: Path) -> Iterator[tuple[str, _Entry]]:
     if not isinstance(entries or [], list):
         raise InputError(f"{path} must hold one key, `sources:`, with a `- SOURCE` line for each source.")
     for number, entry in enumerate(entries or [], 1):
-        place = f"{path}, entry {number}"
+        location = f"{path}, entry {number}"
         fields = entry if isinstance(entry, dict) else {"source": entry}
-        if not all(re.fullmatch(r"[\w -]{1,20}", str(key)) for key in fields):  # such a key may be a URL: never echo it
-            raise InputError(f"{place}: to give options, start the entry with `source:`.")
+        if not all(re.fullmatch(r"[\w -]{1,20}", str(key)) for key in fields):  # Never echo a key that may be a URL.
+            raise InputError(f"{location}: to give options, start the entry with `source:`.")
         # YAML reads the tag 1.10 as 1.1, so a number cannot be turned back into what was typed.
         if numbers := [key for key, value in fields.items() if isinstance(value, int | float)]:
-            raise InputError(f"{place}: put the {numbers[0]} in quotes, or YAML reads it as a number.")
-        yield place, validate(_Entry, fields, place)
+            raise InputError(f"{location}: put the {numbers[0]} in quotes, or YAML reads it as a number.")
+        yield location, validate(_Entry, fields, location)
 
 
-def _distinct(sources: Iterable[Source]) -> list[Source]:
-    """Each source once, under a name of its own."""
-    taken: set[str] = set()
+def _deduplicate(sources: Iterable[Source]) -> list[Source]:
+    """Each source once, under a unique name."""
+    used_names: set[str] = set()
     distinct: dict[tuple[str, str | None], Source] = {}
     for source in sources:
         identity = (source.location, source.revision)
         if (first := distinct.get(identity)) is None:
-            distinct[identity] = replace(source, name=unused_name(source.name, identity, taken))
+            distinct[identity] = replace(source, name=unused_name(source.name, identity, used_names))
         elif first.split and source.split and first.split != source.split:
             raise InputError(f"{first.name} is listed twice, for {first.split} and for {source.split}. Keep one.")
         else:
@@ -275,5 +275,5 @@ def _distinct(sources: Iterable[Source]) -> list[Source]:
 
 
 def project_of(source: Source) -> str:
-    """What a source's revisions share."""
+    """An identifier that all revisions of a source share."""
     return source.location.partition("==")[0] if source.kind == "wheel" else source.location

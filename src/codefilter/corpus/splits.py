@@ -11,7 +11,7 @@ from codefilter.errors import InputError
 from codefilter.params.schema import SPLITS, Split, SplitParams
 from codefilter.runtime.storage import read_json, uniform, write_json
 
-Forks = Mapping[str, Sequence[str]]  # each repository's direct forks, in both directions
+Forks = Mapping[str, Sequence[str]]  # Each repository's direct forks, in both directions.
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Splits:
     # A repository that is set aside keeps its assignment, if it had one, so that it cannot come back elsewhere.
     assignments: dict[str, Split] = field(default_factory=dict)
     clusters: dict[str, str] = field(default_factory=dict)
-    set_aside: dict[str, str] = field(default_factory=dict)  # with the reason
+    set_aside: dict[str, str] = field(default_factory=dict)  # The reason, by repository.
 
     def split_of(self, name: str) -> Split | None:
         return None if name in self.set_aside else self.assignments.get(name)
@@ -56,14 +56,14 @@ def hashed_split(name: str, shares: SplitParams) -> Split:
 def draw_splits(
     names: Iterable[str], filled: Iterable[Split], shares: SplitParams
 ) -> tuple[dict[str, Split], dict[str, Split]]:
-    """Each name's split by hash, and the moves that then fill the empty splits from the fullest."""
+    """Return each name's split by hash, and the moves that then fill the empty splits from the fullest."""
     drawn = {name: hashed_split(name, shares) for name in sorted(names)}
     sizes = Counter([*filled, *drawn.values()])
     moved: dict[str, Split] = {}
     for split in wanted_splits(shares):
-        spare = [name for name in drawn if name not in moved and sizes[drawn[name]] > 1]
-        if spare and not sizes[split]:
-            name = max(spare, key=lambda name: sizes[drawn[name]])
+        movable = [name for name in drawn if name not in moved and sizes[drawn[name]] > 1]
+        if movable and not sizes[split]:
+            name = max(movable, key=lambda name: sizes[drawn[name]])
             sizes[drawn[name]] -= 1
             moved[name] = split
     return drawn, moved
@@ -77,9 +77,9 @@ def clusters_of(names: Collection[str], forks: Forks) -> Iterator[list[str]]:
             unseen.remove(name)
             cluster = [name]
             for member in cluster:
-                found = unseen.intersection(forks.get(member, ()))
-                unseen -= found
-                cluster += found
+                neighbours = unseen.intersection(forks.get(member, ()))
+                unseen -= neighbours
+                cluster += neighbours
             yield sorted(cluster)
 
 
@@ -88,14 +88,18 @@ def assign_splits(
 ) -> Splits:
     """Assign each repository in `pins`. A pin outranks an earlier assignment, and that outranks the hash."""
     splits = Splits({split: getattr(shares, split) for split in SPLITS})
-    before = earlier.assignments if earlier and earlier.shares == splits.shares else {}
-    homes: dict[str, Split] = {}  # of each known repository's cluster
-    for cluster in clusters_of(pins.keys() & before.keys(), forks):
-        homes |= dict.fromkeys(cluster, _settle({name: pins[name] for name in cluster}, before, splits))
+    previous = earlier.assignments if earlier and earlier.shares == splits.shares else {}
+    cluster_splits: dict[str, Split] = {}  # By known repository, the split of its cluster.
+    for cluster in clusters_of(pins.keys() & previous.keys(), forks):
+        cluster_splits |= dict.fromkeys(
+            cluster, _keep_known_cluster({name: pins[name] for name in cluster}, previous, splits)
+        )
 
-    free: dict[str, list[str]] = {}
-    for cluster in clusters_of(pins.keys() - before.keys(), forks):
-        joined = {homes[fork]: fork for name in cluster for fork in forks.get(name, ()) if fork in homes}
+    unassigned: dict[str, list[str]] = {}
+    for cluster in clusters_of(pins.keys() - previous.keys(), forks):
+        joined = {
+            cluster_splits[fork]: fork for name in cluster for fork in forks.get(name, ()) if fork in cluster_splits
+        }
         if len(joined) > 1:
             bridged = " and ".join(f"{fork} ({split})" for split, fork in sorted(joined.items()))
             splits.set_aside.update(dict.fromkeys(cluster, f"it bridges {bridged}"))
@@ -107,9 +111,9 @@ def assign_splits(
                 else:
                     splits.set_aside[name] = f"pinned to {pins[name]}, but a fork of {anchors[split]} ({split})"
         else:
-            free[cluster[0]] = cluster
-    drawn, moved = draw_splits(free, filter(None, map(splits.split_of, pins)), shares)
-    splits.assignments.update({name: split for first, split in (drawn | moved).items() for name in free[first]})
+            unassigned[cluster[0]] = cluster
+    drawn, moved = draw_splits(unassigned, filter(None, map(splits.split_of, pins)), shares)
+    splits.assignments.update({name: split for first, split in (drawn | moved).items() for name in unassigned[first]})
 
     for cluster in clusters_of([name for name in pins if splits.split_of(name)], forks):
         splits.clusters.update(dict.fromkeys(cluster, cluster[0]))
@@ -117,27 +121,27 @@ def assign_splits(
     return splits
 
 
-def too_small(count: int, what: str, shares: SplitParams) -> InputError:
-    wanted = wanted_splits(shares)
+def too_small(count: int, qualifier: str, shares: SplitParams) -> InputError:
+    needed = wanted_splits(shares)
     return InputError(
-        f"The corpus is too small to split: it needs at least {len(wanted)} repositories that are not forks of each "
-        f"other, one each for {', '.join(wanted)}, and has {count} {what}. Add {len(wanted) - count} more to "
+        f"The corpus is too small to split: it needs at least {len(needed)} repositories that are not forks of each "
+        f"other, one each for {', '.join(needed)}, and has {count} {qualifier}. Add {len(needed) - count} more to "
         "data/sources.yaml."
     )
 
 
-def _settle(cluster: Mapping[str, Split | None], before: Mapping[str, Split], splits: Splits) -> Split:
-    """Keep known repositories where they were, unless a pin has moved them or an edit has made them forks."""
-    claims = {name: pin for name, pin in cluster.items() if pin}
-    if all(pin == before[name] for name, pin in claims.items()):
-        claims = {name: before[name] for name in cluster}
+def _keep_known_cluster(cluster: Mapping[str, Split | None], previous: Mapping[str, Split], splits: Splits) -> Split:
+    """Return the cluster's split. Its members stay put, unless a pin has moved them or an edit has made them forks."""
+    claimed = {name: pin for name, pin in cluster.items() if pin}
+    if all(pin == previous[name] for name, pin in claimed.items()):
+        claimed = {name: previous[name] for name in cluster}
     # Train wins: a model may have learned from that copy already, which spoils the others for evaluation.
-    anchor = min(claims, key=lambda name: SPLITS.index(claims[name]))
+    anchor = min(claimed, key=lambda name: SPLITS.index(claimed[name]))
     for name in cluster:
-        splits.assignments[name] = claims.get(name, claims[anchor])
-        if splits.assignments[name] != claims[anchor]:
-            splits.set_aside[name] = f"in {splits.assignments[name]}, but a fork of {anchor} ({claims[anchor]})"
-    return claims[anchor]
+        splits.assignments[name] = claimed.get(name, claimed[anchor])
+        if splits.assignments[name] != claimed[anchor]:
+            splits.set_aside[name] = f"in {splits.assignments[name]}, but a fork of {anchor} ({claimed[anchor]})"
+    return claimed[anchor]
 
 
 def _require_filled(splits: Splits, shares: SplitParams) -> None:

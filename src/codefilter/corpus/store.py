@@ -1,4 +1,4 @@
-"""Snapshots and the corpus on disk: an index, and a table a repository with its files and what was dropped."""
+"""Snapshots and the corpus on disk: an index, and one table per repository with its kept and dropped files."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -16,12 +16,13 @@ SNAPSHOTS = pa.schema(
     [*_ORIGIN, ("project", pa.string()), ("pinned", pa.string()), ("files", pa.int64()), ("characters", pa.int64())]
 )
 REPOSITORIES = pa.schema([*_ORIGIN, ("split", pa.string()), ("cluster", pa.string()), ("files", pa.int64())])
-FILES = pa.schema([("path", pa.string()), ("text", pa.string()), ("reason", pa.string())])  # a text or a reason
+# A kept file has a text, and a dropped one has a reason.
+FILES = pa.schema([("path", pa.string()), ("text", pa.string()), ("reason", pa.string())])
 
 
 @dataclass(frozen=True)
 class Snapshot(Origin):
-    project: str  # shared by a repository's revisions, and by its parts in several data files
+    project: str  # A repository's revisions, and its parts in several data files, share it.
     pinned: Split | None
     files: int
     characters: int
@@ -63,10 +64,10 @@ class Snapshots(_Store):
 
 
 class Corpus(_Store):
-    """What may be trained and evaluated on."""
+    """The repositories and files that may be used for training and evaluation."""
 
     def repositories(self) -> list[Repository]:
-        """Those that have a split and at least one file, sorted by name."""
+        """The repositories that have a split and at least one file, sorted by name."""
         return [Repository(**row) for row in read_rows(self._index)]
 
     def write_index(self, repositories: Iterable[Repository]) -> None:

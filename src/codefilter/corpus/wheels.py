@@ -19,12 +19,12 @@ DOWNLOAD_SECONDS = 1800
 
 
 def prefetch_wheels(requirements: Iterable[str], cache: Path) -> None:
-    """Download what is not cached in one call of pip. If that fails, `fetch_wheel` finds out which are to blame."""
-    absent = [requirement for requirement in requirements if not _cached(requirement, cache)]
-    if len(absent) > 1:
-        say(f"Downloading {len(absent)} wheels with pip.")
+    """Download all uncached wheels in one call of pip. If that fails, `fetch_wheel` finds out which are to blame."""
+    uncached = [requirement for requirement in requirements if not _cached(requirement, cache)]
+    if len(uncached) > 1:
+        say(f"Downloading {len(uncached)} wheels with pip.")
         with suppress(InputError):
-            _download(absent, cache)
+            _download(uncached, cache)
 
 
 def fetch_wheel(requirement: str, cache: Path) -> Path:
@@ -44,7 +44,7 @@ def open_wheel(path: Path) -> Iterator[Listing]:
     def read(members: Sequence[str]) -> Iterator[bytes]:
         for member in members:
             with _as_input_error(path), archive.open(member) as file:
-                content = file.read(sizes[member])  # no more than the declared size, which the limits have seen
+                content = file.read(sizes[member])  # The size limits were checked against this size.
             yield content
 
     with archive:
@@ -72,6 +72,6 @@ def _download(requirements: Sequence[str], cache: Path) -> None:
         run_program("pip", command, os.environ | {"PIP_DISABLE_PIP_VERSION_CHECK": "1"}, DOWNLOAD_SECONDS)
         by_name = {requirement.partition("==")[0]: requirement for requirement in requirements}
         for wheel in list(Path(draft).glob("*.whl")):
-            home = cache / "wheels" / by_name[package_name(wheel.name.partition("-")[0])]
-            home.mkdir(exist_ok=True)
-            wheel.replace(home / wheel.name)
+            folder = cache / "wheels" / by_name[package_name(wheel.name.partition("-")[0])]
+            folder.mkdir(exist_ok=True)
+            wheel.replace(folder / wheel.name)

@@ -1,1 +1,1 @@
-"""What each candidate does to the generator's likelihood of the true code, and whether those labels can be trusted."""
+"""Scoring each candidate's effect on the likelihood of the target, and turning the scores into labels."""

@@ -13,7 +13,7 @@ from typing import Any
 from codefilter.params.schema import LabelParams
 from codefilter.retrieval.chunks import Polarity
 
-SMALLEST_BASELINE = 1e-6  # a certain generator's log-likelihood rounds to 0
+SMALLEST_BASELINE = 1e-6  # A very confident generator's log-likelihood rounds to 0.
 
 
 def impact(baseline: float, log_likelihood: float) -> float:
@@ -21,7 +21,7 @@ def impact(baseline: float, log_likelihood: float) -> float:
 
 
 def polarity(baseline: float, log_likelihood: float, params: LabelParams) -> Polarity | None:
-    """None if a likelihood is not finite; the quality gate stops there."""
+    """The label, or None if a likelihood is not finite, which the quality gate reports."""
     if not math.isfinite(baseline + log_likelihood):
         return None
     # For a confident generator, rounding noise (-0.020 to -0.022) would be a large relative change.
@@ -33,6 +33,6 @@ def polarity(baseline: float, log_likelihood: float, params: LabelParams) -> Pol
 
 def label_row(row: Mapping[str, Any], params: LabelParams) -> dict[str, Any]:
     """A row of raw scores, with its impact and polarity."""
-    raw = (math.nan if row[name] is None else row[name] for name in ("baseline", "log_likelihood"))
-    baseline, log_likelihood = raw
+    baseline = math.nan if row["baseline"] is None else row["baseline"]
+    log_likelihood = math.nan if row["log_likelihood"] is None else row["log_likelihood"]
     return {**row, "score": impact(baseline, log_likelihood), "polarity": polarity(baseline, log_likelihood, params)}

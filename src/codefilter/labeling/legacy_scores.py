@@ -6,7 +6,7 @@ from codefilter.generators.identity import ModelIdentity
 from codefilter.runtime.cache import ResultCache
 from codefilter.runtime.storage import digest
 
-SCORING_VERSION = 1  # what that release computed
+SCORING_VERSION = 1  # The version of the scoring that release 0.1.0 computed.
 GENERATORS_SHA256 = "18ab7b0bd050ebfb96c013bc452b8501fb1491ea314b7a06b91b945225f60eac"
 TOKENIZERS_KEY = "tokenizers and formats of release 0.1.0"
 
@@ -14,8 +14,8 @@ TOKENIZERS_KEY = "tokenizers and formats of release 0.1.0"
 def remember_tokenizers(cache: ResultCache, generators: Iterable[dict[str, str]]) -> None:
     """Keep the fingerprints from a workspace's stored generators, since `resolve` will overwrite them."""
     if cache.get(TOKENIZERS_KEY) is None:
-        found = {(generator.get("tokenizer", ""), generator.get("format", "")) for generator in generators}
-        cache.put({TOKENIZERS_KEY: sorted(found)})
+        fingerprints = {(generator.get("tokenizer", ""), generator.get("format", "")) for generator in generators}
+        cache.put({TOKENIZERS_KEY: sorted(fingerprints)})
 
 
 def legacy_salts(cache: ResultCache, generator: ModelIdentity, scoring_version: int) -> list[str]:

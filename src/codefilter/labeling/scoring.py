@@ -24,7 +24,7 @@ SCORING_VERSION = 1
 
 @dataclass(frozen=True)
 class ScoringRequest:
-    """How likely is the target with the in-file context alone, and with each chunk alone added?"""
+    """A request for the target's log-likelihood with the in-file context alone, and with each single chunk added."""
 
     cursor: Cursor
     target: str
@@ -33,7 +33,7 @@ class ScoringRequest:
 
 @dataclass(frozen=True, slots=True)
 class CacheKeys:
-    """Where a question's answers are in the cache: the baseline first, then each chunk's."""
+    """The cache keys of a request's scores: the baseline first, then each chunk's. A skipped request has none."""
 
     keys: list[str]
     chunk_tokens: list[int]
@@ -52,10 +52,10 @@ class Scorer:
         )
         self._legacy_salts = legacy_salts(cache, generator, SCORING_VERSION)
 
-    def ticket(self, question: ScoringRequest, max_target_tokens: int | None = None) -> CacheKeys:
-        if not question.target:
+    def cache_keys(self, request: ScoringRequest, max_target_tokens: int | None = None) -> CacheKeys:
+        if not request.target:
             return CacheKeys([], [], 0, "the target is empty")
-        pairs = self._pairs(question)
+        pairs = self._pairs(request)
         length = len(pairs[0].target)
         if not length:
             return CacheKeys([], [], 0, "the target has no tokens")
@@ -64,53 +64,55 @@ class Scorer:
         if max(len(pair.context) for pair in pairs) + length > self.renderer.context:
             return CacheKeys([], [], length, f"the prompt and target exceed the model's {self.renderer.context} tokens")
         keys = [_key(self._salt, pair) for pair in pairs]
-        self._carry_over(dict(zip(keys, pairs, strict=True)))
-        return CacheKeys(keys, [self.renderer.tokens([chunk]) for chunk in question.chunks], length)
+        self._migrate_legacy_scores(dict(zip(keys, pairs, strict=True)))
+        return CacheKeys(keys, [self.renderer.tokens([chunk]) for chunk in request.chunks], length)
 
-    def is_answered(self, ticket: CacheKeys) -> bool:
-        return not self._cache.missing(ticket.keys)
+    def is_cached(self, entry: CacheKeys) -> bool:
+        return not self._cache.missing(entry.keys)
 
-    def answer(self, questions: Iterable[ScoringRequest], count: int) -> None:
-        """Score what the cache lacks. A task is stored whole, so a crash loses only the tasks in hand."""
+    def fill_cache(self, requests: Iterable[ScoringRequest], count: int) -> None:
+        """Score what the cache lacks. Each request is stored as it finishes, so a crash loses only those under way."""
         if count:
-            shards = map(self._unanswered, questions)
+            shards = map(self._uncached_pairs, requests)
             for scores in track(map_with_generator(_score, shards, self._generator, self._runtime), "Scoring", count):
                 self._cache.put(scores)
 
-    def log_likelihoods(self, ticket: CacheKeys) -> list[float]:
-        return [self._cache.get(key) for key in ticket.keys]
+    def log_likelihoods(self, entry: CacheKeys) -> list[float]:
+        return [self._cache.get(key) for key in entry.keys]
 
-    def score(self, questions: Sequence[ScoringRequest]) -> list[tuple[CacheKeys, list[float]]]:
-        """All the steps above, for questions that fit in memory. A skipped question has no log-likelihoods."""
-        tickets = [self.ticket(question) for question in questions]
-        unanswered = [one for one, ticket in zip(questions, tickets, strict=True) if not self.is_answered(ticket)]
-        self.answer(unanswered, len(unanswered))
-        return [(ticket, self.log_likelihoods(ticket)) for ticket in tickets]
+    def score(self, requests: Sequence[ScoringRequest]) -> list[tuple[CacheKeys, list[float]]]:
+        """All the steps above, for requests that fit in memory. A skipped request has no log-likelihoods."""
+        entries = [self.cache_keys(request) for request in requests]
+        uncached = [request for request, entry in zip(requests, entries, strict=True) if not self.is_cached(entry)]
+        self.fill_cache(uncached, len(uncached))
+        return [(entry, self.log_likelihoods(entry)) for entry in entries]
 
     def probes(self) -> list[float]:
-        """The generator's answers to fixed questions, by which it can be recognised on a server."""
+        """The generator's log-likelihoods of a fixed text, by which it can be recognised on a server."""
         if self._generator.probes:
             return self._generator.probes
         key = digest(self._salt, "probes", self.renderer.tokenizer.encode(PROBE_TEXT))
         if self._cache.get(key) is None:
             # A legacy key of probes holds no token ids, so only that of today's tokenizer will do.
-            carried = self._legacy_salts and self._cache.get(digest(self._legacy_salts[0], "probes"))
-            self._cache.put({key: carried or probe_in_a_worker(self._generator, self._runtime)})
+            legacy_probes = self._legacy_salts and self._cache.get(digest(self._legacy_salts[0], "probes"))
+            self._cache.put({key: legacy_probes or probe_in_a_worker(self._generator, self._runtime)})
         return self._cache.get(key)
 
-    def _pairs(self, question: ScoringRequest) -> list[Pair]:
-        frame = self.renderer.frame(question.cursor)
-        return self.renderer.pairs(frame, [[], *([chunk] for chunk in question.chunks)], question.target)
+    def _pairs(self, request: ScoringRequest) -> list[Pair]:
+        frame = self.renderer.frame(request.cursor)
+        return self.renderer.pairs(frame, [[], *([chunk] for chunk in request.chunks)], request.target)
 
-    def _unanswered(self, question: ScoringRequest) -> dict[str, Pair]:
-        pairs = {_key(self._salt, pair): pair for pair in self._pairs(question)}
+    def _uncached_pairs(self, request: ScoringRequest) -> dict[str, Pair]:
+        pairs = {_key(self._salt, pair): pair for pair in self._pairs(request)}
         return {key: pairs[key] for key in self._cache.missing(pairs)}
 
-    def _carry_over(self, pairs: dict[str, Pair]) -> None:
-        """Keys are hashes, so a legacy entry can be found only once its token ids are at hand."""
+    def _migrate_legacy_scores(self, pairs: dict[str, Pair]) -> None:
+        """Copy scores to today's keys. A legacy key is a hash, so it can be found only from its token ids."""
         missing = self._cache.missing(pairs)
-        found = ((key, self._cache.get(_key(salt, pairs[key]))) for key in missing for salt in self._legacy_salts)
-        if scores := {key: score for key, score in found if score is not None}:
+        legacy_scores = (
+            (key, self._cache.get(_key(salt, pairs[key]))) for key in missing for salt in self._legacy_salts
+        )
+        if scores := {key: score for key, score in legacy_scores if score is not None}:
             self._cache.put(scores)
 
 

@@ -1,4 +1,4 @@
-"""The tables between `retrieve` and `train`: one file a repository, one row a chunk of a task.
+"""The tables between `retrieve` and `train`: one file per repository, and one row per chunk of a task.
 
 Only the candidates hold source text. Scores and labels name a chunk by its path and lines.
 """
@@ -31,14 +31,14 @@ SCORES = pa.schema(
     ]
 )
 LABELS = pa.schema([*SCORES, ("score", pa.float64()), ("polarity", pa.string())])
-PROBES = "probes.json"  # beside the scores: how the generator answered the probes
-SKIPPED = "skipped.json"  # beside the scores: each task that could not be scored, and why
+PROBES = "probes.json"  # A file beside the scores, with the generator's probe log-likelihoods.
+SKIPPED = "skipped.json"  # A file beside the scores, with each task that could not be scored and why.
 
 
 @dataclass(frozen=True)
 class Label:
     polarity: Polarity
-    gain: float  # in nats
+    gain: float  # The change in the target's log-likelihood, in nats.
 
 
 @dataclass(frozen=True)
@@ -84,16 +84,16 @@ def read_examples(workspace: Workspace, split: str) -> Iterator[Example]:
 
 
 def examples_in(tasks: Path, candidates: Path, labels: Path, skipped: Container[str]) -> Iterator[Example]:
-    """From one repository's three tables."""
+    """The examples in one repository's three tables."""
     retrieved, labelled = rows_by_task(candidates), rows_by_task(labels)
     for task in read_tasks(tasks):
         if task.id not in skipped:
             chunks = [chunk_of(row) for row in retrieved[task.id] if row["role"] == "candidate"]
             rows = [row for row in labelled[task.id] if row["role"] == "candidate"]
-            own = [Label(row["polarity"], row["log_likelihood"] - row["baseline"]) for row in rows]
-            yield Example(task, chunks, own or None)
+            task_labels = [Label(row["polarity"], row["log_likelihood"] - row["baseline"]) for row in rows]
+            yield Example(task, chunks, task_labels or None)
 
 
 def is_enough(label: Label, labels: Sequence[Label], enough_gain: float) -> bool:
-    """Whether <EC> follows this positive. The best one always qualifies, so stops fall at varied places."""
+    """Whether <EC> follows this positive. The best one always qualifies, so the stop falls at varied ranks."""
     return label.gain >= enough_gain * max(other.gain for other in labels if other.polarity == "pos")

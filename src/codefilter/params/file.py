@@ -29,7 +29,7 @@ def profile_params(profile: str) -> Params:
 
 
 def write_params(path: Path, params: Params) -> None:
-    write_yaml(path, _commented(params))
+    write_yaml(path, _with_comments(params))
 
 
 def update_params(path: Path, settings: Iterable[str] = ()) -> Params:
@@ -40,11 +40,11 @@ def update_params(path: Path, settings: Iterable[str] = ()) -> Params:
     document = read_yaml(path) or CommentedMap()
     if not isinstance(document, Mapping):
         raise InputError(f"{path.name}: the top level must hold `key: value` entries")
-    defaults = _commented(Params())
-    changed = _fill(document, defaults)
+    defaults = _with_comments(Params())
+    changed = _add_missing_keys(document, defaults)
     for setting in settings:
-        _apply(document, setting)
-        _fill(document, defaults)
+        _apply_setting(document, setting)
+        _add_missing_keys(document, defaults)
         changed = True
     params = validate(Params, document, path.name)
     if changed:
@@ -56,27 +56,27 @@ def with_settings(params: Params, settings: Iterable[str]) -> Params:
     """`params` with `KEY=VALUE` settings, for one command; no file is written."""
     document = params.model_dump()
     for setting in settings:
-        _apply(document, setting)
+        _apply_setting(document, setting)
     return validate(Params, document, "--set")
 
 
 def workspace_params(workspace: Workspace | None, settings: Iterable[str] = ()) -> Params:
-    """The workspace's parameters, or the defaults without one; then the `KEY=VALUE` settings."""
-    return with_settings(
-        resolve_model_paths(load_params(workspace.params), workspace.root) if workspace else Params(), settings
-    )
+    """The workspace's parameters, or the defaults without one, with the `KEY=VALUE` settings applied."""
+    params = resolve_model_paths(load_params(workspace.params), workspace.root) if workspace else Params()
+    return with_settings(params, settings)
 
 
 def resolve_model_paths(params: Params, root: Path) -> Params:
-    """A model's folder in `params.yaml` starts at the workspace, wherever the command was typed."""
-    sections = {name: getattr(params, name) for name in ("generator", "base_model")}
-    folders = {name: root / own.model for name, own in sections.items() if (root / own.model).is_dir()}
-    return params.model_copy(
-        update={name: sections[name].model_copy(update={"model": str(folder)}) for name, folder in folders.items()}
-    )
+    """A model's folder in `params.yaml` is relative to the workspace, wherever the command was typed."""
+    resolved = {}
+    for name in ("generator", "base_model"):
+        section = getattr(params, name)
+        if (folder := root / section.model).is_dir():
+            resolved[name] = section.model_copy(update={"model": str(folder)})
+    return params.model_copy(update=resolved)
 
 
-def _apply(document: Any, setting: str) -> None:
+def _apply_setting(document: Any, setting: str) -> None:
     key, equals, text = setting.partition("=")
     if not equals or not key.strip():
         raise InputError("--set takes KEY=VALUE, such as --set label.positive=0.2")
@@ -90,22 +90,23 @@ def _apply(document: Any, setting: str) -> None:
     document[name] = text.strip() if name == "revision" and value is not None else value
 
 
-def _fill(document: Any, defaults: Mapping[str, Any]) -> bool:
+def _add_missing_keys(document: Any, defaults: Mapping[str, Any]) -> bool:
     filled = False
     for key, default in defaults.items():
         if key not in document or (document[key] is None and isinstance(default, Mapping)):
-            document[key], filled = default, True
+            document[key] = default
+            filled = True
         elif isinstance(default, Mapping) and isinstance(document[key], Mapping):
-            filled |= _fill(document[key], default)
+            filled |= _add_missing_keys(document[key], default)
     return filled
 
 
-def _commented(section: BaseModel) -> CommentedMap:
+def _with_comments(section: BaseModel) -> CommentedMap:
     document = CommentedMap()
     for name, field in type(section).model_fields.items():
         value = getattr(section, name)
         if isinstance(value, BaseModel):
-            value = _commented(value)
+            value = _with_comments(value)
         elif isinstance(value, list):
             value = CommentedSeq(value)
             value.fa.set_flow_style()

@@ -20,7 +20,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 MAX_YAML_CHARACTERS = 5_000_000
 
-# What a value must do, by the type of pydantic's error.
+# What a value must be, by the type of pydantic's error.
 REQUIREMENTS = {
     **dict.fromkeys(("model_type", "dict_type"), "hold `key: value` entries"),
     **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "be a whole number, such as 2000"),
@@ -88,13 +88,13 @@ def _syntax_problem(error: MarkedYAMLError, text: str) -> str:
     if "alias" in error.problem:
         return f"line {line}: put a value that starts with * in quotes"
     for pattern, advice in PASTING_MISTAKES.items():
-        if found := re.search(pattern, "\n".join(text.split("\n")[:line]), re.MULTILINE):
-            return f"line {text.count(chr(10), 0, found.start()) + 1}: {advice}"
+        if match := re.search(pattern, "\n".join(text.split("\n")[:line]), re.MULTILINE):
+            return f"line {text.count(chr(10), 0, match.start()) + 1}: {advice}"
     return f"line {line}: {error.problem}"
 
 
 def _key(problem: Any) -> str:
-    """Pydantic adds a label to the location for each member of a union."""
+    """The dotted key, without the label that pydantic adds for each member of a union."""
     is_about_key = problem["type"] in ("extra_forbidden", "missing", "invalid_key")
     return ".".join(part for part in map(str, problem["loc"]) if is_about_key or not _UNION_LABEL.fullmatch(part))
 
@@ -103,14 +103,15 @@ def _explain(model: type[BaseModel], key: str, problems: list[Any]) -> str:
     """The value is never quoted, since it may be a credential or source code."""
     first = problems[0]
     if first["type"] in ("extra_forbidden", "invalid_key"):
-        return f"unknown key {key}{_suggestion(model, key)}"
+        return f"unknown key {key}{_did_you_mean(_similar_keys(model, key))}"
     if first["type"] == "missing":
         return f"{key} is missing"
     if first["type"] == "literal_error":
         choices = re.findall(r"'([^']*)'", " ".join(problem.get("ctx", {}).get("expected", "") for problem in problems))
-        choices += ["null"] if _default(model, key) is None else []
-        close = difflib.get_close_matches(str(first["input"]).lower(), choices, n=1)
-        return f"{key} must be one of {', '.join(choices)}{f' (did you mean {close[0]}?)' if close else ''}"
+        if _default(model, key) is None:
+            choices.append("null")
+        suggestions = difflib.get_close_matches(str(first["input"]).lower(), choices, n=1)
+        return f"{key} must be one of {', '.join(choices)}{_did_you_mean(suggestions)}"
     if first["type"] == "value_error":
         return f"{key}: {first['ctx']['error']}".removeprefix(": ")
     if first["type"] == "string_type" and isinstance(first["input"], int | float | date):
@@ -126,13 +127,14 @@ def _default(model: type[BaseModel], key: str) -> Any:
     return reduce(lambda parent, name: getattr(parent, name, ...), names, value)
 
 
-def _suggestion(model: type[BaseModel], key: str) -> str:
+def _did_you_mean(suggestions: list[str]) -> str:
+    return f" (did you mean {suggestions[0]}?)" if suggestions else ""
+
+
+def _similar_keys(model: type[BaseModel], key: str) -> list[str]:
     known = _keys(model)
-    name = key.rpartition(".")[2]
-    close = difflib.get_close_matches(key, known, n=1, cutoff=0.85)
-    close = close or [other for other in known if other.rpartition(".")[2] == name]
-    close = close or difflib.get_close_matches(key, known, n=1)
-    return f" (did you mean {close[0]}?)" if close else ""
+    same_name = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
+    return difflib.get_close_matches(key, known, cutoff=0.85) or same_name or difflib.get_close_matches(key, known)
 
 
 def _keys(model: type[BaseModel]) -> list[str]:

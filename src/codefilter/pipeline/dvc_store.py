@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from codefilter.errors import CodeFilterError
+from codefilter.errors import CodeFilterError, first_line
 from codefilter.params.yaml_file import read_yaml
 from codefilter.runtime.storage import read_user_text, write_text
 from codefilter.secrets.masking import mask_secrets
@@ -18,14 +18,14 @@ from codefilter.workspace import Workspace
 
 @contextmanager
 def dvc_project(workspace: Workspace) -> Iterator[Any]:
-    """DVC's errors, inside the block too, become one message."""
+    """Open the workspace's DVC project. A DVC error, also from inside the block, becomes one message."""
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
 
     for library in ("dvc", "dvc_data", "dvc_objects"):
         logging.getLogger(library).setLevel(logging.ERROR)
     _allow_braces_in_paths()
-    # It is relative, since DVC would expand a `$NAME` in the workspace's path, and write outside it.
+    # The path is relative, since DVC would expand a `$NAME` in the workspace's path and write outside it.
     config = {"core": {"site_cache_dir": str(workspace.dvc_state.relative_to(workspace.root))}}
     try:
         with chdir(workspace.root), Repo(str(workspace.root), config=config) as project:
@@ -43,10 +43,10 @@ def _allow_braces_in_paths() -> None:
 
         original = QueryingProgress.__init__
 
-        def unlabelled(bar: Any, *arguments: Any, name: str | None = None, **options: Any) -> None:
+        def init_without_label(bar: Any, *arguments: Any, name: str | None = None, **options: Any) -> None:
             original(bar, *arguments, **options)
 
-        QueryingProgress.__init__ = unlabelled  # type: ignore[assignment, method-assign]
+        QueryingProgress.__init__ = init_without_label  # type: ignore[assignment, method-assign]
 
 
 def unignore_pipeline(workspace: Workspace) -> None:
@@ -59,7 +59,7 @@ def unignore_pipeline(workspace: Workspace) -> None:
 
 @contextmanager
 def remote_objects(project: Any) -> Iterator[Any]:
-    """The default remote's objects, by MD5; None without a remote."""
+    """Yield the default remote's object store, or None without a remote."""
     if not project.config["core"].get("remote"):
         yield None
         return
@@ -67,9 +67,8 @@ def remote_objects(project: Any) -> Iterator[Any]:
         yield project.cloud.get_remote_odb()
     except CodeFilterError:
         raise
-    except Exception as error:  # each kind of storage has errors of its own
-        reason = str(error).partition("\n")[0] or type(error).__name__
-        raise CodeFilterError(f"The DVC remote failed: {mask_secrets(reason)}") from error
+    except Exception as error:  # Each kind of storage raises its own errors.
+        raise CodeFilterError(f"The DVC remote failed: {mask_secrets(first_line(error))}") from error
 
 
 def fetch_object(workspace: Workspace, md5: str, path: Path) -> None:
@@ -84,7 +83,7 @@ def fetch_object(workspace: Workspace, md5: str, path: Path) -> None:
 
 
 def cached_folders(workspace: Workspace) -> list[dict[str, Path]]:
-    """Every version of every folder in DVC's cache: where each of its files lies, if it is still there."""
+    """Every version of every folder in DVC's cache, as a map from its files' paths to their cache paths."""
     with dvc_project(workspace) as project:
         cache = project.cache.local
         listings = (Path(cache.oid_to_path(md5)).read_bytes() for md5 in sorted(cache.all()) if md5.endswith(".dir"))
@@ -95,10 +94,10 @@ def cached_folders(workspace: Workspace) -> list[dict[str, Path]]:
 
 
 def locked_hashes(lock: Path, stage: str | None = None) -> dict[str, str]:
-    """By path, the MD5 of every stage's outputs; or of what one `stage` read and wrote."""
+    """The MD5 by path of every stage's outputs, or of one `stage`'s dependencies and outputs."""
     stages = (read_yaml(lock) or {}).get("stages", {}) if lock.is_file() else {}
     if stage is None:
-        entries = [entry for own in stages.values() for entry in own.get("outs", [])]
+        entries = [entry for locked in stages.values() for entry in locked.get("outs", [])]
     else:
         entries = [entry for part in ("deps", "outs") for entry in stages.get(stage, {}).get(part, [])]
     return {entry["path"]: entry.get("md5") for entry in entries}

@@ -16,8 +16,8 @@ HEADER = """\
 # Outputs that quote source code have `push: false`: remove it to send them to your DVC remote.
 """
 RECORD_COMMENT = "A hash of each entry that codefilter wrote above, by which an upgrade tells your edits from its own."
-SOURCE = "${src}/"
-LISTS = ("params", "deps", "outs", "metrics")
+CODE_PREFIX = "${src}/"
+LIST_FIELDS = ("params", "deps", "outs", "metrics")
 
 # An entry is one field of a stage, ("cmd",), or one item of a list, ("deps", "data/tasks").
 EntryKey = tuple[str, ...]
@@ -29,17 +29,17 @@ def definitions() -> dict[str, dict[str, Any]]:
 
 
 def entries(definition: Any) -> dict[EntryKey, Any]:
-    found: dict[EntryKey, Any] = {}
+    flat: dict[EntryKey, Any] = {}
     for field, value in definition.items() if isinstance(definition, Mapping) else ():
-        if field in LISTS and isinstance(value, list):
-            found.update({(field, item_name(item)): item for item in value})
+        if field in LIST_FIELDS and isinstance(value, list):
+            flat.update({(field, item_name(item)): item for item in value})
         else:
-            found[(field,)] = value
-    return found
+            flat[(field,)] = value
+    return flat
 
 
 def item_name(item: Any) -> str:
-    """An item with options is a mapping from its name to them."""
+    """The name of a list item. An item with options is a mapping from its name to them."""
     return str(next(iter(item), "") if isinstance(item, Mapping) else item)
 
 
@@ -55,7 +55,7 @@ def entry_hashes(stages: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
 
 
 def record() -> dict[str, Any]:
-    """What this release writes. It lies in `dvc.yaml` itself, so that git can never part the two."""
+    """The hashes of what this release writes. They are stored in `dvc.yaml` itself, so git keeps the two in step."""
     return {"release": __version__, "entries": entry_hashes(definitions())}
 
 
@@ -80,7 +80,7 @@ def _definition(name: str, stage: Stage) -> dict[str, Any]:
         "cmd": f".codefilter/stage {name}",
         "always_changed": stage.always_runs,
         "params": list(stage.params),
-        "deps": [*stage.inputs, *(SOURCE + path for path in stage.code)],
+        "deps": [*stage.inputs, *(CODE_PREFIX + path for path in stage.code)],
         "outs": [{path: dict(options)} if options else path for path, options in stage.outputs.items()],
         "metrics": list(stage.metrics),
     }

@@ -12,24 +12,24 @@ from codefilter.pipeline.upgrade import upgrade
 from codefilter.runtime.storage import read_json
 from codefilter.workspace import Workspace
 
-FLOW_PROCESS = "CODEFILTER_FLOW_PID"  # set by the flow, which holds the workspace's lock and reports errors itself
+FLOW_PROCESS = "CODEFILTER_FLOW_PID"  # The flow sets it, and then holds the lock and reports errors itself.
 INTERRUPTED = 130
 ERRORS = {error.exit_status: error for error in (CodeFilterError, InputError, BlockedError)}
 
 
 def stage_names(workspace: Workspace) -> list[str]:
-    """In an order in which they can run."""
+    """The stages, in an order in which they can run."""
     from dvc.repo.reproduce import plan_repro
 
     upgrade(workspace)
-    with _repository(workspace) as repository:
-        stages = [stage for stage in plan_repro(repository.index.graph) if stage.path == str(workspace.pipeline)]
+    with _flow_project(workspace) as project:
+        stages = [stage for stage in plan_repro(project.index.graph) if stage.path == str(workspace.pipeline)]
         return [stage.name for stage in stages]
 
 
 def is_stale(workspace: Workspace, name: str) -> bool:
-    with _repository(workspace) as repository:
-        return bool(repository.status([name]))
+    with _flow_project(workspace) as project:
+        return bool(project.status([name]))
 
 
 def run_stage(workspace: Workspace, name: str) -> None:
@@ -38,15 +38,15 @@ def run_stage(workspace: Workspace, name: str) -> None:
     from dvc.stage.exceptions import StageCmdFailedError
 
     workspace.failure.unlink(missing_ok=True)
-    with _repository(workspace) as repository:
+    with _flow_project(workspace) as project:
         try:
-            repository.reproduce([name], single_item=True)
+            project.reproduce([name], single_item=True)
         except (ReproductionError, KeyboardInterrupt) as error:
-            with suppress(DvcException, OSError):  # there may be none, or no room for them
-                repository.checkout([name], force=True, allow_missing=True)
+            with suppress(DvcException, OSError):  # There may be no earlier outputs, or no room for them.
+                project.checkout([name], force=True, allow_missing=True)
             if workspace.failure.exists():
                 failure = read_json(workspace.failure)
-                if failure["status"] == BlockedError.exit_status:  # an earlier pass does not speak for these data
+                if failure["status"] == BlockedError.exit_status:  # An earlier pass was for other data.
                     (workspace.gates / f"{name}.json").unlink(missing_ok=True)
                 raise ERRORS[failure["status"]](failure["message"]) from None
             if not isinstance(cause := error.__cause__, StageCmdFailedError):
@@ -54,23 +54,23 @@ def run_stage(workspace: Workspace, name: str) -> None:
             status = int(str(cause).rpartition(" ")[2])
             if status in (INTERRUPTED, -signal.SIGINT):
                 raise KeyboardInterrupt from None
-            how = "was killed, perhaps for lack of memory" if status in (-signal.SIGKILL, 137) else "failed"
-            raise CodeFilterError(f"The {name} stage {how}. The next run goes on from there.") from None
+            outcome = "was killed, perhaps for lack of memory" if status in (-signal.SIGKILL, 137) else "failed"
+            raise CodeFilterError(f"The {name} stage {outcome}. The next run goes on from there.") from None
 
 
 def push(workspace: Workspace) -> bool:
     """Send the outputs that hold no source text to the default DVC remote, if there is one."""
-    with _repository(workspace) as repository, remote_objects(repository) as remote:
+    with _flow_project(workspace) as project, remote_objects(project) as remote:
         if remote is not None:
-            repository.push([str(workspace.pipeline)])
+            project.push([str(workspace.pipeline)])
         return remote is not None
 
 
 @contextmanager
-def _repository(workspace: Workspace) -> Iterator[Any]:
-    os.environ[FLOW_PROCESS] = str(os.getpid())  # DVC hands its own environment to the stages
+def _flow_project(workspace: Workspace) -> Iterator[Any]:
+    os.environ[FLOW_PROCESS] = str(os.getpid())  # DVC passes its environment on to the stages.
     try:
-        with dvc_project(workspace) as repository:
-            yield repository
+        with dvc_project(workspace) as project:
+            yield project
     finally:
         del os.environ[FLOW_PROCESS]

@@ -9,7 +9,7 @@ from codefilter.runtime.cache import open_cache
 from codefilter.runtime.storage import read_json
 from codefilter.workspace import Workspace
 
-# The record that it would have written.
+# The record that release 0.1.0 would have written.
 RECORD = {
     "release": "0.1.0",
     "entries": {

@@ -15,24 +15,25 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from codefilter.dependencies import PACKAGE
 from codefilter.errors import InputError
 from codefilter.pipeline import dvc_yaml
-from codefilter.pipeline.dvc_yaml import SOURCE, EntryKey, entries, entry_hash, item_name
+from codefilter.pipeline.dvc_yaml import CODE_PREFIX, EntryKey, entries, entry_hash, item_name
 
 COMMENT = re.compile(r"(?<!\S)#.*\S")
 
 
-def merge(text: str, written: Mapping[str, str]) -> str:
-    """`text` with today's entries and record. `written` has the earlier release's hashes by stage."""
-    document, today = _yaml().load(text), _yaml().load(dvc_yaml.render())
-    stages, conflicts = document["stages"], []
-    for name, definition in today["stages"].items():
-        if name in written and isinstance(stages.get(name), Mapping):
-            conflicts += _merge_stage(name, stages[name], definition, written[name].split())
+def merge(text: str, base_hashes: Mapping[str, str]) -> str:
+    """Return `text` with this release's entries and record. `base_hashes` has the earlier release's, by stage."""
+    document, latest = _yaml().load(text), _yaml().load(dvc_yaml.render())
+    stages = document["stages"]
+    conflicts = []
+    for name, definition in latest["stages"].items():
+        if name in base_hashes and isinstance(stages.get(name), Mapping):
+            conflicts += _merge_stage(name, stages[name], definition, base_hashes[name].split())
         elif name in stages and stages[name] != definition:
             conflicts.append(f"this release has its own stage {name}: rename yours")
-        elif name not in written:  # otherwise the user deleted it
+        elif name not in base_hashes:  # A stage that was there before and is gone now was deleted by the user.
             stages[name] = definition
-    for name in [name for name in written if name in stages and name not in today["stages"]]:
-        if all(entry_hash(*entry) in written[name] for entry in entries(stages[name]).items()):
+    for name in [name for name in base_hashes if name in stages and name not in latest["stages"]]:
+        if all(entry_hash(*entry) in base_hashes[name] for entry in entries(stages[name]).items()):
             del stages[name]
         else:
             conflicts.append(f"this release has no stage {name}, which you changed: rename or delete it")
@@ -43,27 +44,28 @@ def merge(text: str, written: Mapping[str, str]) -> str:
             + "".join(f"  - {conflict}\n" for conflict in conflicts)
             + "Edit dvc.yaml, and run this again."
         )
-    _replace_record(document, today["vars"][-1])
+    _replace_record(document, latest["vars"][-1])
     merged = io.StringIO()
     _yaml().dump(document, merged)
     return _with_lost_comments(text, merged.getvalue())
 
 
-def _merge_stage(name: str, stage: Any, definition: Any, written: list[str]) -> list[str]:
+def _merge_stage(name: str, stage: Any, definition: Any, base_hashes: list[str]) -> list[str]:
     """Change `stage` in place, and return the conflicts."""
-    current, wanted, conflicts = entries(stage), entries(definition), []
-    for key, value in wanted.items():
-        if entry_hash(key, value) in written or current.get(key) == value:
-            continue  # this release changes nothing here, so whatever the user did stands
-        if key not in current or entry_hash(key, current[key]) in written:
-            _put(stage, key, value, list(wanted))
+    current, incoming = entries(stage), entries(definition)
+    conflicts = []
+    for key, value in incoming.items():
+        if entry_hash(key, value) in base_hashes or current.get(key) == value:
+            continue  # This release changes nothing here, so the user's version stands.
+        if key not in current or entry_hash(key, current[key]) in base_hashes:
+            _put(stage, key, value, list(incoming))
         elif key != ("desc",):
             conflicts.append(
                 f"you changed {' '.join(key)} of the stage {name}, and so does this release: set it to "
                 f"`{dvc_yaml.render_item(value)}`, and edit it again after the upgrade"
             )
     for key, value in current.items():
-        if key not in wanted and entry_hash(key, value) in written:
+        if key not in incoming and entry_hash(key, value) in base_hashes:
             _remove(stage, key)
     return conflicts
 
@@ -95,8 +97,8 @@ def _remove(stage: Any, key: EntryKey) -> None:
 def _missing_code(stages: Mapping[str, Any]) -> Iterator[str]:
     for name, stage in stages.items():
         for key in entries(stage):
-            is_code = key[0] == "deps" and key[-1].startswith(SOURCE) and key[-1].count("${") == 1
-            if is_code and not (PACKAGE / key[-1].removeprefix(SOURCE)).exists():
+            is_code = key[0] == "deps" and key[-1].startswith(CODE_PREFIX) and key[-1].count("${") == 1
+            if is_code and not (PACKAGE / key[-1].removeprefix(CODE_PREFIX)).exists():
                 yield f"the stage {name} depends on {key[-1]}, which this release does not have: change or delete it"
 
 
@@ -112,7 +114,7 @@ def _replace_record(document: Any, record: Any) -> None:
 
 
 def _with_lost_comments(before: str, after: str) -> str:
-    """A comment goes with the entry that it follows. If that was removed, it is put at the top of its stage."""
+    """Restore the comments that were dropped with a removed entry, each at the top of its stage."""
     lost = Counter(COMMENT.findall(before)) - Counter(COMMENT.findall(after))
     old_starts, new_starts = _stage_starts(before), _stage_starts(after)
     lines = ["", *after.splitlines(keepends=True)]
@@ -127,7 +129,7 @@ def _with_lost_comments(before: str, after: str) -> str:
 
 
 def _stage_starts(text: str) -> dict[str | None, int]:
-    """Line numbers, from 1."""
+    """The line number of each stage, from 1."""
     return {name: place[0] + 1 for name, place in (_yaml().load(text)["stages"].lc.data or {}).items()}
 
 

@@ -7,12 +7,11 @@ from codefilter.workspace import Workspace
 
 
 def read_base_model(workspace: Workspace) -> ModelIdentity | None:
-    """None where no judge needs one."""
+    """The base model, or None if no judge needs one."""
     document = read_json(workspace.resolved_base_model)
     return ModelIdentity.model_validate(document) if document else None
 
 
 def with_resolved_retriever(workspace: Workspace, params: Params) -> Params:
-    return params.model_copy(
-        update={"retrieve": RetrieveParams.model_validate(read_json(workspace.resolved_retriever))}
-    )
+    retrieve = RetrieveParams.model_validate(read_json(workspace.resolved_retriever))
+    return params.model_copy(update={"retrieve": retrieve})

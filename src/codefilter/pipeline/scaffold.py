@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from codefilter.corpus.sources import expand_specs, pin_splits, write_sources
-from codefilter.dependencies import PACKAGE
+from codefilter.dependencies import PACKAGE, STAGES
 from codefilter.errors import CodeFilterError, InputError
 from codefilter.params.file import profile_params, write_params
 from codefilter.params.schema import RegistryParams
@@ -20,12 +20,9 @@ from codefilter.workspace import Workspace
 
 TEMPLATES = PACKAGE / "templates"
 
-# DVC deletes a stage's outputs before it runs, so a new workspace must not find a user's files in these places.
-OUTPUTS = (
-    *("data/resolved", "data/snapshots", "data/duplicates", "data/corpus", "data/gates", "data/tasks"),
-    *("data/candidates", "data/scores", "data/labels", "models/trained", "models/filter"),
-    *("reports/evaluation.json", "reports/predictions.parquet", "reports/report.html"),
-)
+# DVC deletes a stage's outputs before it runs, so no user's file may lie in these places. Only the splits go in git.
+_STAGE_PATHS = [Path(path) for stage in STAGES.values() for path in (*stage.metrics, *stage.outputs)]
+OUTPUTS = list(dict.fromkeys("/".join(path.parts[:2]) for path in _STAGE_PATHS if path.name != "splits.json"))
 REQUIRED_LINES = {
     ".gitignore": ["/.codefilter/", *(f"/{path}" for path in OUTPUTS)],
     ".dvcignore": ["__pycache__"],
@@ -35,18 +32,13 @@ DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
 
 
 def create_workspace(root: Path, profile: str, specs: Sequence[str]) -> Workspace:
-    """Nothing is written unless all that was given is right."""
+    """Make a workspace. Nothing is written unless every argument is valid."""
     workspace, params = Workspace(root), profile_params(profile)
-    places = (
-        workspace.pipeline,
-        workspace.params,
-        workspace.sources,
-        workspace.splits,
-        *(root / path for path in OUTPUTS),
-    )
-    if taken := [str(path.relative_to(root)) for path in places if path.exists()]:
+    paths = [workspace.pipeline, workspace.params, workspace.sources, workspace.splits]
+    paths += [root / output for output in OUTPUTS]
+    if existing := [str(path.relative_to(root)) for path in paths if path.exists()]:
         raise InputError(
-            f"{root} already holds {', '.join(taken)}, which a workspace would overwrite. Choose another folder."
+            f"{root} already holds {', '.join(existing)}, which a workspace would overwrite. Choose another folder."
         )
     if root.exists() and not root.is_dir():
         raise InputError(f"{root} is a file, not a folder.")
@@ -59,9 +51,8 @@ def create_workspace(root: Path, profile: str, specs: Sequence[str]) -> Workspac
     else:
         default = TEMPLATES / "sources" / ("quick.yaml" if profile == "quick" else "cpu.yaml")
         write_text(workspace.sources, default.read_text(encoding="utf-8"))
-    write_params(
-        workspace.params, params.model_copy(update={"registry": RegistryParams(model=workspace.new_model_name())})
-    )
+    registry = RegistryParams(model=workspace.new_model_name())
+    write_params(workspace.params, params.model_copy(update={"registry": registry}))
     write_text(workspace.pipeline, dvc_yaml.render())
     return workspace
 
@@ -80,12 +71,12 @@ def connect(workspace: Workspace) -> None:
 
 
 def link_package(workspace: Workspace) -> None:
-    """Lead DVC to the installed package, and keep its outputs out of git."""
+    """Point DVC at the installed package, and keep its outputs out of git."""
     root = workspace.root
     for name, required in REQUIRED_LINES.items():
         present = read_user_text(root / name).splitlines() if (root / name).exists() else []
-        if lacking := [line for line in required if line not in present]:
-            write_text(root / name, "\n".join([*present, *lacking, ""]))
+        if missing := [line for line in required if line not in present]:
+            write_text(root / name, "\n".join([*present, *missing, ""]))
 
     # -P keeps a user's files in the workspace from being imported in place of a library.
     launcher = workspace.state / "stage"
@@ -95,7 +86,7 @@ def link_package(workspace: Workspace) -> None:
         draft.write_text(script, encoding="utf-8")
         draft.chmod(0o755)
     link = workspace.state / "src"
-    if link.is_dir() and not link.is_symlink():  # a copy of the workspace that followed the link
+    if link.is_dir() and not link.is_symlink():  # The workspace was copied by a tool that followed the link.
         shutil.rmtree(link)
     if link.resolve() != PACKAGE.resolve():
         link.unlink(missing_ok=True)

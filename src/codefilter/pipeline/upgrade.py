@@ -25,14 +25,14 @@ class NewerWorkspaceError(InputError):
 
 
 class Record(BaseModel):
-    """What a release wrote into `dvc.yaml`: by stage, the hashes of its entries."""
+    """What a release wrote into `dvc.yaml`: the hashes of its entries, by stage."""
 
     release: str
     entries: dict[str, str] = {}
 
 
 def upgrade_if_possible(workspace: Workspace) -> None:
-    """For a command that runs no stage, and so works on an earlier release's workspace as it is."""
+    """Upgrade for a command that runs no stage, and so can use an earlier release's workspace as it is."""
     try:
         _upgrade(workspace)
     except NewerWorkspaceError:
@@ -40,25 +40,25 @@ def upgrade_if_possible(workspace: Workspace) -> None:
     except InputError as error:
         _warn_once(f"This workspace cannot run its stages yet. {error}")
     except OSError:
-        pass  # it is read-only or the disk is full, which a command that writes will report
+        pass  # The workspace is read-only or the disk is full, which a command that writes will report.
 
 
 def upgrade(workspace: Workspace) -> bool:
-    """For whatever runs stages: raise if the workspace cannot be upgraded. Return whether `dvc.yaml` changed."""
+    """Upgrade before running stages, or raise. Return whether `dvc.yaml` changed."""
     with as_user_error(workspace.root):
         return _upgrade(workspace)
 
 
 def _upgrade(workspace: Workspace) -> bool:
     is_current = _outdated_record(workspace, read_user_text(workspace.pipeline)) is None
-    legacy.keep_scores_reachable(workspace)  # even if it is current: git may have brought a newer dvc.yaml
+    legacy.keep_scores_reachable(workspace)  # Git may bring a current dvc.yaml to a workspace with an old cache.
     if is_current:
         return False
     workspace.state.mkdir(exist_ok=True)
     with FileLock(workspace.state / "upgrade.lock"):
         text = read_user_text(workspace.pipeline)
         if (record := _outdated_record(workspace, text)) is None:
-            return True  # another command was first
+            return True  # Another command upgraded it first.
         merged = merge(text, record.entries)
         update_params(workspace.params)
         link_package(workspace)
@@ -72,7 +72,7 @@ def _upgrade(workspace: Workspace) -> bool:
 
 def _outdated_record(workspace: Workspace, text: str) -> Record | None:
     """The record in `dvc.yaml`, unless it is today's."""
-    if dvc_yaml.render_record() in text:  # this spares most commands the parsing
+    if dvc_yaml.render_record() in text:  # This spares most commands the parsing.
         return None
     document = parse_yaml(text, str(workspace.pipeline))
     if not isinstance(document, Mapping) or not isinstance(document.get("stages"), Mapping):
@@ -81,7 +81,7 @@ def _outdated_record(workspace: Workspace, text: str) -> Record | None:
         raise InputError(f"{workspace.pipeline}: vars must be a list.")
     stored = next((variable["codefilter"] for variable in variables if dvc_yaml.is_record(variable)), legacy.RECORD)
     record = validate(Record, stored, f"{workspace.pipeline}, vars, codefilter")
-    if _numbers(record.release) > _numbers(__version__):
+    if _version_numbers(record.release) > _version_numbers(__version__):
         raise NewerWorkspaceError(
             f"The workspace {workspace.root} was written by codefilter {record.release}, and this is {__version__}. "
             f"Install {record.release} or later."
@@ -89,7 +89,7 @@ def _outdated_record(workspace: Workspace, text: str) -> Record | None:
     return None if record.model_dump() == dvc_yaml.record() else record
 
 
-def _numbers(release: str) -> list[int]:
+def _version_numbers(release: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", release)[:3]]
 
 

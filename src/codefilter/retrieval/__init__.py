@@ -1,1 +1,1 @@
-"""Candidates for a cursor, from the repository's other files."""
+"""Retrieving candidate chunks for a cursor from the repository's other files."""

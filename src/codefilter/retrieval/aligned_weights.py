@@ -1,4 +1,4 @@
-"""What each piece of evidence adds to a line's logit. `benchmarks/aligned_weights.py` fits and prints them."""
+"""The weight of each feature in a line's logit. `benchmarks/aligned_weights.py` fits and prints them."""
 
 WEIGHTS = {
     "last_line": 1.19,
@@ -22,7 +22,7 @@ WEIGHTS = {
     "known_share": 0.63,
     "recent_share": -0.17,
     "unknown_names": -0.97,
-    "strangers_locals": -1.32,
+    "foreign_locals": -1.32,
     "uses_import": 0.20,
     "uses_unused_import": 0.76,
     "just_written": -1.56,

@@ -1,4 +1,4 @@
-"""A chunk, and what every retriever offers."""
+"""A chunk, and the interface of a retriever."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Chunk:
     end_line: int
     text: str
     score: float = 0.0
-    source: str = "given"  # the retriever that found it
+    source: str = "given"  # The retriever that found it.
 
     @classmethod
     def given(cls, path: str | None, text: str) -> "Chunk":
@@ -30,17 +30,17 @@ class Chunk:
         return cls(path or "", 1, len(lines), "\n".join(lines))
 
     def overlaps(self, other: "Chunk") -> bool:
-        """Whether they share most of the shorter one's lines, or say the same."""
+        """Whether they share at least half of the shorter one's lines, or have the same text."""
         shared = min(self.end_line, other.end_line) - max(self.start_line, other.start_line) + 1
         shorter = min(self.end_line - self.start_line, other.end_line - other.start_line) + 1
         return (self.path == other.path and 2 * shared >= shorter) or self.text.split() == other.text.split()
 
 
-def distinct(chunks: Iterable[Chunk], wanted: int) -> list[Chunk]:
-    """The first chunks that overlap no earlier one."""
+def distinct(chunks: Iterable[Chunk], count: int) -> list[Chunk]:
+    """The first `count` chunks that are not blank and overlap no earlier one."""
     kept: list[Chunk] = []
     for chunk in chunks:
-        if len(kept) < wanted and chunk.text.strip() and not any(map(chunk.overlaps, kept)):
+        if len(kept) < count and chunk.text.strip() and not any(map(chunk.overlaps, kept)):
             kept.append(chunk)
     return kept
 

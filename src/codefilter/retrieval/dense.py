@@ -8,37 +8,37 @@ from pathlib import Path
 
 import numpy as np
 
-from codefilter.errors import InputError
+from codefilter.errors import InputError, first_line
 from codefilter.params.schema import RetrieveParams
 from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.chunks import Chunk, lines_before
-from codefilter.retrieval.files import Files, Windows, best_places
+from codefilter.retrieval.files import Files, Windows, top_positions
 from codefilter.runtime.storage import digest, folder_digests
 
 ENCODER_FILES = ["config.json", "model*.safetensors*", "*token*.json", "vocab.*", "merges.txt", "1_Pooling/*"]
-BATCH = 32
+BATCH_SIZE = 32
 MAX_TOKENS = 256
-MAX_REMEMBERED = 200_000
+MAX_CACHED_EMBEDDINGS = 200_000
 
 
 class DenseRetriever:
     def __init__(self, files: Files, params: RetrieveParams) -> None:
         self._files, self._params, self._windows = files, params, Windows(files, params)
         self._encoder = _encoder(params.encoder, params.revision)
-        self._embeddings = self._encoder.remembered([text for text, _ in self._windows.texts()])
+        self._embeddings = self._encoder.embed_cached([text for text, _ in self._windows.texts()])
 
     def retrieve(self, cursor: Cursor) -> list[Chunk]:
         query = "\n".join(lines_before(cursor, self._params.query_lines))
         if not query.strip() or not len(self._embeddings):
             return []
         scores = self._embeddings @ self._encoder.embed([query])[0]
-        self._files.hide(cursor, scores, self._windows.firsts)
-        best = best_places(scores, 2 * self._params.top_k)
-        return self._windows.shown(((place, round(float(scores[place]), 4)) for place in best), "dense")
+        self._files.mask_hidden(cursor, scores, self._windows.offsets)
+        best = top_positions(scores, 2 * self._params.top_k)
+        return self._windows.top_chunks(((position, round(float(scores[position]), 4)) for position in best), "dense")
 
 
 def encoder_revision(name: str, revision: str | None) -> str:
-    """A hub's commit, or the hash of a folder."""
+    """The encoder's commit on the hub, or the hash of its folder."""
     folder = _folder(name, revision)
     return digest(folder_digests(folder)) if Path(name).expanduser().is_dir() else folder.name
 
@@ -54,30 +54,26 @@ class _Encoder:
             self._tokenizer = AutoTokenizer.from_pretrained(folder, split_special_tokens=True, trust_remote_code=False)
             self._model = AutoModel.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False).eval()
         except (OSError, ValueError) as error:
-            raise InputError(f"Cannot load the encoder {folder}: {str(error).splitlines()[0]}") from error
+            raise InputError(f"Cannot load the encoder {folder}: {first_line(error)}") from error
         self._model.to("cuda" if torch.cuda.is_available() else "cpu")
         self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
         pooling = folder / "1_Pooling" / "config.json"
-        self._takes_first = pooling.is_file() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
-        self._known: dict[bytes, np.ndarray] = {}
+        self._uses_cls_pooling = pooling.is_file() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
+        self._cache: dict[bytes, np.ndarray] = {}
 
-    def remembered(self, texts: Sequence[str]) -> np.ndarray:
+    def embed_cached(self, texts: Sequence[str]) -> np.ndarray:
         """As `embed`, but a text that an earlier index held is not embedded again."""
         keys = [blake2b(text.encode(), digest_size=16).digest() for text in texts]
-        known = (
-            self._known
-            if len(self._known) < MAX_REMEMBERED
-            else {key: self._known[key] for key in keys if key in self._known}
-        )
-        new = sorted(
-            {key: text for key, text in zip(keys, texts, strict=True) if key not in known}.items(),
-            key=lambda entry: len(entry[1]),
-        )
-        for at in range(0, len(new), BATCH):
-            batch = dict(new[at : at + BATCH])
-            known.update(zip(batch, self.embed(list(batch.values())), strict=True))
-        self._known = known
-        return np.array([known[key] for key in keys])
+        cached = self._cache
+        if len(cached) >= MAX_CACHED_EMBEDDINGS:
+            cached = {key: cached[key] for key in keys if key in cached}
+        uncached = {key: text for key, text in zip(keys, texts, strict=True) if key not in cached}
+        by_length = sorted(uncached, key=lambda key: len(uncached[key]))  # Similar lengths need less padding.
+        for start in range(0, len(by_length), BATCH_SIZE):
+            batch = by_length[start : start + BATCH_SIZE]
+            cached.update(zip(batch, self.embed([uncached[key] for key in batch]), strict=True))
+        self._cache = cached
+        return np.array([cached[key] for key in keys])
 
     def embed(self, texts: list[str]) -> np.ndarray:
         import torch
@@ -87,7 +83,7 @@ class _Encoder:
         batch = self._tokenizer(texts, padding=True, truncation=True, max_length=limit, return_tensors="pt")
         with torch.inference_mode():
             states = self._model(**batch.to(self._model.device)).last_hidden_state
-            pooled = states[:, 0] if self._takes_first else (states * batch["attention_mask"][..., None]).sum(1)
+            pooled = states[:, 0] if self._uses_cls_pooling else (states * batch["attention_mask"][..., None]).sum(1)
             return torch.nn.functional.normalize(pooled).cpu().numpy()
 
 

@@ -1,4 +1,4 @@
-"""A repository's lines that are not blank, numbered across its files, and how alike each is to a given line."""
+"""A TF-IDF index of a repository's non-blank lines."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -7,56 +7,56 @@ from itertools import pairwise
 import numpy as np
 
 from codefilter.languages import WORD, name_parts
-from codefilter.retrieval.files import MAX_LINE_CHARACTERS, Files, invert
+from codefilter.retrieval.files import MAX_LINE_CHARACTERS, Files, inverted_index
 
 
-class Lines:
-    """A line's number here is its place."""
+class LineIndex:
+    """A line's position is its number among the non-blank lines of all files."""
 
     def __init__(self, files: Files) -> None:
-        filled = [[row for row, line in enumerate(lines) if line.strip()] for lines in files.lines]
+        non_blank = [[row for row, line in enumerate(lines) if line.strip()] for lines in files.lines]
         self.texts = [
-            lines[row][:MAX_LINE_CHARACTERS] for lines, rows in zip(files.lines, filled, strict=True) for row in rows
+            lines[row][:MAX_LINE_CHARACTERS] for lines, rows in zip(files.lines, non_blank, strict=True) for row in rows
         ]
-        self.rows = np.array([row for rows in filled for row in rows], int)  # in their files
-        self.firsts = np.cumsum([0, *map(len, filled)])
-        self.depths = np.arange(len(self.rows)) - np.repeat(self.firsts[:-1], np.diff(self.firsts))
-        self._holders, _ = invert(map(terms, self.texts))
+        self.rows = np.array([row for rows in non_blank for row in rows], int)  # Each line's row in its file.
+        self.offsets = np.cumsum([0, *map(len, non_blank)])
+        self.lines_above = np.arange(len(self.rows)) - np.repeat(self.offsets[:-1], np.diff(self.offsets))
+        self._postings, _ = inverted_index(map(terms, self.texts))
         squares = np.zeros(len(self.rows), np.float32)
-        for term, holders in self._holders.items():
-            squares[holders] += self._squared_idf(term)
-        self._lengths = np.sqrt(np.where(squares > 0, squares, 1))  # a line may be cut before its first word
+        for term, postings in self._postings.items():
+            squares[postings] += self._squared_idf(term)
+        self._norms = np.sqrt(np.where(squares > 0, squares, 1))  # A line may be cut before its first word.
 
-    def file_of(self, place: int) -> int:
-        return int(self.firsts.searchsorted(place, side="right")) - 1
+    def file_of(self, position: int) -> int:
+        return int(self.offsets.searchsorted(position, side="right")) - 1
 
-    def above(self, place: int, count: int) -> Sequence[str]:
-        """The lines before one in its file, the nearest last."""
-        return self.texts[place - min(count, self.depths[place]) : place]
+    def above(self, position: int, count: int) -> Sequence[str]:
+        """Up to `count` lines before this one in its file, the nearest last."""
+        return self.texts[position - min(count, self.lines_above[position]) : position]
 
     def cosines(self, query: Iterable[str]) -> np.ndarray:
-        """Each line's TF-IDF cosine with some terms."""
-        shared, own = self.shared(query)
-        return shared / (self._lengths * math.sqrt(own))
+        """Each line's TF-IDF cosine with the query's terms."""
+        shared, query_weight = self.shared(query)
+        return shared / (self._norms * math.sqrt(query_weight))
 
     def shared(self, query: Iterable[str]) -> tuple[np.ndarray, float]:
-        """The weight that each line shares with some terms, and their own."""
-        shared, own = np.zeros(len(self.rows), np.float32), 0.0
-        for term in sorted(query):  # sums of floats depend on their order
+        """The squared IDF that each line shares with the query, and the query's total."""
+        shared, query_weight = np.zeros(len(self.rows), np.float32), 0.0
+        for term in sorted(query):  # A sum of floats depends on its order.
             weight = self._squared_idf(term)
-            own += weight
-            if term in self._holders:
-                shared[self._holders[term]] += weight
-        return shared, own or 1.0
+            query_weight += weight
+            if term in self._postings:
+                shared[self._postings[term]] += weight
+        return shared, query_weight or 1.0
 
     def _squared_idf(self, term: str) -> float:
-        return math.log((len(self.rows) + 2) / (len(self._holders.get(term, ())) + 1)) ** 2
+        return math.log((len(self.rows) + 2) / (len(self._postings.get(term, ())) + 1)) ** 2
 
 
 def terms(line: str) -> set[str]:
     """Words, the parts of names, and pairs of words, which tell `a.b` from `b.a`."""
-    own = words(line)
-    return {*own, *name_parts(line.strip()[:MAX_LINE_CHARACTERS]), *map(" ".join, pairwise(["", *own]))}
+    line_words = words(line)
+    return {*line_words, *name_parts(line.strip()[:MAX_LINE_CHARACTERS]), *map(" ".join, pairwise(["", *line_words]))}
 
 
 def words(line: str) -> list[str]:

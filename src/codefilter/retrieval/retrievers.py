@@ -16,15 +16,15 @@ from codefilter.retrieval.files import Files
 
 class HybridRetriever:
     def __init__(self, files: Files, params: RetrieveParams) -> None:
-        self._parts = [create_retriever(name, files, params) for name in dict.fromkeys(params.hybrid)]
-        self._wanted = params.top_k
+        self._retrievers = [create_retriever(name, files, params) for name in dict.fromkeys(params.hybrid)]
+        self._top_k = params.top_k
 
     def retrieve(self, cursor: Cursor) -> list[Chunk]:
-        found = (chunk for part in self._parts for chunk in part.retrieve(cursor))
+        chunks = (chunk for retriever in self._retrievers for chunk in retriever.retrieve(cursor))
         weighted = (
-            replace(chunk, score=round(chunk.score * RETRIEVERS[chunk.source].hybrid_weight, 5)) for chunk in found
+            replace(chunk, score=round(chunk.score * RETRIEVERS[chunk.source].hybrid_weight, 5)) for chunk in chunks
         )
-        return distinct(sorted(weighted, key=lambda chunk: -chunk.score), self._wanted)
+        return distinct(sorted(weighted, key=lambda chunk: -chunk.score), self._top_k)
 
 
 def create_retriever(name: str, files: Files, params: RetrieveParams) -> Retriever:
@@ -37,7 +37,7 @@ def build_retriever(files: Iterable[SourceFile], params: RetrieveParams) -> Retr
 
 
 def pinned(params: RetrieveParams) -> RetrieveParams:
-    """With its encoder's revision, if it uses one: new weights under an old name are another retriever."""
+    """`params` with its encoder's revision, if it uses one: new weights under an old name are another retriever."""
     if "dense" not in (params.hybrid if params.retriever == "hybrid" else [params.retriever]):
         return params
     folder = Path(params.encoder).expanduser()

@@ -1,1 +1,1 @@
-"""Files, caches, processes and progress: plumbing that decides no result."""
+"""Files, caches, processes and progress. Nothing here decides a result."""

@@ -1,6 +1,6 @@
 """Results that are costly to compute, kept under a hash of everything that they depend on.
 
-The cache lies outside DVC's outputs, so it survives a crash; and a changed input is another key, so nothing is stale.
+The cache lies outside DVC's outputs, so it survives a crash. A changed input gives another key, so nothing is stale.
 """
 
 import json
@@ -26,7 +26,7 @@ class ResultCache:
         return [key for key in dict.fromkeys(keys) if self.get(key) is None]
 
     def put(self, results: Mapping[str, Any]) -> None:
-        """Store all or none. The first value of a key stays."""
+        """Store the results in one transaction. A key that is already stored keeps its value."""
         with self._database:
             rows = [(key, json.dumps(value)) for key, value in results.items()]
             self._database.executemany("INSERT OR IGNORE INTO results VALUES (?, ?)", rows)

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from codefilter.dependencies import CLUSTER_STAGES, code_digest
-from codefilter.errors import CodeFilterError, InputError
+from codefilter.errors import CodeFilterError, InputError, first_line
 
 CONNECT_SECONDS = 10
-TRIES_A_SHARD = 4  # Ray reruns a shard whose worker or node died
+MAX_ATTEMPTS = 4  # Ray reruns a shard whose worker or node died.
 
 
 class Cluster:
@@ -26,7 +26,7 @@ class Cluster:
             socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         except (OSError, RuntimeError, ValueError) as error:
-            raise CodeFilterError(f"Cannot join the Ray cluster at {address}: {_first_line(error)}") from error
+            raise CodeFilterError(f"Cannot join the Ray cluster at {address}: {first_line(error)}") from error
         self._ray = ray
 
     def leave(self) -> None:
@@ -36,26 +36,22 @@ class Cluster:
     def running(
         self, function: Callable[[Any], Any], needs_gpu: bool
     ) -> Iterator[tuple[Callable[[Any], Future[Any]], int]]:
-        """Yield a way to start `function` on a shard, and how many shards can run at once."""
+        """Yield a function that submits a shard to `function`, and the number of shards that can run at once."""
         ray, resource = self._ray, "GPU" if needs_gpu else "CPU"
         if not (slots := int(ray.cluster_resources().get(resource, 0))):
             raise InputError(f"The Ray cluster has no {resource}. Add a node, or set runtime.device.")
         # With max_calls=0 a worker lives on, and keeps its model.
-        options = {"num_gpus": int(needs_gpu), "max_calls": 0, "max_retries": TRIES_A_SHARD - 1}
+        options = {"num_gpus": int(needs_gpu), "max_calls": 0, "max_retries": MAX_ATTEMPTS - 1}
         remote = ray.remote(**options)(_run_shard)
         try:
             yield (lambda shard: remote.remote(code_digest(*CLUSTER_STAGES), function, shard).future()), slots
         except ray.exceptions.RayError as error:
             if isinstance(cause := getattr(error, "cause", None), CodeFilterError):
                 raise cause from None
-            raise CodeFilterError(f"A shard failed on the Ray cluster: {_first_line(cause or error)}") from error
+            raise CodeFilterError(f"A shard failed on the Ray cluster: {first_line(cause or error)}") from error
 
 
-def _run_shard(code: str, function: Callable[[Any], Any], shard: Any) -> Any:
-    if code != code_digest(*CLUSTER_STAGES):
+def _run_shard(expected_digest: str, function: Callable[[Any], Any], shard: Any) -> Any:
+    if expected_digest != code_digest(*CLUSTER_STAGES):
         raise InputError(f"The Ray node {socket.gethostname()} has another version of codefilter than this machine.")
     return function(shard)
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -20,14 +20,14 @@ from codefilter.runtime.progress import console, say
 
 Result = TypeVar("Result")
 
-SUPERVISED = "CODEFILTER_SUPERVISED"  # tells a stage's launcher to leave Ctrl-C to this process
-UNWINDING_SECONDS = 2.0  # for the work to put a stage's outputs back and report itself cancelled
-CLOSING_SECONDS = 1.5  # for closing the records of work that did not
+SUPERVISED = "CODEFILTER_SUPERVISED"  # It tells a stage's launcher to leave Ctrl-C to this process.
+GRACE_SECONDS = 2.0  # The work has this long to restore a stage's outputs and report itself cancelled.
+CLEANUP_SECONDS = 1.5  # After that, the callbacks of `on_interrupt` have this long.
 POLL_SECONDS = 0.05
 
 _signals: list[int] = []
-_closers: list[Callable[[], object]] = []
-_spared: set[int] = set()
+_cleanups: list[Callable[[], object]] = []
+_kept_alive: set[int] = set()
 
 
 def is_interrupted() -> bool:
@@ -36,23 +36,23 @@ def is_interrupted() -> bool:
 
 
 @contextmanager
-def on_interrupt(close: Callable[[], object]) -> Iterator[None]:
-    """Have `close` called, from another thread, if the process must exit while the block is still running."""
-    _closers.append(close)
+def on_interrupt(cleanup: Callable[[], object]) -> Iterator[None]:
+    """Have `cleanup` called, from another thread, if the process must exit while the block is still running."""
+    _cleanups.append(cleanup)
     try:
         yield
     finally:
-        _closers.remove(close)
+        _cleanups.remove(cleanup)
 
 
 @contextmanager
 def keeping_alive(pid: int) -> Iterator[None]:
     """Keep a child alive until the very end, since it records the interruption."""
-    _spared.add(pid)
+    _kept_alive.add(pid)
     try:
         yield
     finally:
-        _spared.remove(pid)
+        _kept_alive.remove(pid)
 
 
 def run_interruptibly(work: Callable[[], Result]) -> Result:
@@ -84,19 +84,19 @@ def run_interruptibly(work: Callable[[], Result]) -> Result:
 
 
 def _exit(outcome: Future[Result]) -> NoReturn:
-    children: set[psutil.Process] = set()  # remembered, since one that loses its parent is no longer a descendant
+    children: set[psutil.Process] = set()  # They are remembered, since an orphan is no longer a descendant.
     try:
-        deadline = time.monotonic() + UNWINDING_SECONDS
+        deadline = time.monotonic() + GRACE_SECONDS
         while not outcome.done() and time.monotonic() < deadline:
-            started = {child for child in psutil.Process().children(recursive=True) if child.pid not in _spared}
+            started = {child for child in psutil.Process().children(recursive=True) if child.pid not in _kept_alive}
             _send(signal.SIGTERM, started - children)
             children |= started
             wait([outcome], POLL_SECONDS)
-        closing = threading.Thread(target=_close_records)
-        closing.start()
-        closing.join(CLOSING_SECONDS)
+        cleaner = threading.Thread(target=_run_cleanups)
+        cleaner.start()
+        cleaner.join(CLEANUP_SECONDS)
         _send(signal.SIGKILL, children | set(psutil.Process().children(recursive=True)))
-        console.show_cursor()  # a progress bar may have hidden it
+        console.show_cursor()  # A progress bar may have hidden it.
         say("Interrupted. The next run goes on from here.")
         sys.stderr.flush()
     finally:
@@ -109,7 +109,7 @@ def _send(number: int, processes: set[psutil.Process]) -> None:
             process.send_signal(number)
 
 
-def _close_records() -> None:
-    for close in list(_closers):
-        with suppress(Exception):  # the next run closes what stays open
-            close()
+def _run_cleanups() -> None:
+    for cleanup in list(_cleanups):
+        with suppress(Exception):  # The next run closes any record that stays open.
+            cleanup()

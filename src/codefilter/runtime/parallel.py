@@ -22,7 +22,7 @@ SHARDS_AHEAD_PER_WORKER = 4
 
 _worker_number = 0
 _cluster: Cluster | None = None
-_kept_pools: dict[int, ProcessPoolExecutor] | None = None
+_persistent_pools: dict[int, ProcessPoolExecutor] | None = None
 
 
 def usable_cores() -> int:
@@ -30,7 +30,7 @@ def usable_cores() -> int:
 
 
 def worker_number() -> int:
-    """Which process of its pool this is, from 0; it picks the worker's GPU."""
+    """This process's index in its pool, from 0. It selects the worker's GPU."""
     return _worker_number
 
 
@@ -54,9 +54,9 @@ def on_cluster(address: str | None) -> Iterator[None]:
 def map_shards(
     function: Callable[[Shard], Result], shards: Iterable[Shard], workers: int | None, *, needs_gpu: bool = False
 ) -> Iterator[Result]:
-    """Yield `function(shard)` in order. Shards are drawn as they are needed, so memory does not grow with their count.
+    """Yield `function(shard)` in order. Shards are read lazily, so memory does not grow with their count.
 
-    `workers=None` is one process a core. With one worker or one shard, everything runs in this process.
+    `workers=None` is one process per core. With one worker or one shard, everything runs in this process.
     """
     if _cluster:
         with _cluster.running(function, needs_gpu) as (submit, slots):
@@ -64,10 +64,10 @@ def map_shards(
         return
     workers, shards = workers or usable_cores(), iter(shards)
     first = list(islice(shards, 2))
-    if workers == 1 or (len(first) < 2 and not _kept_pools):
+    if workers == 1 or (len(first) < 2 and not _persistent_pools):
         yield from map(function, chain(first, shards))
         return
-    pools = {} if _kept_pools is None else _kept_pools
+    pools = {} if _persistent_pools is None else _persistent_pools
     if workers not in pools:
         _close(pools)
         pools[workers] = _new_pool(workers)
@@ -76,20 +76,20 @@ def map_shards(
     except BrokenProcessPool as error:
         raise CodeFilterError("A worker process died, perhaps for lack of memory. Lower runtime.workers.") from error
     finally:
-        if pools is not _kept_pools:
+        if pools is not _persistent_pools:
             _close(pools)
 
 
 @contextmanager
 def keeping_workers() -> Iterator[None]:
-    """Inside the block, one call's processes serve the next: importing torch again would take each of them seconds."""
-    global _kept_pools
+    """Inside the block, calls reuse their worker processes, each of which takes seconds to import torch."""
+    global _persistent_pools
     pools: dict[int, ProcessPoolExecutor] = {}
-    _kept_pools = pools
+    _persistent_pools = pools
     try:
         yield
     finally:
-        _kept_pools = None
+        _persistent_pools = None
         _close(pools)
 
 
@@ -106,7 +106,7 @@ def _in_order(submit: Callable[[Shard], Future[Result]], shards: Iterable[Shard]
     pending: deque[Future[Result]] = deque()
     for shard in shards:
         pending.append(submit(shard))
-        # A finished shard is handed over at once, so that a crash cannot take it along.
+        # A finished shard is yielded at once, so that a later crash cannot lose it.
         while pending and (pending[0].done() or len(pending) >= workers * SHARDS_AHEAD_PER_WORKER):
             yield pending.popleft().result()
     while pending:
@@ -114,8 +114,8 @@ def _in_order(submit: Callable[[Shard], Future[Result]], shards: Iterable[Shard]
 
 
 def _new_pool(workers: int) -> ProcessPoolExecutor:
-    context = multiprocessing.get_context("spawn")  # forking is unsafe once torch or Arrow has started threads
-    # The tracker frees the semaphores of a stopped process, and need not say so.
+    context = multiprocessing.get_context("spawn")  # Forking is unsafe once torch or Arrow has started threads.
+    # The resource tracker would warn about the semaphores of a stopped process.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker:UserWarning")
     numbers = context.SimpleQueue()
     for number in range(workers):
@@ -132,7 +132,7 @@ def _start_worker(numbers: "multiprocessing.SimpleQueue[int]") -> None:
     global _worker_number
     _worker_number = numbers.get()
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # on Ctrl-C, end without a traceback
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # On Ctrl-C, end without a traceback.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -1,4 +1,4 @@
-"""What a person watching a run sees. It all goes to standard error, so that standard output can be JSON."""
+"""Messages and progress bars. They go to standard error, so that standard output can be JSON."""
 
 import logging
 import time

@@ -26,45 +26,45 @@ def proxy_for(url: str) -> str | None:
     scheme = next((name for name in (urlsplit(url).scheme, "all") if name in proxies), None)
     if scheme is None or _is_direct(url):
         return None
-    if not _is_usable(proxies[scheme]):  # its value is not shown, since it may hold a password
-        raise InputError(_complaint(scheme))
+    if not _is_usable(proxies[scheme]):  # Its value is not shown, since it may hold a password.
+        raise _unusable_proxy_error(scheme)
     return proxies[scheme]
 
 
 def check_proxies() -> None:
-    """For a library whose client refuses to start beside a proxy that it cannot use, even to reach loopback."""
+    """Refuse an unusable proxy: some libraries' clients fail to start with one, even to reach loopback."""
     for scheme, proxy in _proxies().items():
-        if "*" not in _exceptions() and not _is_usable(proxy):
-            raise InputError(_complaint(scheme))
+        if "*" not in _no_proxy_entries() and not _is_usable(proxy):
+            raise _unusable_proxy_error(scheme)
 
 
 def normalize_environment() -> None:
     """Restate the proxy variables so that httpx, requests and websockets all read them as `proxy_for` does."""
     if not getproxies():
         return
-    proxies, exceptions = _proxies(), _exceptions()
+    proxies, bypassed = _proxies(), _no_proxy_entries()
     os.environ.update({f"{scheme}_proxy": proxy for scheme, proxy in proxies.items()})
-    if "all" in proxies and "https" not in proxies:  # websockets does not know ALL_PROXY
+    if "all" in proxies and "https" not in proxies:  # websockets does not know ALL_PROXY.
         os.environ.setdefault("wss_proxy", proxies["all"])
         os.environ.setdefault("ws_proxy", proxies.get("http", proxies["all"]))
     servers = [_host(url) for name in SERVER_VARIABLES if _is_direct(url := os.environ.get(name, ""))]
-    entries = ["*"] if "*" in exceptions else list(dict.fromkeys([*exceptions, *LOOPBACK, *servers]))
+    entries = ["*"] if "*" in bypassed else list(dict.fromkeys([*bypassed, *LOOPBACK, *servers]))
     # Python's libraries prefer the lower-case name, so the upper-case one can keep what httpx cannot parse.
     os.environ["NO_PROXY"] = ",".join(entries)
     os.environ["no_proxy"] = ",".join(filter(_suits_httpx, entries))
 
 
 def _proxies() -> dict[str, str]:
-    given = {scheme: proxy.strip() for scheme, proxy in getproxies().items() if scheme in ("http", "https", "all")}
+    configured = {scheme: proxy.strip() for scheme, proxy in getproxies().items() if scheme in ("http", "https", "all")}
     # GNOME writes socks:// for a SOCKS 5 proxy.
     return {
         scheme: re.sub(r"^socks://", "socks5://", proxy) if "://" in proxy else f"http://{proxy}"
-        for scheme, proxy in given.items()
+        for scheme, proxy in configured.items()
         if proxy
     }
 
 
-def _exceptions() -> list[str]:
+def _no_proxy_entries() -> list[str]:
     listed = f"{os.environ.get('no_proxy', '')},{os.environ.get('NO_PROXY', '')}".lower()
     entries = (re.sub(r"^\*\.", ".", entry) for entry in re.findall(r"[^\s,;]+", listed))
     return [re.sub(r"^\[(.*)\](?::\d+)?", r"\1", entry) for entry in entries]
@@ -78,7 +78,7 @@ def _is_direct(url: str) -> bool:
     address = _network(host)
     if address and (address.is_loopback or address.is_unspecified):
         return True
-    for entry in (*_exceptions(), "localhost"):
+    for entry in (*_no_proxy_entries(), "localhost"):
         if address and (network := _network(entry)):
             if address.network_address in network:
                 return True
@@ -112,5 +112,6 @@ def _is_usable(proxy: str) -> bool:
         return False
 
 
-def _complaint(scheme: str) -> str:
-    return f"{scheme.upper()}_PROXY must be a URL such as http://HOST:PORT, with one of {', '.join(PROXY_SCHEMES)}."
+def _unusable_proxy_error(scheme: str) -> InputError:
+    schemes = ", ".join(PROXY_SCHEMES)
+    return InputError(f"{scheme.upper()}_PROXY must be a URL such as http://HOST:PORT, with one of {schemes}.")

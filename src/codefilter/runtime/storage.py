@@ -1,4 +1,4 @@
-"""Files that are either whole or absent, carry a format version, and can be hashed."""
+"""Atomic writes, files with a format version, and hashes."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ NEARLY_FULL_BYTES = 2_000_000
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write; it takes the place of `path` only if the block succeeds."""
+    """Yield a temporary path, which atomically replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.draft")
     try:
@@ -35,7 +35,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def replacing_folder(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder that takes the place of `folder` if the block succeeds: nothing stale stays."""
+    """Yield an empty folder, which replaces `folder` if the block succeeds, so that no stale file stays."""
     draft = folder.with_name(f".{folder.name}.draft")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
@@ -49,19 +49,18 @@ def replacing_folder(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def as_user_error(folder: Path, *others: Path) -> Iterator[None]:
-    """Name a full disk under a folder, which each library reports in its own way, and the system's refusals."""
+    """Turn a full disk, which each library reports in its own way, and other OS errors into one message."""
     try:
         yield
     except (InputError, BlockedError, BrokenPipeError):
         raise
     except Exception as error:
-        is_full = any(shutil.disk_usage(own).free < NEARLY_FULL_BYTES for own in (folder, *others) if own.exists())
+        is_full = any(shutil.disk_usage(path).free < NEARLY_FULL_BYTES for path in (folder, *others) if path.exists())
         if is_full or "No space left on device" in str(error):
             raise CodeFilterError("The disk is full. Free some space and run again: finished work is kept.") from error
         if isinstance(error, OSError) and error.strerror:
-            raise CodeFilterError(
-                f"{error.strerror}: {error.filename}" if error.filename else error.strerror
-            ) from error
+            message = f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+            raise CodeFilterError(message) from error
         raise
 
 
@@ -76,10 +75,8 @@ def write_json(path: Path, document: Mapping[str, Any]) -> None:
 
 def read_json(path: Path) -> dict[str, Any]:
     """Read a document that `write_json` wrote."""
-    try:
+    with _reading(path):
         document = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path}: {_reason(error)}") from error
     check_version(path, document.pop("format_version", None) if isinstance(document, dict) else None)
     return document
 
@@ -92,12 +89,9 @@ def write_table(path: Path, schema: pa.Schema, rows: Iterable[Mapping[str, Any]]
 
 def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
     """Read a table that `write_table` wrote."""
-    try:
-        with pq.ParquetFile(path) as file:
-            check_version(path, (file.schema_arrow.metadata or {}).get(b"format_version", b"").decode())
-            return file.read(columns, use_threads=False)
-    except (OSError, pa.ArrowInvalid) as error:
-        raise InputError(f"Cannot read {path}: {_reason(error)}") from error
+    with _reading(path), pq.ParquetFile(path) as file:
+        check_version(path, (file.schema_arrow.metadata or {}).get(b"format_version", b"").decode())
+        return file.read(columns, use_threads=False)
 
 
 def read_rows(path: Path, columns: list[str] | None = None) -> list[dict[str, Any]]:
@@ -106,34 +100,29 @@ def read_rows(path: Path, columns: list[str] | None = None) -> list[dict[str, An
 
 def read_user_text(path: Path) -> str:
     """Read a file that a person wrote, with or without a byte-order mark."""
-    try:
+    with _reading(path):
         return path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"Cannot read {path}: {_reason(error)}") from error
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield each object of a user's JSON Lines file with its line number. Errors never quote the line."""
-    try:
-        with path.open(encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, 1):
-                if not line.strip():
-                    continue
-                try:
-                    record = json.loads(line)
-                except json.JSONDecodeError as error:
-                    raise InputError(f"{path}, line {number}: not JSON ({error.msg}, column {error.colno})") from None
-                except (RecursionError, ValueError):
-                    raise InputError(f"{path}, line {number}: nested too deeply, or a number is too long") from None
-                if not isinstance(record, dict):
-                    raise InputError(f"{path}, line {number}: expected one JSON object on each line")
-                yield number, record
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"Cannot read {path}: {_reason(error)}") from error
+    with _reading(path), path.open(encoding="utf-8-sig") as lines:
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            try:
+                record = json.loads(line)
+            except json.JSONDecodeError as error:
+                raise InputError(f"{path}, line {number}: not JSON ({error.msg}, column {error.colno})") from None
+            except (RecursionError, ValueError):
+                raise InputError(f"{path}, line {number}: nested too deeply, or a number is too long") from None
+            if not isinstance(record, dict):
+                raise InputError(f"{path}, line {number}: expected one JSON object on each line")
+            yield number, record
 
 
 def digest(*parts: Any) -> str:
-    """SHA-256 of JSON values. It also serves as a seeded order that no other item can disturb."""
+    """SHA-256 of JSON values. As a sort key, it gives a seeded order that does not depend on the other items."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
@@ -147,9 +136,9 @@ def file_digest(path: Path, algorithm: str = "sha256") -> str:
         return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
 
 
-def folder_digests(folder: Path, pattern: str = "*", algorithm: str = "sha256") -> dict[str, str]:
+def folder_digests(folder: Path, algorithm: str = "sha256") -> dict[str, str]:
     """The hash of each file below `folder`, by relative path."""
-    files = sorted(path for path in folder.rglob(pattern) if path.is_file())
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): file_digest(path, algorithm) for path in files}
 
 
@@ -158,7 +147,12 @@ def check_version(path: Path | str, version: object) -> None:
         raise InputError(f"{path} has format version {version or 'none'}; this release reads {FORMAT_VERSION}.")
 
 
-def _reason(error: Exception) -> str:
-    if isinstance(error, UnicodeDecodeError):
-        return "it is not UTF-8; save it as UTF-8"
-    return os.strerror(error.errno) if isinstance(error, OSError) and error.errno else str(error)
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise InputError(f"Cannot read {path}: it is not UTF-8; save it as UTF-8") from error
+    except (OSError, ValueError) as error:  # JSON's and Arrow's parsing errors are ValueErrors.
+        reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
+        raise InputError(f"Cannot read {path}: {reason}") from error

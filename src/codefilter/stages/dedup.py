@@ -12,8 +12,9 @@ from codefilter.workspace import Workspace
 def run(workspace: Workspace, params: Params) -> None:
     snapshots = Snapshots(workspace.snapshots)
     listed = snapshots.repositories()
-    repositories = ((each.name, snapshots.files(each.name)) for each in track(listed, "Finding copies", len(listed)))
-    workers = workers_for(sum(each.characters for each in listed), params.runtime.workers)
+    progress = track(listed, "Finding copies", len(listed))
+    repositories = ((snapshot.name, snapshots.files(snapshot.name)) for snapshot in progress)
+    workers = workers_for(sum(snapshot.characters for snapshot in listed), params.runtime.workers)
     duplicates = link_projects(find_duplicates(repositories, params.dedup, workers, workspace.cache), listed)
     with replacing_folder(workspace.duplicates) as draft:
         write_duplicates(draft, duplicates)

@@ -30,10 +30,10 @@ def main(name: str) -> int:
     telemetry.switch_off()
     proxies.normalize_environment()
     keep_logs_printable()
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not get into `run --json`
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What a library prints must not get into `run --json`.
     workspace, flow = Workspace(Path.cwd()), os.environ.get(FLOW_PROCESS)
     if flow:
-        threading.Thread(target=_end_with, args=(psutil.Process(int(flow)),), daemon=True).start()
+        threading.Thread(target=_exit_with_flow, args=(psutil.Process(int(flow)),), daemon=True).start()
     try:
         with (
             nullcontext() if flow else workspace.locked(),
@@ -42,13 +42,13 @@ def main(name: str) -> int:
             if upgrade(workspace):
                 raise CodeFilterError("DVC had already read the earlier dvc.yaml. Run the same command again.")
             params = load_params(workspace.params)
-            workers = nullcontext() if name == "train" else keeping_workers()  # training needs their memory
+            workers = nullcontext() if name == "train" else keeping_workers()  # Training needs their memory.
             with on_cluster(params.runtime.ray_address if name in CLUSTER_STAGES else None), workers:
                 importlib.import_module(f"codefilter.stages.{name}").run(workspace, params)
     except KeyboardInterrupt:
         return INTERRUPTED
     except CodeFilterError as error:
-        # DVC turns every exit status into its own, so the flow reads it here.
+        # DVC hides a stage's exit status, so the flow reads it from this file.
         with suppress(OSError):
             write_json(workspace.failure, {"status": error.exit_status, "message": str(error)})
         if not (flow and workspace.failure.exists()):
@@ -57,8 +57,8 @@ def main(name: str) -> int:
     return 0
 
 
-def _end_with(flow: psutil.Process) -> None:
-    """A stage that outlived a killed flow would write beside the next run."""
+def _exit_with_flow(flow: psutil.Process) -> None:
+    """Kill this stage once the flow is gone, or it would write at the same time as the next run."""
     with suppress(psutil.NoSuchProcess):
         while flow.is_running() and flow.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.5)

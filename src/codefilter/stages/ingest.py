@@ -1,4 +1,4 @@
-"""Stage `ingest`: resolved sources in, snapshots of their own source files out."""
+"""Stage `ingest`: resolved sources in, snapshots of their source files out."""
 
 from dataclasses import replace
 
@@ -15,12 +15,12 @@ from codefilter.workspace import Workspace
 
 def run(workspace: Workspace, params: Params) -> None:
     sources = read_resolved_sources(workspace)
-    taken = take_snapshots(sources, params.ingest, workspace.cache, params.runtime.workers)
+    ingested = take_snapshots(sources, params.ingest, workspace.cache, params.runtime.workers)
     forgotten = read_forgotten(workspace.forgotten)
     index, tally = [], Tally()
     with replacing_folder(workspace.snapshots) as draft:
         snapshots = Snapshots(draft)
-        for snapshot, files, dropped in track(taken, "Ingesting", sum(source.repositories for source in sources)):
+        for snapshot, files, dropped in track(ingested, "Ingesting", sum(source.repositories for source in sources)):
             if name := forgotten_as(snapshot.project, files, forgotten, params.dedup.fork_share):
                 snapshot, files = replace(snapshot, files=0, characters=0), []
                 dropped = [dropped_as(name)]
@@ -28,4 +28,4 @@ def run(workspace: Workspace, params: Params) -> None:
             index.append(snapshot)
             tally.add(files, dropped)
         snapshots.write_index(index)
-    say(f"Ingested {sum(each.files for each in index):,} files of {len(index):,} repositories. {tally}")
+    say(f"Ingested {sum(snapshot.files for snapshot in index):,} files of {len(index):,} repositories. {tally}")

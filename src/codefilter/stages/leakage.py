@@ -26,5 +26,5 @@ def run(workspace: Workspace, params: Params) -> None:
         removed = build_corpus(snapshots, read_duplicates(workspace.duplicates), splits, benchmarks, corpus)
         say(f"Files removed: {', '.join(f'{count:,} ({kind})' for kind, count in removed.items() if count) or 'none'}.")
         checks = audit_corpus(corpus, benchmarks, similarity, wanted, workers, workspace.cache)
-        findings = {"removed_files": removed, "benchmark_passages": len(benchmarks.places)}
+        findings = {"removed_files": removed, "benchmark_passages": len(benchmarks.locations)}
         gates.conclude(workspace, "leakage", checks, findings)  # a blocked corpus never takes its place

@@ -1,4 +1,4 @@
-"""Stage `resolve`, which always runs: what each source's and each model's name stands for today."""
+"""Stage `resolve`, which always runs: it pins each source and model to its current content."""
 
 from importlib.util import find_spec
 
@@ -23,7 +23,7 @@ def run(workspace: Workspace, params: Params) -> None:
     if params.train.has_token_model:
         base_model = identify(params.base_model, params.prompt.mode, params.runtime.device, "base_model.format")
     for model in filter(None, (generator, base_model)):
-        model.renderer(params.prompt)  # a missing marker or too short a context is refused before any work
+        model.renderer(params.prompt)  # This refuses a missing marker or too short a context before any work.
     write_json(workspace.resolved_retriever, pinned(params.retrieve).model_dump())
     generator.write(workspace.resolved_generator)
     write_json(workspace.resolved_base_model, base_model.model_dump() if base_model else {})

@@ -1,7 +1,7 @@
 """Stage `retrieve`: tasks in, their candidates and control chunks out."""
 
 from codefilter.corpus.store import Corpus
-from codefilter.labeling.candidates import RepositoryWork, candidate_rows
+from codefilter.labeling.candidates import RetrievalShard, candidate_rows
 from codefilter.labeling.tables import CANDIDATES, tables
 from codefilter.params.schema import Params
 from codefilter.pipeline.resolved import with_resolved_retriever
@@ -15,13 +15,9 @@ from codefilter.workspace import Workspace
 def run(workspace: Workspace, params: Params) -> None:
     params = with_resolved_retriever(workspace, params)
     corpus, paths = Corpus(workspace.corpus), tables(workspace.tasks)
-    work = (
-        RepositoryWork(
-            corpus.files(path.stem), read_tasks(path), params.retrieve, params.controls, params.prompt.chunk_tokens
-        )
-        for path in paths
-    )
-    results = map_shards(candidate_rows, work, params.runtime.workers)
+    settings = (params.retrieve, params.controls, params.prompt.chunk_tokens)
+    shards = (RetrievalShard(corpus.files(path.stem), read_tasks(path), *settings) for path in paths)
+    results = map_shards(candidate_rows, shards, params.runtime.workers)
     candidates = 0
     for rows, path in zip(track(results, "Retrieving", len(paths)), paths, strict=True):
         write_table(workspace.candidates / path.name, CANDIDATES, rows)

@@ -8,7 +8,7 @@ from codefilter.tasks.sampling import sample_tasks
 from codefilter.tasks.task import write_tasks
 from codefilter.workspace import Workspace
 
-EARLY_WARNING_SHARE = 0.25  # the strictest profile's limit; said now, before hours of scoring
+EARLY_WARNING_SHARE = 0.25  # This is the strictest profile's limit. The warning comes before hours of scoring.
 
 
 def run(workspace: Workspace, params: Params) -> None:

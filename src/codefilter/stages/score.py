@@ -1,4 +1,4 @@
-"""Stage `score`: the target's raw log-likelihood, alone and with each chunk. Thresholds are `label`'s business."""
+"""Stage `score`: the target's raw log-likelihood, alone and with each chunk. `label` applies the thresholds."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,46 +19,44 @@ def run(workspace: Workspace, params: Params) -> None:
     generator, paths = ModelIdentity.read(workspace.resolved_generator), tables(workspace.tasks)
     with open_cache(workspace.results) as cache:
         scorer = Scorer(generator, params.prompt, params.runtime, cache)
-        tickets: dict[str, CacheKeys] = {}
+        keys: dict[str, CacheKeys] = {}
         skipped = []
-        for task, rows in (entry for path in paths for entry in _read(workspace, path)):
-            ticket = scorer.ticket(_question(task, rows), params.sample.max_target_tokens)
-            if reason := ticket.skipped or (None if any(row["rank"] for row in rows) else "nothing was retrieved"):
+        for task, rows in _tasks_with_chunks(workspace, *paths):
+            task_keys = scorer.cache_keys(_request(task, rows), params.sample.max_target_tokens)
+            has_candidates = any(row["role"] == "candidate" for row in rows)
+            if task_keys.skipped or not has_candidates:
+                reason = task_keys.skipped or "nothing was retrieved"
                 skipped.append({"task": task.id, "repository": task.repository, "reason": reason})
             elif task.labelled:
-                tickets[task.id] = ticket
+                keys[task.id] = task_keys
 
-        waiting = {task for task, ticket in tickets.items() if not scorer.is_answered(ticket)}
-        say(f"Tasks to score: {len(waiting):,}. Cached: {len(tickets) - len(waiting):,}. Skipped: {len(skipped):,}.")
-        questions = (
-            _question(task, rows) for path in paths for task, rows in _read(workspace, path) if task.id in waiting
-        )
-        scorer.answer(questions, len(waiting))
+        uncached = {task_id for task_id in keys if not scorer.is_cached(keys[task_id])}
+        say(f"Tasks to score: {len(uncached):,}. Cached: {len(keys) - len(uncached):,}. Skipped: {len(skipped):,}.")
+        requests = (_request(task, rows) for task, rows in _tasks_with_chunks(workspace, *paths) if task.id in uncached)
+        scorer.fill_cache(requests, len(uncached))
         write_json(workspace.scores / PROBES, {"probes": scorer.probes()})
 
         for path in paths:
-            scored = ((task, rows, tickets[task.id]) for task, rows in _read(workspace, path) if task.id in tickets)
-            write_table(
-                workspace.scores / path.name, SCORES, (row for entry in scored for row in _rows(scorer, *entry))
-            )
+            scored: list[dict[str, Any]] = []
+            for task, rows in _tasks_with_chunks(workspace, path):
+                if task.id in keys:
+                    scored += _score_rows(scorer, task, rows, keys[task.id])
+            write_table(workspace.scores / path.name, SCORES, scored)
     write_json(workspace.scores / SKIPPED, {"skipped": skipped})
 
 
-def _read(workspace: Workspace, path: Path) -> Iterator[tuple[Task, list[dict[str, Any]]]]:
-    candidates = rows_by_task(workspace.candidates / path.name)
-    return ((task, candidates[task.id]) for task in read_tasks(path))
+def _tasks_with_chunks(workspace: Workspace, *paths: Path) -> Iterator[tuple[Task, list[dict[str, Any]]]]:
+    for path in paths:
+        candidates = rows_by_task(workspace.candidates / path.name)
+        yield from ((task, candidates[task.id]) for task in read_tasks(path))
 
 
-def _question(task: Task, rows: list[dict[str, Any]]) -> ScoringRequest:
+def _request(task: Task, rows: list[dict[str, Any]]) -> ScoringRequest:
     return ScoringRequest(task.cursor, task.target, list(map(chunk_of, rows)))
 
 
-def _rows(scorer: Scorer, task: Task, rows: list[dict[str, Any]], ticket: CacheKeys) -> Iterator[dict[str, Any]]:
-    baseline, *with_chunks = scorer.log_likelihoods(ticket)
+def _score_rows(scorer: Scorer, task: Task, rows: list[dict[str, Any]], keys: CacheKeys) -> Iterator[dict[str, Any]]:
+    baseline, *with_chunks = scorer.log_likelihoods(keys)
     shared = {"repository": task.repository, "split": task.split, "kind": task.kind, "baseline": baseline}
-    for row, tokens, log_likelihood in zip(rows, ticket.chunk_tokens, with_chunks, strict=True):
-        yield (
-            row
-            | shared
-            | {"chunk_tokens": tokens, "target_tokens": ticket.target_tokens, "log_likelihood": log_likelihood}
-        )
+    for row, tokens, score in zip(rows, keys.chunk_tokens, with_chunks, strict=True):
+        yield {**row, **shared, "chunk_tokens": tokens, "target_tokens": keys.target_tokens, "log_likelihood": score}

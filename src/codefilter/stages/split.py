@@ -9,7 +9,7 @@ from codefilter.params.schema import SPLITS, Params
 from codefilter.runtime.progress import say
 from codefilter.workspace import Workspace
 
-MAX_NAMED = 10
+MAX_LISTED = 10
 
 
 def run(workspace: Workspace, params: Params) -> None:
@@ -22,7 +22,7 @@ def run(workspace: Workspace, params: Params) -> None:
 
     if earlier and earlier.shares != splits.shares:
         say("The shares have changed, so the splits were drawn anew: earlier models may have seen the new test data.")
-    for name, reason in sorted(splits.set_aside.items())[:MAX_NAMED]:
+    for name, reason in sorted(splits.set_aside.items())[:MAX_LISTED]:
         say(f"Set aside {name}: {reason}.")
     sizes = Counter(splits.split_of(snapshot.name) for snapshot in snapshots)
     say(f"Repositories: {', '.join(f'{sizes[split]:,} {split}' for split in SPLITS)}, {sizes[None]:,} set aside.")

@@ -1,7 +1,7 @@
-"""Drawing tasks from a corpus.
+"""Sampling tasks from a corpus.
 
-Each repository lists its tasks in an order of its own, and repositories take turns. So a new repository only shortens
-the others' lists, and a larger count only lengthens them: what was scored before stays useful.
+Each repository lists its tasks in a fixed random order, and they are taken round-robin. So a new repository only
+shortens the others' lists, and a larger count only lengthens them: earlier scores stay useful.
 """
 
 import math
@@ -21,12 +21,12 @@ from codefilter.secrets.masking import SOURCE_MASK
 from codefilter.tasks.targets import Site, find_sites, inner_columns, is_usable
 from codefilter.tasks.task import Task
 
-GOLDEN_RATIO = (math.sqrt(5) - 1) / 2  # steps of this size fill [0, 1) evenly, so kinds keep to their weights
+GOLDEN_RATIO = (math.sqrt(5) - 1) / 2  # Steps of this size fill [0, 1) evenly, so the kinds match their weights.
 
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """A target, as characters of a file."""
+    """A target, as a range of characters in a file."""
 
     kind: str
     path: str
@@ -39,7 +39,7 @@ def sample_tasks(folder: Path, params: SampleParams, workers: int | None) -> Ite
     corpus = Corpus(folder)
     for split in SPLITS:
         names = [repository.name for repository in corpus.repositories() if repository.split == split]
-        drawn = _take_turns(corpus, names, getattr(params.tasks, split), params, workers)
+        drawn = _round_robin(corpus, names, getattr(params.tasks, split), params, workers)
         if not drawn:
             raise InputError(
                 f"No task could be drawn from the {split} repositories ({', '.join(names[:5]) or 'there are none'}). "
@@ -55,7 +55,7 @@ def sample_tasks(folder: Path, params: SampleParams, workers: int | None) -> Ite
 
 
 def draw_spans(name: str, files: Sequence[SourceFile], params: SampleParams) -> Iterator[Span]:
-    """A repository's targets, in its own order. No two share a line."""
+    """Yield a repository's targets in its fixed random order. No two share a line."""
     weights = {kind: weight for kind, weight in params.kinds.model_dump().items() if weight}
     queues: dict[str, list[tuple[bytes, str, Site]]] = {kind: [] for kind in weights}
     lines: dict[str, list[str]] = {}
@@ -63,7 +63,7 @@ def draw_spans(name: str, files: Sequence[SourceFile], params: SampleParams) -> 
         lines[file.path] = file_lines = file.text.split("\n")
         for site in sites:
             if site.kind in queues:
-                # Ordered by content, so that an edit elsewhere leaves a site its place.
+                # The order depends on content, so an edit elsewhere in the file does not change it.
                 above, first_line = file_lines[site.first - 1], file_lines[site.first]
                 content = f"{params.seed} {site.kind} {file.path} {above} {first_line} {site.column}"
                 queues[site.kind].append((blake2b(content.encode(), digest_size=8).digest(), file.path, site))
@@ -77,41 +77,43 @@ def draw_spans(name: str, files: Sequence[SourceFile], params: SampleParams) -> 
         bounds = list(accumulate(weights[kind] for kind in kinds))
         queue = queues[next(kind for kind, bound in zip(kinds, bounds, strict=True) if point * bounds[-1] <= bound)]
         while queue:
-            order, path, site = queue.pop()
+            sort_key, path, site = queue.pop()
             rows = {(path, row) for row in range(site.first, site.last + 1)}
-            if used.isdisjoint(rows) and (span := _span(path, lines[path], site, order.hex(), params)):
+            if used.isdisjoint(rows) and (span := _span(path, lines[path], site, sort_key.hex(), params)):
                 used |= rows
                 yield span
                 break
 
 
-def _span(path: str, lines: list[str], site: Site, order: str, params: SampleParams) -> Span | None:
+def _span(path: str, lines: list[str], site: Site, sort_key: str, params: SampleParams) -> Span | None:
     first_line, column = lines[site.first], 0
-    if site.kind in ("line", "api") and uniform(order, "inside") < params.inside_line:
+    if site.kind in ("line", "api") and uniform(sort_key, "inside") < params.inside_line:
         columns = inner_columns(first_line) if site.column is None else [site.column]
-        column = columns[int(uniform(order, "column") * len(columns))] if columns else 0
+        column = columns[int(uniform(sort_key, "column") * len(columns))] if columns else 0
     text = "\n".join(lines[site.first : site.last + 1])
     target = text[column:]
-    # Nothing may learn to write the mask, nor the rest of it from a cursor inside it.
+    # No model may learn to write the mask, or to complete it from a cursor inside it.
     if SOURCE_MASK in text or not is_usable(target, params.max_target_tokens):
         return None
     start = sum(map(len, lines[: site.first])) + site.first + column
     return Span(site.kind, path, start, start + len(target))
 
 
-def _take_turns(
+def _round_robin(
     corpus: Corpus, names: list[str], count: int, params: SampleParams, workers: int | None
 ) -> list[tuple[str, Span]]:
     names = sorted(names, key=lambda name: digest(params.seed, name))
-    asked = 2 * count  # some repositories have too few; ask for more until there are enough, or no more come
+    requested = 2 * count  # Some repositories have too few, so this grows until there are enough or no more.
     while names:
-        some = names[:asked]
-        each = math.ceil(asked / len(some))
-        lists = list(map_shards(_first_spans, ((name, corpus.files(name), params, each) for name in some), workers))
-        turns = sorted((turn, place) for place, spans in enumerate(lists) for turn in range(len(spans)))
-        if len(turns) >= count or (some == names and all(len(spans) < each for spans in lists)):
-            return [(some[place], lists[place][turn]) for turn, place in turns[:count]]
-        asked *= 4
+        batch = names[:requested]
+        per_repository = math.ceil(requested / len(batch))
+        span_lists = list(
+            map_shards(_first_spans, ((name, corpus.files(name), params, per_repository) for name in batch), workers)
+        )
+        turns = sorted((turn, index) for index, spans in enumerate(span_lists) for turn in range(len(spans)))
+        if len(turns) >= count or (batch == names and all(len(spans) < per_repository for spans in span_lists)):
+            return [(batch[index], span_lists[index][turn]) for turn, index in turns[:count]]
+        requested *= 4
     return []
 
 

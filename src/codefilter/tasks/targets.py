@@ -1,4 +1,4 @@
-"""The places in a repository's code that can be targets."""
+"""Finding the sites in a repository's code that can be targets."""
 
 import re
 from collections import Counter
@@ -14,13 +14,13 @@ from codefilter.repository.syntax import captures, last_row, node_text
 MIN_PREFIX_LINES = 3
 MAX_CHUNK_LINES = 6
 MIN_TARGET_WORDS = 2
-# Sampling must not depend on a generator, so it estimates what a tokenizer for code makes of a target.
+# Sampling must not depend on a generator, so a target's token count is estimated.
 ESTIMATED_TOKEN = re.compile(r"[A-Z]?[a-z]{1,7}|[A-Z]{1,3}|\n\s*|[^\w\s]{1,2}|\w")
 
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    """Whole lines, counted from 0. `column` is where a cursor inside the first one would stand, if that is fixed."""
+    """A range of whole lines, from 0. `column` is the cursor's position in the first line, if that is fixed."""
 
     kind: str
     first: int
@@ -30,15 +30,17 @@ class Site:
 
 
 def find_sites(files: Sequence[SourceFile]) -> Iterator[tuple[SourceFile, list[Site]]]:
-    """Each file's sites. A call is an API site if another of the repository's files defines its name."""
-    found = [
-        (file, *_read(file.text, language))
+    """Yield each file's sites. A call is an API site only if another file of the repository defines its name."""
+    parsed = [
+        (file, *_parse_sites(file.text, language))
         for file in files
         if (language := language_of(file.path)) and not file.path.endswith(language.stubs)
     ]
-    definitions = Counter(name for _, _, defined in found for name in defined)
-    for file, sites, defined in found:
-        yield file, [site for site in sites if not site.callee or definitions[site.callee] > (site.callee in defined)]
+    definitions = Counter(name for _, _, defined in parsed for name in defined)
+    for file, sites, defined in parsed:
+        local_only = {name for name in defined if definitions[name] == 1}
+        apis = {site.callee for site in sites if site.callee in definitions} - local_only
+        yield file, [site for site in sites if not site.callee or site.callee in apis]
 
 
 def inner_columns(line: str) -> list[int]:
@@ -52,18 +54,18 @@ def is_usable(target: str, max_tokens: int) -> bool:
     return len(WORD.findall(target)) >= MIN_TARGET_WORDS and len(ESTIMATED_TOKEN.findall(target)) < max_tokens
 
 
-def _read(text: str, language: Language) -> tuple[list[Site], set[str]]:
+def _parse_sites(text: str, language: Language) -> tuple[list[Site], set[str]]:
     nodes = captures(text, language)
     lines = text.split("\n")
 
-    def opens_line(node: Node) -> bool:
+    def starts_line(node: Node) -> bool:
         line = lines[node.start_point.row]
         return node.start_point.column <= len(line) - len(line.lstrip())
 
     prose = {node.id for node in nodes.get("prose", [])}
-    barred = set(range(MIN_PREFIX_LINES))
+    excluded_rows = set(range(MIN_PREFIX_LINES))
     for node in (*nodes.get("prose", []), *nodes.get("import", [])):
-        barred.update(range(node.start_point.row, last_row(node) + 1))
+        excluded_rows.update(range(node.start_point.row, last_row(node) + 1))
 
     sites = [Site("line", row, row) for row, line in enumerate(lines) if line.strip()]
     calls = {node.id for node in nodes.get("call", [])}
@@ -75,7 +77,7 @@ def _read(text: str, language: Language) -> tuple[list[Site], set[str]]:
             row = callee.start_point.row
             column = len(lines[row].encode()[: callee.start_point.column].decode())
             sites.append(Site("api", row, last_row(call), column, name))
-    for statement in filter(opens_line, nodes.get("statement", [])):
+    for statement in filter(starts_line, nodes.get("statement", [])):
         first, last = statement.start_point.row, last_row(statement)
         if last == first and (following := statement.next_named_sibling):
             last = last_row(following)
@@ -83,11 +85,11 @@ def _read(text: str, language: Language) -> tuple[list[Site], set[str]]:
             sites.append(Site("chunk", first, last))
     for body in nodes.get("body", []):
         code = [child for child in body.named_children if child.id not in prose]
-        if code and opens_line(code[0]):
+        if code and starts_line(code[0]):
             sites.append(Site("function", code[0].start_point.row, last_row(code[-1])))
 
     def is_code(site: Site) -> bool:
         # A function's body may hold comments; any other target is code throughout.
-        return barred.isdisjoint([site.first] if site.kind == "function" else range(site.first, site.last + 1))
+        return excluded_rows.isdisjoint([site.first] if site.kind == "function" else range(site.first, site.last + 1))
 
     return list(filter(is_code, sites)), set(map(node_text, nodes.get("defined", [])))

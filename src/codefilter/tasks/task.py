@@ -12,7 +12,7 @@ from codefilter.runtime.storage import read_rows, write_table
 
 @dataclass(frozen=True)
 class Task:
-    """`prefix + target + suffix` is the whole file."""
+    """A completion task. `prefix + target + suffix` is the whole file."""
 
     id: str
     repository: str

@@ -1,6 +1,6 @@
 # Hours without a GPU: enough tasks to tell the arms apart.
 sample:
-  tasks: {train: 700, validation: 150, test: 3004} # four test targets prove too long to score
+  tasks: {train: 700, validation: 150, test: 3004} # Four test targets are too long to score, which leaves 3,000.
   labelled_test_tasks: 500
   kinds: {line: 0.5, api: 0.5, chunk: 0, function: 0}
 retrieve: {retriever: aligned, top_k: 5}
