@@ -34,7 +34,7 @@ CONTEXT_CURSORS, SAVES, LINES_ABOVE = 300, 5, 150
 
 
 @dataclass(frozen=True)
-class Place:
+class Position:
     lines: list[str]
     row: int
     column: int
@@ -56,18 +56,18 @@ def cut_repository(root: Path, lines: int) -> list[SourceFile]:
     raise SystemExit("The installed packages have too few lines.")
 
 
-def sample_places(files: list[SourceFile], count: int, keystrokes: int) -> list[Place]:
+def sample_positions(files: list[SourceFile], count: int, keystrokes: int) -> list[Position]:
     """Inside simple statements, far enough down a file to fill the in-file budget."""
-    draws, places = random.Random(0), []
+    rng, positions = random.Random(0), []
     files = [file for file in files if file.text.count("\n") > LINES_ABOVE]
-    while len(places) < count:
-        text = draws.choice(files).text
+    while len(positions) < count:
+        text = rng.choice(files).text
         simple = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Assign | ast.Return | ast.Raise)]
         if nodes := [node for node in simple if node.lineno > LINES_ABOVE]:
-            node, lines = draws.choice(nodes), text.split("\n")
+            node, lines = rng.choice(nodes), text.split("\n")
             if columns := range(node.col_offset, len(lines[node.lineno - 1]) - keystrokes):
-                places.append(Place(lines, node.lineno - 1, draws.choice(columns)))
-    return places
+                positions.append(Position(lines, node.lineno - 1, rng.choice(columns)))
+    return positions
 
 
 def with_budget(bundle: Path, folder: Path, in_file_tokens: int) -> str:
@@ -92,21 +92,23 @@ class Bench:
         reply = self._client.post(route, json=body).raise_for_status().json()
         return self._clock() - started, reply
 
-    def first_tokens(self, places: list[Place], keystrokes: int) -> dict[str, np.ndarray]:
+    def first_tokens(self, positions: list[Position], keystrokes: int) -> dict[str, np.ndarray]:
         """For each arm, a row a cursor: seconds cold, mean seconds warm, and the cold prompt's tokens."""
         rows: dict[str, list[list[float]]] = {arm: [] for arm in ARMS}
-        for place in places:
+        for position in positions:
             for arm in ARMS:
                 self.use(arm)
-                texts = map(place.texts, range(keystrokes + 1))
+                texts = map(position.texts, range(keystrokes + 1))
                 cold, *warm = (self.ask("/v1/completions", prompt=p, suffix=s, max_tokens=1) for p, s in texts)
                 assert arm == "none" or cold[1]["filter"]["outcome"] != "fallback"
-                rows[arm].append([cold[0], np.mean([own for own, _ in warm]), cold[1]["usage"]["prompt_tokens"]])
-        return {arm: np.array(own) for arm, own in rows.items()}
+                rows[arm].append(
+                    [cold[0], np.mean([seconds for seconds, _ in warm]), cold[1]["usage"]["prompt_tokens"]]
+                )
+        return {arm: np.array(rows[arm]) for arm in ARMS}
 
-    def contexts(self, places: list[Place], arm: str) -> tuple[list[float], list[int]]:
+    def contexts(self, positions: list[Position], arm: str) -> tuple[list[float], list[int]]:
         self.use(arm)
-        replies = [self.ask("/v1/context", prefix=p, suffix=s) for p, s in map(Place.texts, places)]
+        replies = [self.ask("/v1/context", prefix=p, suffix=s) for p, s in map(Position.texts, positions)]
         assert all(reply["outcome"] != "fallback" for _, reply in replies)
         return [seconds for seconds, _ in replies], [reply["tokens"] for _, reply in replies]
 
@@ -120,25 +122,26 @@ class Bench:
         return time.perf_counter() - started
 
 
-def ratio(ours: np.ndarray, theirs: np.ndarray) -> str:
+def ratio(numerator: np.ndarray, denominator: np.ndarray) -> str:
     """Of the means, with a 95% bootstrap interval over cursors."""
-    draws = np.random.default_rng(0).integers(len(ours), size=(2000, len(ours)))
-    low, high = np.percentile(ours[draws].sum(1) / theirs[draws].sum(1), [2.5, 97.5])
-    return f"{ours.sum() / theirs.sum():.2f} ({low:.2f}-{high:.2f})"
+    draws = np.random.default_rng(0).integers(len(numerator), size=(2000, len(numerator)))
+    low, high = np.percentile(numerator[draws].sum(1) / denominator[draws].sum(1), [2.5, 97.5])
+    return f"{numerator.sum() / denominator.sum():.2f} ({low:.2f}-{high:.2f})"
 
 
-def report(bench: Bench, places: list[Place], timed: int, keystrokes: int) -> None:
-    (seconds, kept), (_, whole) = bench.contexts(places, "filter"), bench.contexts(places, "full")
-    rows = bench.first_tokens(places[:timed], keystrokes)
+def report(bench: Bench, positions: list[Position], timed: int, keystrokes: int) -> None:
+    (seconds, kept), (_, full) = bench.contexts(positions, "filter"), bench.contexts(positions, "full")
+    rows = bench.first_tokens(positions[:timed], keystrokes)
     print(f"\n| {timed} cursors | No retrieval | Filter | Full retrieval | Filter / full |\n|---|---|---|---|---|")
     for column, (title, scale) in enumerate((("Cold, ms", 1000), ("Typing, ms", 1000), ("Prompt tokens", 1))):
         means = " | ".join(f"{scale * rows[arm][:, column].mean():,.0f}" for arm in ARMS)
         print(f"| {title} | {means} | {ratio(rows['filter'][:, column], rows['full'][:, column])} |")
     median, slow = np.percentile(seconds, [50, 95])
     print(
-        f"\n/v1/context at {len(places)} cursors: median {1000 * median:.1f} ms, 95th percentile {1000 * slow:.1f} ms, "
+        f"\n/v1/context at {len(positions)} cursors: median {1000 * median:.1f} ms, "
+        f"95th percentile {1000 * slow:.1f} ms, "
         f"{slow / rows['full'][:, 0].mean():.3f} of full retrieval's cold time to first token. "
-        f"It keeps {np.mean(kept):,.0f} of {np.mean(whole):,.0f} cross-file tokens.",
+        f"It keeps {np.mean(kept):,.0f} of {np.mean(full):,.0f} cross-file tokens.",
         flush=True,
     )
 
@@ -157,7 +160,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, "repository")
         files = cut_repository(root, options.lines)
-        places = sample_places(files, max(CONTEXT_CURSORS, *options.cursors), options.keystrokes)
+        positions = sample_positions(files, max(CONTEXT_CURSORS, *options.cursors), options.keystrokes)
         for tokens, timed in zip(IN_FILE_TOKENS, options.cursors, strict=True):
             model = with_budget(options.bundle, Path(scratch, str(tokens)), tokens)
             # A missed deadline would make the filter look fast.
@@ -174,7 +177,7 @@ def main() -> None:
                 try:
                     with httpx.Client(base_url=server.url, transport=transport, timeout=600, trust_env=False) as client:
                         bench = Bench(server, client, clock)
-                        report(bench, places, timed, options.keystrokes)
+                        report(bench, positions, timed, options.keystrokes)
                         saved = sorted(root.rglob("*.py"))[:: len(files) // SAVES][:SAVES]
                         delays = [bench.save_delay(file, f"saved{tokens}x{at}") for at, file in enumerate(saved)]
                         print(f"A saved line is offered after {np.median(delays):.1f} s; at most {max(delays):.1f} s.")

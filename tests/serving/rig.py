@@ -33,7 +33,7 @@ TOKEN = "ghp_" + "a1B2" * 9
 
 
 class Upstream(ThreadingHTTPServer):
-    """It acts as llama.cpp does, and writes what `answer(prompt)` yields. An exception there breaks the stream."""
+    """A scripted model server. It acts as llama.cpp does, and writes what `answer(prompt)` yields."""
 
     request_queue_size = 128
 
@@ -109,8 +109,8 @@ class Client(httpx.Client):
 
     def metric(self, name, **labels):
         families = text_string_to_metric_families(self.get("/metrics").text)
-        samples = [one for family in families for one in family.samples if one.name == f"codefilter_{name}"]
-        return sum(one.value for one in samples if labels.items() <= one.labels.items())
+        samples = [sample for family in families for sample in family.samples if sample.name == f"codefilter_{name}"]
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
 @contextmanager
@@ -169,7 +169,7 @@ def registry_of(workspace):
 def make_champion(workspace, version):
     with registry_of(workspace) as registry:
         registry.client.set_registered_model_alias(registry.model, "champion", str(version))
-        aliases(registry)  # it enters the move in the log, which a rollback reads
+        aliases(registry)  # It enters the move in the log, which a rollback reads.
 
 
 def keeping(threshold):

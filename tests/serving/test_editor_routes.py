@@ -25,8 +25,8 @@ def test_the_openai_client_gets_completions_from_the_kept_chunks(serve, upstream
     version = Bundle.open(trained.bundle).hash[:12]
     with openai_client(serve()) as client:
         [model] = client.models.list()
-        asked = {"model": model.id, "prompt": PREFIX, "suffix": SUFFIX, "temperature": 0.2}
-        reply, stream = client.completions.create(**asked), list(client.completions.create(**asked, stream=True))
+        body = {"model": model.id, "prompt": PREFIX, "suffix": SUFFIX, "temperature": 0.2}
+        reply, stream = client.completions.create(**body), list(client.completions.create(**body, stream=True))
     assert upstream.prompts == [PROMPT, PROMPT]
     assert (reply.choices[0].text, reply.choices[0].finish_reason) == ("useful_total(cart)", "stop")
     assert reply.usage.total_tokens == reply.usage.prompt_tokens + reply.usage.completion_tokens > 0
@@ -35,7 +35,7 @@ def test_the_openai_client_gets_completions_from_the_kept_chunks(serve, upstream
     )
     assert (texts[0], "".join(texts)) == ("useful", "useful_total(cart)")
     assert finish_reasons == (None, None, None, "stop")
-    assert {one.model_version for one in (model, reply, *stream)} == {version}
+    assert {document.model_version for document in (model, reply, *stream)} == {version}
 
 
 def test_templated_prompts_are_rendered_once_and_their_snippets_judged(serve, upstream):
@@ -93,8 +93,8 @@ def test_completions_fit_the_callers_text(serve, upstream):
 
 def test_a_marker_a_mask_or_a_loop_ends_a_completion_streamed_or_not(serve, upstream):
     client = serve()
-    for pieces in (["go()<|file", "_sep|>b.py"], ["go()<REDAC", "TED_SECRET>"], ["go()\n    total = "] * 11):
-        upstream.answer = lambda _, pieces=pieces: pieces
+    for tokens in (["go()<|file", "_sep|>b.py"], ["go()<REDAC", "TED_SECRET>"], ["go()\n    total = "] * 11):
+        upstream.answer = lambda _, tokens=tokens: tokens
         stream = events(client.post("/infill", json={"input_prefix": PREFIX, "stream": True}))
         assert "".join(event["content"] for event in stream) == client.complete().json()["choices"][0]["text"] == "go()"
 
@@ -108,16 +108,19 @@ def test_a_copy_of_a_mask_ends_a_completion_only_if_the_prompt_has_a_mask(serve,
 def test_context_judges_a_cursor_or_the_callers_own_candidates(serve, upstream):
     client = serve()
     reply = client.context()
-    assert [(one["path"], one["polarity"], one["kept"]) for one in reply["chunks"]] == [
+    assert [(chunk["path"], chunk["polarity"], chunk["kept"]) for chunk in reply["chunks"]] == [
         ("shop/prices.py", "pos", True),
         ("shop/noise.py", "neu", False),
     ]
     assert reply["chunks"][0]["probabilities"] == {"pos": 1, "neg": 0, "neu": 0}
     assert (reply["outcome"], reply["repo"], reply["candidates"]) == ("exhausted", "shop", 2)
 
-    own = [{"path": "b.py", "text": "idle = 1"}, {"text": "useful = basket"}]
-    assert [(one["path"], one["kept"]) for one in client.context(chunks=own)["chunks"]] == [("b.py", False), ("", True)]
-    assert set(client.paths(chunks=own, retrieve=True)) == {"b.py", "", "shop/prices.py", "shop/noise.py"}
+    chunks = [{"path": "b.py", "text": "idle = 1"}, {"text": "useful = basket"}]
+    assert [(chunk["path"], chunk["kept"]) for chunk in client.context(chunks=chunks)["chunks"]] == [
+        ("b.py", False),
+        ("", True),
+    ]
+    assert set(client.paths(chunks=chunks, retrieve=True)) == {"b.py", "", "shop/prices.py", "shop/noise.py"}
     assert client.context(chunks=[])["outcome"] == "no_positive"
     assert client.context(path="Main.java")["reason"] == "language not labelled"
     assert upstream.prompts == []
@@ -148,8 +151,8 @@ def test_what_is_served_is_what_the_command_computes(start, trained, toy_reposit
             suffix = "\n" + "\n".join(lines[line:])
             selected = client.context(prefix=prefix, suffix=suffix)
             assert expected["chunks"]
-            assert [(one["text"], one["kept"]) for one in selected["chunks"]] == [
-                (one["text"], one["kept"]) for one in expected["chunks"]
+            assert [(chunk["text"], chunk["kept"]) for chunk in selected["chunks"]] == [
+                (chunk["text"], chunk["kept"]) for chunk in expected["chunks"]
             ]
             text = client.complete(prompt=prefix, suffix=suffix, max_tokens=12, stop="\n").json()["choices"][0]["text"]
             assert text

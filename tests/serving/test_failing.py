@@ -45,8 +45,8 @@ def test_a_fault_leaves_the_in_file_context_and_quotes_nothing(serve, upstream, 
     assert client.complete().json()["filter"]["reason"] == "ValueError"
     assert upstream.prompts == [PREFIX]
     assert client.metric("fallbacks_total", reason="fault") == 1
-    shown = "".join([*capfd.readouterr(), client.get("/metrics").text, client.get("/v1/status").text])
-    assert not any(text in shown for text in ("customer", ".py"))
+    output = "".join([*capfd.readouterr(), client.get("/metrics").text, client.get("/v1/status").text])
+    assert not any(text in output for text in ("customer", ".py"))
 
 
 def test_the_switch(serve, upstream):
@@ -119,7 +119,7 @@ def test_overload_is_refused_without_waiting(serve, upstream):
         refused, health = client.complete(), client.get("/health")
         released.set()
     assert (refused.status_code, refused.headers["Retry-After"], health.status_code) == (429, "1", 200)
-    assert [reply.status_code for reply in (*(one.result() for one in held), client.complete())] == [200] * 3
+    assert [reply.status_code for reply in (*(future.result() for future in held), client.complete())] == [200] * 3
 
 
 def test_bad_requests_get_a_plain_refusal_that_quotes_nothing(serve):

@@ -4,7 +4,7 @@ import pytest
 from serving.rig import PREFIX, KeepsUseful, eventually
 
 from codefilter.filtering.loop import OUTCOMES, Selection
-from codefilter.serving.drift import MIN_CURSORS, Window
+from codefilter.serving.drift import MIN_CURSORS, DriftWindow
 
 
 def evaluated(n, enough_share, kept_tokens=0.0):
@@ -51,16 +51,16 @@ def test_drift_is_flagged_on_many_lines_but_not_on_one(serve):
     [
         (evaluated(1000, 0.5, 50), set()),
         (evaluated(1000, 0.7, 50), {"retrieval_rate"}),
-        (evaluated(10, 0.7, 50), set()),  # so small an evaluation cannot tell
-        (evaluated(100_000, 0.42, 42), set()),  # certain, but too small to matter
+        (evaluated(10, 0.7, 50), set()),  # So small an evaluation cannot tell.
+        (evaluated(100_000, 0.42, 42), set()),  # The gap is certain, but too small to matter.
         (evaluated(1000, 0.5, 100), {"kept_tokens"}),
     ],
 )
 def test_drift_must_be_beyond_chance_and_large(baseline, drifted):
-    window = Window()
+    window = DriftWindow()
     for line in range(500):
         window.add(line, Selection("no_positive", tokens=100) if line % 2 else Selection("enough_at_start"))
-    assert {own.measure for own in window.compare(baseline) if own.has_drifted} == drifted
+    assert {row.measure for row in window.compare(baseline) if row.has_drifted} == drifted
 
 
 def test_full_retrieval_in_shadow_never_holds_up_a_reply(serve, upstream):
@@ -70,6 +70,6 @@ def test_full_retrieval_in_shadow_never_holds_up_a_reply(serve, upstream):
     eventually(lambda: len(upstream.prompts) == 2)
     assert client.complete().status_code == 200
     released.set()
-    report = eventually(lambda: (own := client.status()["shadow"])["completions_compared"] and own)
+    report = eventually(lambda: (counts := client.status()["shadow"])["completions_compared"] and counts)
     assert (report["skipped"], report["same_chunks"], report["same_first_line"]) == (1, 0, 1)
     assert report["shadow_tokens"] > report["served_tokens"]

@@ -123,7 +123,7 @@ def test_a_challenger_in_shadow_is_compared_and_never_served(start, registered, 
     upstream.answer = lambda prompt: ["with" if "Path" in prompt else "without"]
     reply = client.complete().json()
     assert reply["choices"][0]["text"] == "with"
-    report = eventually(lambda: (own := client.status()["shadow"])["completions_compared"] and own)
+    report = eventually(lambda: (counts := client.status()["shadow"])["completions_compared"] and counts)
     differences = {"compared": 1, "same_chunks": 0, "same_first_line": 0, "shadow_tokens": 0}
     assert report.items() >= {"served": "1", "shadow": "2", **differences}.items()
     assert client.metric("shadow_served_tokens_total", shadow="2") == reply["filter"]["tokens"] > 0

@@ -21,7 +21,7 @@ from support.workspaces import command
 from codefilter import api
 
 REQUESTS, CLIENTS = int(os.environ.get("SOAK_REQUESTS", 2000)), 32
-MOST_GROWTH_BYTES = 5_000_000
+MAX_GROWTH_BYTES = 5_000_000
 
 
 def spelled(number):
@@ -70,29 +70,27 @@ def test_many_clients_through_a_swap_an_outage_and_edits(registered, upstream, t
             url, port = re.search(r"(http://127.0.0.1:(\d+))$", log.read_text()).groups()
             with Client(url) as client, ThreadPoolExecutor(CLIENTS + 1) as threads:
                 eventually(lambda: answers(client))
-                editing, asking = (
-                    threads.submit(keep_editing),
-                    [threads.submit(keep_asking, port) for _ in range(CLIENTS)],
-                )
+                editing = threads.submit(keep_editing)
+                asking = [threads.submit(keep_asking, port) for _ in range(CLIENTS)]
 
-                def at(share):
-                    eventually(lambda: len(results) >= share * REQUESTS or any(own.done() for own in asking), 600)
+                def memory_at(share):
+                    eventually(lambda: len(results) >= share * REQUESTS or any(future.done() for future in asking), 600)
                     sizes = psutil.Process(server.pid).memory_info()
-                    return sizes.rss - getattr(sizes, "shared", 0)  # the system drops libraries' pages as it likes
+                    return sizes.rss - getattr(sizes, "shared", 0)  # The system drops libraries' pages as it likes.
 
                 try:
-                    at(0.1)
+                    memory_at(0.1)
                     make_champion(registered, 2)
                     eventually(lambda: results[-1][1] == "2")
-                    memory = [at(0.3)]
+                    memory = [memory_at(0.3)]
                     upstream.is_down = True
                     eventually(lambda: results[-1][0] == 502)
                     upstream.is_down = False
                     api.rollback()
-                    memory += [at(share) for share in (0.5, 0.7, 0.9)]
-                    for own in asking:
-                        own.result()
-                    memory.append(at(1))
+                    memory += [memory_at(share) for share in (0.5, 0.7, 0.9)]
+                    for future in asking:
+                        future.result()
+                    memory.append(memory_at(1))
                 finally:
                     stopped.set()
                 last_edit = f"saved_{editing.result()}"
@@ -105,6 +103,6 @@ def test_many_clients_through_a_swap_an_outage_and_edits(registered, upstream, t
     assert {result[0] for result in results} == {200, 502}
     assert {result[2] for result in results} <= {"filtered", "deadline", None}
     assert {(200, "1", "filtered"), (200, "2", "filtered")} <= set(results)
-    assert memory[-1] - memory[0] < MOST_GROWTH_BYTES
+    assert memory[-1] - memory[0] < MAX_GROWTH_BYTES
     assert server.returncode == 0
     assert not re.search(r"Traceback|mark_|\.py|failed", log.read_text())

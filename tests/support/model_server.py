@@ -118,12 +118,12 @@ class _Handler(BaseHTTPRequestHandler):
             if server.is_vllm and body.get("return_token_ids"):
                 choice["token_ids"] = [token]
             if server.is_vllm and "prompt_logprobs" in body:
-                scored = [{str(own): {"logprob": float(rows[at, own])}} for at, own in enumerate(ids[1:])]
+                scored = [{str(id_): {"logprob": float(rows[at, id_])}} for at, id_ in enumerate(ids[1:])]
                 choice["prompt_logprobs"] = [None, *scored]
-            if server.is_vllm and "logprobs" in body:  # those of the raw logits, whatever is allowed or biased
-                asked = body.get("logprob_token_ids") or rows[-1].topk(body["logprobs"]).indices.tolist()
-                given = {f"token_id:{number}": float(rows[-1, number]) for number in (token, *asked)}
-                choice["logprobs"] = {"top_logprobs": [given]}
+            if server.is_vllm and "logprobs" in body:  # They come from the raw logits, whatever is allowed or biased.
+                wanted_ids = body.get("logprob_token_ids") or rows[-1].topk(body["logprobs"]).indices.tolist()
+                logprobs = {f"token_id:{number}": float(rows[-1, number]) for number in (token, *wanted_ids)}
+                choice["logprobs"] = {"top_logprobs": [logprobs]}
             yield choice
             ids.append(token)
             if finish:

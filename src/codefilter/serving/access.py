@@ -1,4 +1,4 @@
-"""Who may ask. This has nothing to do with polarity: a judge never decides what a caller may see."""
+"""Access control: keys, and checks against other sites' pages. A judge never decides what a caller may see."""
 
 import base64
 import hashlib
@@ -18,15 +18,15 @@ MIN_KEY_CHARACTERS = 16
 @dataclass(frozen=True)
 class Grant:
     repositories: tuple[str, ...]
-    is_admin: bool  # it may also read the metrics and use the switch
+    is_admin: bool  # It may also read the metrics and use the switch.
 
 
 class Access:
     def __init__(self, options: ServeOptions, repositories: Collection[str], is_loopback: bool) -> None:
-        self._everything = Grant(tuple(repositories), is_admin=True)
-        self._grants: dict[bytes, Grant] = {}  # by hash, so that a look-up's time says nothing of a key
+        self._admin = Grant(tuple(repositories), is_admin=True)
+        self._grants: dict[bytes, Grant] = {}  # Keyed by hash, so that a look-up's time says nothing of a key.
         for number, entry in enumerate(options.keys, 1):
-            self._add_key(entry, f"--key number {number}")  # the entry is not shown: it may be the key itself
+            self._add_key(entry, f"--key number {number}")  # The entry is not shown: it may be the key itself.
         if os.environ.get(KEY_VARIABLE):
             self._add_key(KEY_VARIABLE, KEY_VARIABLE)
         if not (is_loopback or self._grants):
@@ -46,9 +46,9 @@ class Access:
     def grant(self, headers: Mapping[str, str]) -> Grant:
         """Editors send a key as a bearer token; a browser sends it as the password, with any user name."""
         if not self._grants:
-            return self._everything
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        key = given.strip().encode()
+            return self._admin
+        scheme, _, credentials = headers.get("authorization", "").partition(" ")
+        key = credentials.strip().encode()
         if scheme.lower() == "basic":
             try:
                 key = base64.b64decode(key).partition(b":")[2]
@@ -65,9 +65,9 @@ class Access:
             raise InputError(
                 f"{title}: the environment variable must hold a key of {MIN_KEY_CHARACTERS} or more ASCII characters."
             )
-        if is_limited and not set(names) <= set(self._everything.repositories):
-            raise InputError(f"{title}: after `=`, list some of {', '.join(self._everything.repositories)}.")
-        grant = Grant(names, is_admin=False) if is_limited else self._everything
+        if is_limited and not set(names) <= set(self._admin.repositories):
+            raise InputError(f"{title}: after `=`, list some of {', '.join(self._admin.repositories)}.")
+        grant = Grant(names, is_admin=False) if is_limited else self._admin
         if self._grants.setdefault(hashlib.sha256(key.encode()).digest(), grant) != grant:
             raise InputError(f"{title}: another variable holds the same key, for other repositories.")
 

@@ -21,13 +21,13 @@ from codefilter.serving.question import RequestError
 from codefilter.serving.service import Service
 
 SHUTDOWN_SECONDS = 5
-KEEP_ALIVE_SECONDS = 75  # longer than clients keep a connection, or one could be closed under a new request
+KEEP_ALIVE_SECONDS = 75  # Clients must let go first, or a connection could be closed under a new request.
 
 
 def create_app(service: Service, access: Access) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with service.following():
+        with service.polling():
             yield
         if isinstance(backend := service.tracker.current.backend, ServedModel):
             await backend.endpoint.close()
@@ -39,14 +39,14 @@ def create_app(service: Service, access: Access) -> FastAPI:
     app.include_router(editor_routes.router, responses=refusals)
     app.include_router(editor_routes.router, prefix="/repos/{repo}", include_in_schema=False)
     app.include_router(admin_routes.router, responses=refusals)
-    app.add_exception_handler(RequestValidationError, _refuse)
-    app.add_exception_handler(HTTPException, _refuse)
+    app.add_exception_handler(RequestValidationError, _handle_error)
+    app.add_exception_handler(HTTPException, _handle_error)
     app.add_middleware(RequestMiddleware, service=service, access=access)
     return app
 
 
 def create_server(app: FastAPI) -> uvicorn.Server:
-    """It keeps no access log: a URL is the caller's text too."""
+    """A server without an access log: a URL is the caller's text too."""
     settings = uvicorn.Config(
         app,
         log_config=None,
@@ -84,12 +84,12 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-async def _refuse(request: Request, error: Exception) -> Response:
-    """FastAPI's own reply would quote the request."""
+async def _handle_error(request: Request, error: Exception) -> Response:
+    """Reply in the caller's protocol. FastAPI's own reply would quote the request."""
     if isinstance(error, HTTPException):
         reply = error_reply(request.scope["path"], RequestError(error.status_code, error.detail))
         reply.headers.update(error.headers or {})
         return reply
     assert isinstance(error, RequestValidationError)
-    problems = [f"{'.'.join(map(str, own['loc'][:2]))}: {own['msg']}" for own in error.errors()[:3]]
+    problems = [f"{'.'.join(map(str, problem['loc'][:2]))}: {problem['msg']}" for problem in error.errors()[:3]]
     return error_reply(request.scope["path"], RequestError(400, "; ".join(problems)))

@@ -19,16 +19,16 @@ from codefilter.serving.question import RequestError
 
 
 class LocalBackend:
-    """One completion at a time, so that each keystroke finds the last one's prefix in the cache."""
+    """A model in this process. It runs one request at a time, so that each finds the last one's KV cache."""
 
     def __init__(self, identity: ModelIdentity, runtime: RuntimeParams) -> None:
         self.generator = load_generator(identity, runtime)
         self.tokenizer = self.generator.tokenizer
-        self._turns = ThreadPoolExecutor(1, "generator")
-        self.generator.complete([Request(Prompt(self.tokenizer.encode("a = 1")), 2)])  # the first pass is slow
+        self._executor = ThreadPoolExecutor(1, "generator")
+        self.generator.complete([Request(Prompt(self.tokenizer.encode("a = 1")), 2)])  # The first pass is slow.
 
     async def complete(self, request: Request) -> Completion:
-        return (await asyncio.get_running_loop().run_in_executor(self._turns, self.generator.complete, [request]))[0]
+        return (await asyncio.get_running_loop().run_in_executor(self._executor, self.generator.complete, [request]))[0]
 
 
 Backend = LocalBackend | ServedModel
@@ -36,22 +36,23 @@ Backend = LocalBackend | ServedModel
 
 @dataclass(frozen=True)
 class Delta:
+    """The next part of a streamed completion. Only the last has more than its text."""
+
     text: str
-    # Only the last delta has these.
     completion: Completion | None = None
     prompt_tokens: int = 0
 
 
-def open_backend(identity: ModelIdentity, runtime: RuntimeParams, at_once: int) -> Backend:
+def open_backend(identity: ModelIdentity, runtime: RuntimeParams, max_requests: int) -> Backend:
     backend: Backend
     if identity.server and identity.served_name:
-        endpoint = Endpoint(identity.server, at_once, retries=False)  # an editor asks again at the next keystroke
-        backend = ServedModel(
-            endpoint, identity.served_name, read_tokenizer(identity.folder()), identity.backend == "vllm"
-        )
+        # An editor asks again at the next keystroke, so a failed request is not retried.
+        endpoint = Endpoint(identity.server, max_requests, retries=False)
+        tokenizer = read_tokenizer(identity.folder())
+        backend = ServedModel(endpoint, identity.served_name, tokenizer, identity.backend == "vllm")
     else:
         backend = LocalBackend(identity, runtime)
-    backend.tokenizer.continuing("a")  # it sorts the vocabulary on first use
+    backend.tokenizer.continuing("a")  # It sorts the vocabulary on first use.
     return backend
 
 
@@ -77,19 +78,19 @@ async def stream_completion(
             return RequestError(504, f"The generator did not finish within {seconds:g} s.")
         except CodeFilterError as error:
             return RequestError(502, str(error))
-        except Exception as error:  # its text may quote the prompt
+        except Exception as error:  # Its text may quote the prompt.
             return RequestError(502, f"The generator failed ({type(error).__name__}).")
 
-    generating, shown = asyncio.create_task(generate()), 0
+    generating, sent = asyncio.create_task(generate()), 0
     generating.add_done_callback(lambda _: texts.put_nowait(None))
     try:
         while (settled := await texts.get()) is not None:
-            yield Delta(settled[shown:])
-            shown = max(shown, len(settled))
+            yield Delta(settled[sent:])
+            sent = max(sent, len(settled))
         if isinstance(completion := generating.result(), RequestError):
             raise completion
         text = fitter.fit_final(completion.text, is_truncated=completion.finish_reason == "length")
-        yield Delta(text[shown:], completion, len(request.prompt.ids))
+        yield Delta(text[sent:], completion, len(request.prompt.ids))
     finally:
         abandoned.set()
         generating.cancel()

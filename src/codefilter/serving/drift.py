@@ -9,11 +9,11 @@ from typing import Any
 
 from codefilter.filtering.loop import Selection
 
-WINDOW, MIN_CURSORS = 500, 30
+MAX_CURSORS, MIN_CURSORS = 500, 30
 # A measure has drifted when the gap is both beyond chance and large enough to matter.
 STANDARD_ERRORS = 3
-SHARE_GAP, MEAN_GAP = 0.1, 0.25  # in points of a share; as a part of a mean
-SHARES = {
+MIN_RATE_GAP, MIN_MEAN_GAP = 0.1, 0.25  # The first is absolute, and the second relative.
+RATE_OUTCOMES = {
     "retrieval_rate": ("no_positive", "stopped_early", "exhausted"),
     "keep_rate": ("stopped_early", "exhausted"),
     "fallback_rate": ("fallback",),
@@ -28,35 +28,35 @@ class Comparison:
     has_drifted: bool
 
 
-class Window:
+class DriftWindow:
     """The latest cursors. Keystrokes on one line are alike, so a line counts once."""
 
     def __init__(self) -> None:
-        self._seen: deque[tuple[str, int, int]] = deque(maxlen=WINDOW)
-        self._lines: deque[int] = deque(maxlen=WINDOW)
+        self._selections: deque[tuple[str, int, int]] = deque(maxlen=MAX_CURSORS)
+        self._lines: deque[int] = deque(maxlen=MAX_CURSORS)
 
     def add(self, line: int, selection: Selection) -> None:
         if line not in self._lines:
             self._lines.append(line)
-            self._seen.append((selection.outcome, selection.tokens, len(selection.decisions)))
+            self._selections.append((selection.outcome, selection.tokens, len(selection.decisions)))
 
     def compare(self, evaluated: Mapping[str, Any]) -> list[Comparison]:
         """`evaluated` is a judge's summary. Its tasks are a sample too, and often the smaller one."""
-        if len(self._seen) < MIN_CURSORS:
+        if len(self._selections) < MIN_CURSORS:
             return []
-        outcomes, tokens, ranks = zip(*self._seen, strict=True)
+        outcomes, tokens, ranks = zip(*self._selections, strict=True)
         comparisons, count = [], evaluated["n"]
-        for measure, counted in SHARES.items():
-            here, there = sum(map(outcomes.count, counted)), sum(evaluated["outcomes"][name] for name in counted)
-            pooled = (here + there) / (len(outcomes) + count)
+        for measure, counted in RATE_OUTCOMES.items():
+            live, baseline = sum(map(outcomes.count, counted)), sum(evaluated["outcomes"][name] for name in counted)
+            pooled = (live + baseline) / (len(outcomes) + count)
             error = math.sqrt(pooled * (1 - pooled) * (1 / len(outcomes) + 1 / count))
-            comparisons.append(_compared(measure, here / len(outcomes), there / count, error, SHARE_GAP))
+            comparisons.append(_compare(measure, live / len(outcomes), baseline / count, error, MIN_RATE_GAP))
         for measure, values in (("kept_tokens", tokens), ("stop_rank", tuple(filter(None, ranks)))):
             if (mean := evaluated[measure]) is not None and len(values) >= MIN_CURSORS:
                 error = pstdev(values) * math.sqrt(1 / len(values) + 1 / count)
-                comparisons.append(_compared(measure, fmean(values), mean, error, MEAN_GAP * mean))
+                comparisons.append(_compare(measure, fmean(values), mean, error, MIN_MEAN_GAP * mean))
         return comparisons
 
 
-def _compared(measure: str, live: float, evaluated: float, error: float, gap: float) -> Comparison:
+def _compare(measure: str, live: float, evaluated: float, error: float, gap: float) -> Comparison:
     return Comparison(measure, live, evaluated, abs(live - evaluated) > max(STANDARD_ERRORS * error, gap))

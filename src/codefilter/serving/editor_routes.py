@@ -16,7 +16,6 @@ from codefilter.serving.backends import Delta
 from codefilter.serving.choosing import Choice
 from codefilter.serving.middleware import error_document
 from codefilter.serving.question import Question, RequestError
-from codefilter.serving.releases import Release
 from codefilter.serving.schemas import CompletionBody, ContextBody, FeedbackBody, InfillBody, LocatedBody
 from codefilter.serving.service import Service
 from codefilter.serving.templated import read_prompt
@@ -31,9 +30,8 @@ router = APIRouter()
 @router.get("/v1/models")
 async def models(request: Request) -> Response:
     """One model. A request may call it by any name."""
-    release: Release = request.state.release
-    entry = {"id": MODEL_NAME, "object": "model", "created": 0, "owned_by": MODEL_NAME, **_named(release)}
-    return JSONResponse({"object": "list", "data": [entry], **_named(release)})
+    entry = {"id": MODEL_NAME, "object": "model", "created": 0, "owned_by": MODEL_NAME, **_version(request)}
+    return JSONResponse({"object": "list", "data": [entry], **_version(request)})
 
 
 @router.post("/v1/completions")
@@ -54,28 +52,29 @@ async def completions(body: CompletionBody, request: Request) -> Response:
 @router.post("/infill")
 async def infill(body: InfillBody, request: Request) -> Response:
     """llama.cpp's fill-in-the-middle route."""
-    snippets = tuple(given.snippet() for given in body.input_extra or ())
+    snippets = tuple(chunk.snippet() for chunk in body.input_extra or ())
     question = Question(body.input_prefix + (body.prompt or ""), body.input_suffix or "", snippets=snippets)
-    reply = f"cmpl-{uuid.uuid4().hex}"
+    reply_id = f"cmpl-{uuid.uuid4().hex}"
 
     def document(delta: Delta) -> dict[str, Any]:
-        fields = {"content": delta.text, "id": reply, "stop": delta.completion is not None}
+        fields = {"content": delta.text, "id": reply_id, "stop": delta.completion is not None}
         if done := delta.completion:
             kind = "limit" if done.finish_reason == "length" else "eos"
             fields |= {"stop_type": kind, "tokens_evaluated": delta.prompt_tokens, "tokens_predicted": done.tokens}
         return fields
 
-    return await _reply(request, body, question, reply, document, "")
+    return await _reply(request, body, question, reply_id, document, "")
 
 
 @router.post("/v1/context")
 async def context(body: ContextBody, request: Request) -> Response:
     """Filter, without generating. The reply is that of `codefilter select`: each chunk that was judged."""
-    snippets, retrieves = tuple(given.snippet() for given in body.chunks or ()), body.chunks is None or body.retrieve
-    question = _placed(Question(body.prefix, body.suffix or "", snippets=snippets, retrieves=retrieves), body, request)
+    snippets = tuple(chunk.snippet() for chunk in body.chunks or ())
+    retrieves = body.chunks is None or body.retrieve
+    question = _locate(Question(body.prefix, body.suffix or "", snippets=snippets, retrieves=retrieves), body, request)
     choice = await _service(request).context(request.state.release, question)
-    about = {"repo": choice.cursor.repository or None, "candidates": choice.candidates, "withheld": choice.withheld}
-    return JSONResponse({**choice.selection.as_json(), **about, **_named(request.state.release)})
+    metadata = {"repo": choice.cursor.repository or None, "candidates": choice.candidates, "withheld": choice.withheld}
+    return JSONResponse({**choice.selection.as_json(), **metadata, **_version(request)})
 
 
 @router.post("/v1/feedback")
@@ -83,16 +82,16 @@ async def feedback(body: FeedbackBody, request: Request) -> Response:
     """Whether the user accepted the completion with this id."""
     if not _service(request).monitor.take_feedback(body.id, body.accepted):
         raise RequestError(404, "No recent completion with this id awaits feedback.")
-    return JSONResponse(_named(request.state.release))
+    return JSONResponse(_version(request))
 
 
-class _Events(StreamingResponse):
+class _EventStream(StreamingResponse):
     def __init__(self, events: AsyncGenerator[str, None], deltas: Deltas) -> None:
         super().__init__(events, media_type="text/event-stream")
         self._deltas = deltas
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with aclosing(self._deltas):  # the gate cancels this on a disconnect, wherever the stream stands
+        async with aclosing(self._deltas):  # The middleware cancels this on a disconnect, wherever the stream stands.
             await self.stream_response(send)
 
 
@@ -100,35 +99,35 @@ async def _reply(
     request: Request,
     body: CompletionBody | InfillBody,
     question: Question,
-    reply: str,
+    reply_id: str,
     document: Callable[[Delta], dict[str, Any]],
     last_event: str,
 ) -> Response:
-    release: Release = request.state.release
-    deltas = _service(request).complete(release, _placed(question, body, request), body.limits(), reply)
-    choice, first = await anext(deltas)  # until the first token, a failure can still be a status
+    question = _locate(question, body, request)
+    deltas = _service(request).complete(request.state.release, question, body.limits(), reply_id)
+    choice, first = await anext(deltas)  # Until the first token, a failure can still be a status.
     selection = choice.selection
     summary = {"outcome": selection.outcome, "kept": len(selection.kept), "tokens": selection.tokens}
-    about = {**_named(release), "filter": {**summary, "reason": selection.reason}}
+    metadata = {**_version(request), "filter": {**summary, "reason": selection.reason}}
     if not body.stream:
-        written = [first, *[delta async for _, delta in deltas]]
-        return JSONResponse(document(replace(written[-1], text="".join(delta.text for delta in written))) | about)
+        parts = [first, *[delta async for _, delta in deltas]]
+        return JSONResponse(document(replace(parts[-1], text="".join(delta.text for delta in parts))) | metadata)
 
     async def events() -> AsyncGenerator[str, None]:
-        yield _event(document(first) | about)
+        yield _event(document(first) | metadata)
         try:
             async for _, delta in deltas:
                 if delta.text or delta.completion:
-                    yield _event(document(delta) | about)
+                    yield _event(document(delta) | metadata)
         except RequestError as error:
             yield _event(error_document(request.scope["path"], error))
         yield last_event
 
-    return _Events(events(), deltas)
+    return _EventStream(events(), deltas)
 
 
-def _placed(question: Question, body: LocatedBody, request: Request) -> Question:
-    """A repository that the key does not open is refused just as one that does not exist."""
+def _locate(question: Question, body: LocatedBody, request: Request) -> Question:
+    """Add the path and the repositories. One that the key does not open is refused as if it did not exist."""
     allowed: tuple[str, ...] = request.state.grant.repositories
     named = {request.path_params.get("repo"), body.repo} - {None, ""}
     if len(named) > 1 or not named <= set(allowed):
@@ -141,8 +140,8 @@ def _service(request: Request) -> Service:
     return request.app.state.service
 
 
-def _named(release: Release) -> dict[str, str]:
-    return {"model_version": release.version}
+def _version(request: Request) -> dict[str, str]:
+    return {"model_version": request.state.release.version}
 
 
 def _event(document: dict[str, Any]) -> str:

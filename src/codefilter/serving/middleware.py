@@ -16,7 +16,7 @@ from codefilter.serving.question import RequestError
 from codefilter.serving.service import Service
 
 VERSION_HEADER = "X-CodeFilter-Version"
-HUNG_UP = 499
+CLIENT_CLOSED_REQUEST = 499
 ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 404: "not_found_error", 429: "rate_limit_error"}
 ERROR_HEADERS = {401: {"WWW-Authenticate": 'Basic realm="codefilter"'}, 429: {"Retry-After": "1"}}
 HEADERS = {
@@ -33,9 +33,8 @@ def error_document(path: str, error: RequestError) -> dict[str, Any]:
     kind = ERROR_TYPES.get(error.status, "invalid_request_error" if error.status < 500 else "server_error")
     if path.endswith("/infill"):
         return {"error": {"code": error.status, "message": str(error), "type": kind}}
-    return {
-        "error": {"message": str(error), "type": kind, "param": None, "code": HTTPStatus(error.status).name.lower()}
-    }
+    code = HTTPStatus(error.status).name.lower()
+    return {"error": {"message": str(error), "type": kind, "param": None, "code": code}}
 
 
 def error_reply(path: str, error: RequestError) -> JSONResponse:
@@ -43,19 +42,20 @@ def error_reply(path: str, error: RequestError) -> JSONResponse:
 
 
 class RequestMiddleware:
-    """It leaves the caller's `grant`, and the `release` that answers this request, in the request's state."""
+    """ASGI middleware. It leaves the caller's `grant`, and the `release` that answers, in the request's state."""
 
     def __init__(self, app: ASGIApp, service: Service, access: Access) -> None:
         self._app, self._service, self._access = app, service, access
-        self._working = 0
+        self._in_flight = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        release, status, is_sent = self._service.tracker.current, None, asyncio.Event()
+        release, is_sent = self._service.tracker.current, asyncio.Event()
+        status = None
 
-        async def send_named(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
@@ -69,49 +69,48 @@ class RequestMiddleware:
             self._access.check_browser(headers)
             grant = None if scope["path"] == "/health" else self._access.grant(headers)
             scope["state"] = {"release": release, "grant": grant}
-            await self._within_limits(scope, receive, send_named, is_sent)
+            await self._within_limits(scope, receive, send_with_headers, is_sent)
         except ClientDisconnect:
-            status = HUNG_UP
+            status = CLIENT_CLOSED_REQUEST
         except Exception as error:
             if not isinstance(error, RequestError):
-                say(f"A request failed with {type(error).__name__}.")  # its text, like a traceback, may quote code
+                say(f"A request failed with {type(error).__name__}.")  # Its text, like a traceback, may quote code.
             if status is None:
                 refusal = error if isinstance(error, RequestError) else RequestError(500, "The server failed.")
-                await error_reply(scope["path"], refusal)(scope, receive, send_named)
+                await error_reply(scope["path"], refusal)(scope, receive, send_with_headers)
         self._service.monitor.replies.labels(getattr(scope.get("route"), "name", "none"), status).inc()
 
     async def _within_limits(self, scope: Scope, receive: Receive, send: Send, is_sent: asyncio.Event) -> None:
-        is_work, most = scope["method"] == "POST", self._service.options.max_requests  # the switch works under load
-        if is_work and self._working >= most:
-            raise RequestError(429, f"The server is already working on {most} requests.")
-        self._working += is_work
+        is_work = scope["method"] == "POST"  # The switch and the status page must work under load.
+        if is_work and self._in_flight >= self._service.options.max_requests:
+            raise RequestError(429, f"The server is already working on {self._in_flight} requests.")
+        self._in_flight += is_work
         try:
-            await self._until_hung_up(scope, await _body(Request(scope, receive)), receive, send, is_sent)
+            await self._until_disconnect(scope, await _read_body(Request(scope, receive)), receive, send, is_sent)
         finally:
-            self._working -= is_work
+            self._in_flight -= is_work
 
-    async def _until_hung_up(
+    async def _until_disconnect(
         self, scope: Scope, body: bytes, receive: Receive, send: Send, is_sent: asyncio.Event
     ) -> None:
-        MutableHeaders(scope=scope)["Content-Type"] = "application/json"  # whatever `curl -d` calls it
+        MutableHeaders(scope=scope)["Content-Type"] = "application/json"  # `curl -d` calls it a form.
         messages: asyncio.Queue[Message] = asyncio.Queue()
         messages.put_nowait({"type": "http.request", "body": body})
-        answering, leaving = (
-            asyncio.ensure_future(self._app(scope, messages.get, send)),
-            asyncio.ensure_future(receive()),
-        )
+        response = asyncio.ensure_future(self._app(scope, messages.get, send))
+        disconnect = asyncio.ensure_future(receive())
         try:
-            await asyncio.wait([answering, leaving], return_when=asyncio.FIRST_COMPLETED)
-            if not (answering.done() or is_sent.is_set()):
+            await asyncio.wait([response, disconnect], return_when=asyncio.FIRST_COMPLETED)
+            if not (response.done() or is_sent.is_set()):
                 raise ClientDisconnect
-            await answering
+            await response
         finally:
-            answering.cancel()
-            leaving.cancel()
+            response.cancel()
+            disconnect.cancel()
 
 
-async def _body(request: Request) -> bytes:
-    too_large, body = RequestError(413, f"A request may have {MAX_BODY_BYTES:,} bytes at most."), bytearray()
+async def _read_body(request: Request) -> bytes:
+    too_large = RequestError(413, f"A request may have {MAX_BODY_BYTES:,} bytes at most.")
+    body = bytearray()
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
     try:

@@ -32,7 +32,7 @@ from codefilter.serving.backends import Backend, open_backend
 from codefilter.serving.options import ServeOptions
 from codefilter.workspace import Workspace
 
-RETRY_POLLS = 30  # before a refused version is tried again: its agreement may be recorded, or its judge started
+RETRY_POLLS = 30  # Then a refused version is tried again: its agreement may be recorded, or its judge started.
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,12 @@ class Release:
     request_builder: RequestBuilder
     backend: Backend
     indexes: Mapping[str, Index]
-    evaluated: Mapping[str, Any] | None  # what this judge did in the bundle's own evaluation
-    is_validated: bool  # for this generator; otherwise the user insisted
+    evaluated: Mapping[str, Any] | None  # This judge's results in the bundle's evaluation.
+    is_validated: bool  # It was labelled for this generator, or agrees with it. Otherwise the user insisted.
 
 
 class ReleaseLoader:
-    """The generator is chosen once, for the first bundle. With no `find_generator`, each filter is its own."""
+    """Loads releases, all for the first one's generator. With no `find_generator`, each filter is its own."""
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class ReleaseLoader:
     def load(
         self, bundle: Bundle, version: str, holds_for: Callable[[ModelIdentity], bool], evaluation: Mapping[str, Any]
     ) -> Release:
-        options, is_own = self._options, self._find_generator is None
+        options, is_self = self._options, self._find_generator is None
         params = self.params if Workspace.around() else with_recorded_excludes(self.params, bundle)
         params = bundle.adapt(params, self._settings, options.judge)
         if self._find_generator is None:
@@ -78,27 +78,28 @@ class ReleaseLoader:
             generator = self._generator = self._generator or self._find_generator(bundle)
         if params.prompt.mode == "fim" and FORMATS[generator.format].fim is None:
             raise InputError(f"Version {version} was labelled for fim, which {generator.model} cannot do.")
-        holds = is_own or holds_for(generator)
-        if not (holds or options.insist):
+        is_validated = is_self or holds_for(generator)
+        if not (is_validated or options.insist):
             raise InputError(
                 f"Version {version} was neither labelled for this generator ({generator.model}) nor found to agree "
                 "with it. Measure that with `codefilter agree`, or serve it anyway with --insist."
             )
         loaded = Filter.from_bundle(bundle, params, options.judge)
         backend = self._backend or open_backend(generator, params.runtime, options.max_requests + 1)
-        self._backend = None if is_own else backend
+        self._backend = None if is_self else backend
         renderer = Renderer(backend.tokenizer, FORMATS[generator.format], params.prompt, generator.context)
-        loaded, judge = replace(loaded, renderer=renderer), loaded.judge_name
+        loaded = replace(loaded, renderer=renderer)
+        judge = loaded.judge_name
         _warm_up(loaded)
         return Release(
             version=version,
             filter=loaded,
             deadline_seconds=(options.deadline_ms or JUDGES[judge].deadline_ms) / 1000,
-            request_builder=RequestBuilder(generator, renderer, is_filter=is_own),
+            request_builder=RequestBuilder(generator, renderer, is_filter=is_self),
             backend=backend,
             indexes={name: self._index(name, params) for name in self._roots},
             evaluated=evaluation.get("judges", {}).get(judge) if loaded.policy == bundle.policy(judge) else None,
-            is_validated=holds,
+            is_validated=is_validated,
         )
 
     def _index(self, name: str, params: Params) -> Index:
@@ -121,18 +122,18 @@ class ReleaseTracker:
         self._workspace: Workspace | None = None
         self._refused: tuple[int | None, float] = None, -math.inf
         self._failure: str | None = None
-        self.forgotten: list[str] = []  # the forgotten repositories that the current release learned from
+        self.forgotten: list[str] = []  # The forgotten repositories that the current release learned from.
         if reference and is_folder_reference(reference):
             bundle = Bundle.open(Path(reference).expanduser()).verified()
             self.current = loader.load(bundle, bundle.hash[:12], bundle.is_labelled_for, _evaluation_near(bundle))
-            self._notice_forgotten(forgotten_around(bundle))
+            self._check_forgotten(forgotten_around(bundle))
             return
         self._workspace = Workspace.find()
         with open_registry(self._workspace, loader.params.registry) as registry:
-            self._notice_champion(registry)
+            self._check_champion(registry)
             version = version_to_run(registry, reference)
             self.current = self._load(registry, version)
-            self._notice_forgotten(registry.forgotten(version))
+            self._check_forgotten(registry.forgotten(version))
 
     @property
     def problem(self) -> str | None:
@@ -143,25 +144,25 @@ class ReleaseTracker:
         try:
             if self._workspace is None:
                 failure = None
-                self._notice_forgotten(forgotten_around(self.current.filter.bundle))
+                self._check_forgotten(forgotten_around(self.current.filter.bundle))
             else:
                 with open_registry(self._workspace, self._loader.params.registry) as registry:
                     failure = self._follow(registry)
                     served = registry.numbered(int(self.current.version))
-                    self._notice_forgotten(registry.forgotten(served, self.current.filter.bundle))
+                    self._check_forgotten(registry.forgotten(served, self.current.filter.bundle))
         except Exception as error:
-            failure = f"The {'registry' if self._workspace else 'workspace'} cannot be read: {_told(error)}"
+            failure = f"The {'registry' if self._workspace else 'workspace'} cannot be read: {_describe(error)}"
         if failure and failure != self._failure:
             say(f"{failure} Version {self.current.version} stays.")
         self._failure = failure
 
-    def _notice_forgotten(self, forgotten: list[str]) -> None:
+    def _check_forgotten(self, forgotten: list[str]) -> None:
         if forgotten != self.forgotten:
             say_if_barred(self.current.version, forgotten)
         self.forgotten = forgotten
 
     def _follow(self, registry: Registry) -> str | None:
-        self._notice_champion(registry)
+        self._check_champion(registry)
         alias = (self._reference or CHALLENGER).removeprefix("@")
         if alias.removeprefix("v").isdecimal():
             return None
@@ -177,11 +178,11 @@ class ReleaseTracker:
             self.current, self.forgotten = self._load(registry, version), []
         except Exception as error:
             self._refused = wanted, time.monotonic()
-            return f"Version {wanted} is refused: {_told(error)}"
+            return f"Version {wanted} is refused: {_describe(error)}"
         say(f"Loaded version {wanted}, the {alias}.")
         return None
 
-    def _notice_champion(self, registry: Registry) -> None:
+    def _check_champion(self, registry: Registry) -> None:
         """Once there has been a champion, a challenger is never served in its place."""
         if self._reference is None and registry.alias(CHAMPION):
             self._reference = CHAMPION
@@ -195,7 +196,7 @@ def _warm_up(context_filter: Filter) -> None:
     """A judge that cannot run at all is found now, and not by every request. One that is merely unsure may serve."""
     chunks = [Chunk.given("b.py", "def total(items):\n    return sum(items)")]
     reason = context_filter.select(Cursor("def total(items):\n"), candidates=chunks).reason
-    if reason and reason.isidentifier():  # the name of an exception
+    if reason and reason.isidentifier():  # It is the name of an exception.
         raise CodeFilterError(f"The judge fails on a simple cursor ({reason}).")
 
 
@@ -205,5 +206,5 @@ def _evaluation_near(bundle: Bundle) -> dict[str, Any]:
     return evaluation if evaluation.get("bundle") == bundle.hash else {}
 
 
-def _told(error: Exception) -> str:
+def _describe(error: Exception) -> str:
     return str(error) if isinstance(error, CodeFilterError) else f"{type(error).__name__}."

@@ -3,14 +3,14 @@
 import re
 from collections import defaultdict
 
-MAX_PERIOD = 600  # characters in the longest unit whose repetition is noticed
+MAX_PERIOD = 600  # Characters in the longest unit whose repetition is noticed.
 LITERAL = re.compile(r"\b(?:\d\w*|none|null|nullptr|nil|nan|true|false)\b", re.IGNORECASE)
 LETTER = re.compile(r"[^\W\d_]")
 REST_OF_WORD = re.compile(r"(?<=\w)\w*|")
 
 
 class RepetitionDetector:
-    """It reads each character of a growing completion once. `line_start` is the cursor's line up to the cursor."""
+    """Finds a loop in a growing completion, reading each character once. `line_start` precedes the cursor."""
 
     def __init__(self, line_start: str) -> None:
         self._line_start = line_start[-MAX_PERIOD:]
@@ -26,7 +26,7 @@ class RepetitionDetector:
             self._reset()
         period = self._read(text)
         if period is None and is_truncated:
-            period = self._looping_period(self._text, is_truncated=True)
+            period = self._looping_period(is_truncated=True)
         if period is not None:
             return text[cursor : self._end_of_first_copy(period)], True
         end = len(text) if finished else min(map(self._end_of_first_copy, self._runs), default=len(text))
@@ -46,18 +46,18 @@ class RepetitionDetector:
             self._positions[text[at]] = [*earlier, at]
             self._text += text[at]
             if at >= len(self._line_start):
-                self._period = self._looping_period(self._text, is_truncated=False)
+                self._period = self._looping_period(is_truncated=False)
         return self._period
 
-    def _looping_period(self, text: str, is_truncated: bool) -> int | None:
+    def _looping_period(self, is_truncated: bool) -> int | None:
         """Only the shortest period counts: the others are its multiples, or belong to a repetition around it."""
         shorter: list[tuple[int, int]] = []
         for period, run in self._runs.items():
             if run < period or any(other + length >= period + run for other, length in shorter):
                 continue
             shorter.append((period, run))
-            start = len(text) - run - period
-            if run // period + 1 >= _copies_in_a_loop(text[start : start + period], is_truncated):
+            start = len(self._text) - run - period
+            if run // period + 1 >= _copies_in_a_loop(self._text[start : start + period], is_truncated):
                 return period
         return None
 
@@ -75,12 +75,12 @@ class RepetitionDetector:
 def _copies_in_a_loop(unit: str, is_truncated: bool) -> int:
     """How many copies of `unit` in a row are more than code has. Fewer suffice if only the token limit ended them."""
     if "\n" not in unit:
-        if len(unit) == 1 or _is_data(unit):  # a ruler, padding, or a row of zeros
+        if len(unit) == 1 or _is_data(unit):  # It may be a ruler, padding, or a row of zeros.
             return max((64 if is_truncated else 200) // len(unit), 8)
         return max((24 if is_truncated else 48) // len(unit), 3 if is_truncated else 5)
     first, _, rest = unit.partition("\n")
     lines = [line.strip() for line in (rest + first).split("\n") if line.strip()]
-    if all(_is_data(line) or line.endswith(",") or line.startswith("|") for line in lines):  # closers, or a table
+    if all(_is_data(line) or line.endswith(",") or line.startswith("|") for line in lines):  # Closers, or a table.
         return 8 if is_truncated else 33
     if is_truncated:
         return 2

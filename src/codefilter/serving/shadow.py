@@ -19,7 +19,7 @@ from codefilter.serving.insertion import first_lines
 from codefilter.serving.options import FULL_RETRIEVAL
 from codefilter.serving.releases import Release, ReleaseTracker
 
-PATIENCE = 10  # times the filter's own deadline
+DEADLINE_FACTOR = 10  # Nobody waits for the shadow, so it gets this many times the filter's deadline.
 COUNTS = (
     *("compared", "same_chunks", "same_outcome", "served_tokens", "shadow_tokens"),
     *("completions_compared", "same_first_line", "skipped", "failed"),
@@ -43,16 +43,16 @@ class KeepsAll:
 
 
 def with_full_retrieval(release: Release) -> Release:
-    everything = replace(release.filter, judge=KeepsAll(), policy=Policy())
-    return replace(release, version=FULL_RETRIEVAL, filter=everything, evaluated=None)
+    full_filter = replace(release.filter, judge=KeepsAll(), policy=Policy())
+    return replace(release, version=FULL_RETRIEVAL, filter=full_filter, evaluated=None)
 
 
 @dataclass(frozen=True)
 class ServedCompletion:
-    """A served completion, and the way to write the shadow's under the same limits."""
+    """A served completion, and the way to generate the shadow's under the same limits."""
 
     text: str
-    again: Callable[[Release, Choice], Awaitable[str]]
+    regenerate: Callable[[Release, Choice], Awaitable[str]]
 
 
 class Shadow:
@@ -60,25 +60,25 @@ class Shadow:
 
     def __init__(self, tracker: ReleaseTracker | None, share: float) -> None:
         self.tracker, self._share = tracker, share
-        self.versions: tuple[str, str] | None = None  # served and shadow; the counts start again when either changes
+        self.versions: tuple[str, str] | None = None  # Served and shadow. The counts restart when either changes.
         self.counts: Counter[str] = Counter()
         self._thread = ThreadPoolExecutor(1, "shadow")
         self._running: asyncio.Task[None] | None = None
 
     def offer(
-        self, served: Release, question: ClearedQuestion, choice: Choice, written: ServedCompletion | None = None
+        self, release: Release, question: ClearedQuestion, choice: Choice, served: ServedCompletion | None = None
     ) -> None:
         if choice.selection.outcome == "fallback" or random.random() >= self._share:
             return
-        other = self.tracker.current if self.tracker else with_full_retrieval(served)
-        if other.version == served.version:
+        other = self.tracker.current if self.tracker else with_full_retrieval(release)
+        if other.version == release.version:
             return
-        if self.versions != (served.version, other.version):
-            self.versions, self.counts = (served.version, other.version), Counter()
+        if self.versions != (release.version, other.version):
+            self.versions, self.counts = (release.version, other.version), Counter()
         if self._running and not self._running.done():
             self.counts["skipped"] += 1
         else:
-            self._running = asyncio.create_task(self._compare(other, question, choice, written, self.counts))
+            self._running = asyncio.create_task(self._compare(other, question, choice, served, self.counts))
 
     def report(self) -> dict[str, Any]:
         served, shadow = self.versions or (None, self.tracker.current.version if self.tracker else FULL_RETRIEVAL)
@@ -89,23 +89,27 @@ class Shadow:
         other: Release,
         question: ClearedQuestion,
         choice: Choice,
-        written: ServedCompletion | None,
+        served: ServedCompletion | None,
         counts: Counter[str],
     ) -> None:
+        deadline = time.monotonic() + DEADLINE_FACTOR * other.deadline_seconds
         try:
-            deadline = time.monotonic() + PATIENCE * other.deadline_seconds
-            own = await asyncio.get_running_loop().run_in_executor(self._thread, choose, other, question, deadline)
-            ours, theirs = choice.selection, own.selection
-            if theirs.outcome == "fallback":
+            shadow = await asyncio.get_running_loop().run_in_executor(self._thread, choose, other, question, deadline)
+            if shadow.selection.outcome == "fallback":
                 counts["failed"] += 1
                 return
-            is_same = [(one.path, one.text) for one in ours.kept] == [(one.path, one.text) for one in theirs.kept]
-            counts.update(compared=1, same_chunks=is_same, same_outcome=ours.outcome == theirs.outcome)
-            counts.update(served_tokens=ours.tokens, shadow_tokens=theirs.tokens)
+            same_chunks = _kept(choice) == _kept(shadow)
+            same_outcome = choice.selection.outcome == shadow.selection.outcome
+            counts.update(compared=1, same_chunks=same_chunks, same_outcome=same_outcome)
+            counts.update(served_tokens=choice.selection.tokens, shadow_tokens=shadow.selection.tokens)
             # A local model writes one completion at a time: the shadow's would delay the next keystroke's.
-            if written and other.request_builder.model.server:
-                text = written.text if is_same else await written.again(other, own)
-                is_alike = first_lines(text, 1).strip() == first_lines(written.text, 1).strip()
-                counts.update(completions_compared=1, same_first_line=is_alike)
+            if served and other.request_builder.model.server:
+                text = served.text if same_chunks else await served.regenerate(other, shadow)
+                same_first_line = first_lines(text, 1).strip() == first_lines(served.text, 1).strip()
+                counts.update(completions_compared=1, same_first_line=same_first_line)
         except Exception:
             counts["failed"] += 1
+
+
+def _kept(choice: Choice) -> list[tuple[str, str]]:
+    return [(chunk.path, chunk.text) for chunk in choice.selection.kept]

@@ -18,7 +18,7 @@ function element(tag, ...children) {
   return made;
 }
 
-function shown(chunk) {
+function renderChunk(chunk) {
   const verdict = chunk.kept ? "kept" : "dropped";
   const chances = Object.entries(chunk.probabilities).map(([name, value]) => `${name} ${value.toFixed(2)}`);
   const about = ` ${chunk.path}:${chunk.start_line}-${chunk.end_line} is ${chunk.polarity} (${chances.join(", ")})`;
@@ -38,7 +38,7 @@ byId("try").addEventListener("submit", async (event) => {
     byId("outcome").textContent =
       `Outcome: ${answer.outcome}${answer.reason ? ` (${answer.reason})` : ""}. Kept ${kept} of ` +
       `${answer.chunks.length} judged, from ${answer.candidates} candidates: ${answer.tokens} tokens.`;
-    byId("chunks").append(...answer.chunks.map(shown));
+    byId("chunks").append(...answer.chunks.map(renderChunk));
   } catch (error) {
     byId("outcome").textContent = error.message;
   }
