@@ -34,31 +34,34 @@ FULL = "Jaccard's top 10"
 def measure(workspace: Workspace, bundle: Bundle, tasks: list[Task]) -> dict[str, np.ndarray]:
     """For each arm, a row a task: the seconds of choosing context, and those of reading the prompt."""
     manifest, runtime, corpus = bundle.manifest, load_params(workspace.params).runtime, Corpus(workspace.corpus)
-    generator, writer = load_generator(manifest.generator, runtime), RequestBuilder(manifest.generator, bundle.renderer)
+    generator, builder = (
+        load_generator(manifest.generator, runtime),
+        RequestBuilder(manifest.generator, bundle.renderer),
+    )
     filters = {name: Filter.load(bundle.folder, workspace=workspace.root, judge=name) for name in manifest.policies}
-    generator.complete([writer.request(tasks[0].cursor, [], 1)])  # warms up
+    generator.complete([builder.request(tasks[0].cursor, [], 1)])  # This warms the generator up.
     seconds = defaultdict(list)
-    for repository, own_tasks in groupby(tasks, lambda task: task.repository):
+    for repository, group in groupby(tasks, lambda task: task.repository):
         files = corpus.files(repository)
-        ours, jaccard = build_retriever(files, manifest.retrieve), build_retriever(files, RetrieveParams())
-        for task in own_tasks:
+        retriever, jaccard = build_retriever(files, manifest.retrieve), build_retriever(files, RetrieveParams())
+        for task in group:
             for arm in (FULL, *filters):
                 generator.forget()
                 started = time.perf_counter()
                 if arm == FULL:
                     chunks = jaccard.retrieve(task.cursor)
                 else:
-                    selection = filters[arm].select(task.cursor, candidates=ours.retrieve)
+                    selection = filters[arm].select(task.cursor, candidates=retriever.retrieve)
                     assert selection.outcome != "fallback", "a fault would make the filter look fast"
                     chunks = selection.kept
                 chosen = time.perf_counter()
-                generator.complete([writer.request(task.cursor, chunks, 1)])
+                generator.complete([builder.request(task.cursor, chunks, 1)])
                 seconds[arm].append([chosen - started, time.perf_counter() - chosen])
     return {arm: np.array(rows) for arm, rows in seconds.items()}
 
 
-def ratio(ours: np.ndarray, theirs: np.ndarray, weights: np.ndarray) -> float:
-    return weights @ ours / (weights @ theirs)
+def ratio(numerators: np.ndarray, denominators: np.ndarray, weights: np.ndarray) -> float:
+    return weights @ numerators / (weights @ denominators)
 
 
 def main() -> None:
@@ -68,15 +71,17 @@ def main() -> None:
     options = parser.parse_args()
     workspace = Workspace(options.workspace)
     bundle = Bundle.open(workspace.bundle)
-    drawn = sorted((own.task for own in read_examples(workspace, "test")), key=lambda task: task.id)[: options.limit]
+    drawn = sorted((example.task for example in read_examples(workspace, "test")), key=lambda task: task.id)[
+        : options.limit
+    ]
     tasks = sorted(drawn, key=lambda task: task.repository)
     seconds, groups = measure(workspace, bundle, tasks), intervals.resampling_groups(tasks)
     print(f"| {len(tasks)} tasks | Choosing, ms | Reading, ms | Choosing / reading all 10 | First token / all 10's |")
     print("|---|--:|--:|--:|--:|")
-    for arm, own in seconds.items():
-        pairs = (own[:, 0], seconds[FULL][:, 1]), (own.sum(1), seconds[FULL].sum(1))
+    for arm, timings in seconds.items():
+        pairs = (timings[:, 0], seconds[FULL][:, 1]), (timings.sum(1), seconds[FULL].sum(1))
         ratios = (intervals.show(intervals.statistic(partial(ratio, *pair), groups), digits=3) for pair in pairs)
-        print("|", " | ".join([arm, *(f"{1000 * mean:,.0f}" for mean in own.mean(0)), *ratios]), "|")
+        print("|", " | ".join([arm, *(f"{1000 * mean:,.0f}" for mean in timings.mean(0)), *ratios]), "|")
 
 
 if __name__ == "__main__":

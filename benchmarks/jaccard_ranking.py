@@ -32,16 +32,17 @@ def main() -> None:
     suite = workspace_suite(workspace, options.split, bundle, options.limit)
     examples = suite.examples
     if suite.jaccard:
-        examples = [replace(own, candidates=suite.jaccard[own.task.id]) for own in examples]
+        examples = [replace(example, candidates=suite.jaccard[example.task.id]) for example in examples]
     with open_cache(workspace.results) as cache:
         scorer = Scorer(bundle.manifest.generator, bundle.manifest.prompt, params.runtime, cache)
         examples = with_labels(examples, scorer, params.label)
     light = Filter.load(bundle.folder, judge="light")
-    chances = {example.task.id: positive_probabilities(light, example) for example in examples if example.labels}
-    figures = summarize_ranking(examples, chances)
-    print(f"{len(chances)} tasks, {figures['gain']['n']:,} chunks; by chance {figures['chance']:.3f}")
-    for title, name in (("Jaccard's score", "retriever"), ("light", "judge"), ("Difference", "gain")):
-        print(f"{title}: {show(figures[name], signed=name == 'gain', digits=3)}")
+    probabilities = {example.task.id: positive_probabilities(light, example) for example in examples if example.labels}
+    ranking = summarize_ranking(examples, probabilities)
+    print(f"{len(probabilities)} tasks, {ranking.gain.n:,} chunks; by chance {ranking.chance:.3f}")
+    print(f"Jaccard's score: {show(ranking.retriever, digits=3)}")
+    print(f"light: {show(ranking.judge, digits=3)}")
+    print(f"Difference: {show(ranking.gain, signed=True, digits=3)}")
 
 
 if __name__ == "__main__":

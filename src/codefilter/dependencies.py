@@ -39,6 +39,7 @@ RETRIEVER, GENERATOR, BASE_MODEL = (f"data/resolved/{name}.json" for name in ("r
 SOURCE_CODE = ["repository", "secrets", "languages.py"]
 CORPUS_CODE = ["corpus", *SOURCE_CODE]
 TABLE_CODE = ["labeling/tables.py", "tasks/task.py", "retrieval/chunks.py", *SOURCE_CODE]
+GATE_CODE = ["gates.py", "verdicts.py"]
 GENERATOR_CODE = ["generators", "prompts", "prompt_formats.py"]
 JUDGE_CODE = [
     *("judges", "components.py", "retrieval", "labeling/tables.py", "tasks/task.py", "corpus/store.py"),
@@ -76,7 +77,7 @@ STAGES = {
         description="A gate. Remove what overlaps across splits or with a benchmark, and check that nothing is left.",
         params=["leakage", "dedup"],
         inputs=["data/snapshots", "data/duplicates", "data/splits.json", "data/resolved/benchmarks.json"],
-        code=["stages/leakage.py", "gates.py", *CORPUS_CODE],
+        code=["stages/leakage.py", *GATE_CODE, *CORPUS_CODE],
         outputs={"data/corpus": QUOTES_SOURCE, "data/gates/leakage.json": PLAIN},
     ),
     "sample": Stage(
@@ -117,7 +118,7 @@ STAGES = {
         description="A gate. Stop labels that are skewed, too few or broken.",
         params=["quality"],
         inputs=["data/labels"],
-        code=["stages/quality.py", "labeling/quality.py", "gates.py", *TABLE_CODE],
+        code=["stages/quality.py", "labeling/quality.py", *GATE_CODE, *TABLE_CODE],
         outputs={"data/gates/quality.json": PLAIN},
     ),
     "train": Stage(
@@ -127,7 +128,7 @@ STAGES = {
             *(RETRIEVER, BASE_MODEL),
         ],
         code=[
-            *("stages/train.py", "pipeline/resolved.py", "bundle", "gates.py", "tasks/sampling.py", "tasks/targets.py"),
+            *("stages/train.py", "pipeline/resolved.py", "bundle", *GATE_CODE, "tasks/sampling.py", "tasks/targets.py"),
             *JUDGE_CODE,
         ],
         outputs={"models/trained": QUOTES_SOURCE},
@@ -144,14 +145,22 @@ STAGES = {
         ],
         code=[
             *("stages/calibrate.py", "evaluation/calibration.py", "filtering", "bundle", "templates/card.md"),
-            *("pipeline/resolved.py", "gates.py", *JUDGE_CODE),
+            *("evaluation/intervals.py", "pipeline/resolved.py", *GATE_CODE, *JUDGE_CODE),
         ],
         outputs={"models/filter": PLAIN},
     ),
     "evaluate": Stage(
         params=["evaluate", "sample.max_target_tokens"],
         inputs=["models/filter", "data/corpus", "data/tasks", "data/candidates", "data/labels", GENERATOR],
-        code=["stages/evaluate.py", "evaluation", "filtering", "bundle", "templates/report.html", *JUDGE_CODE],
+        code=[
+            "stages/evaluate.py",
+            "evaluation",
+            "filtering",
+            "bundle",
+            "verdicts.py",
+            "templates/report.html",
+            *JUDGE_CODE,
+        ],
         outputs={"reports/predictions.parquet": QUOTES_SOURCE, "reports/report.html": QUOTES_SOURCE},
         metrics=["reports/evaluation.json"],
     ),

@@ -1,39 +1,17 @@
 """Gates: named Great Expectations checks, and the verdict that lets later stages run or blocks them."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from codefilter.errors import BlockedError
 from codefilter.runtime.progress import say
-from codefilter.runtime.storage import read_json, write_json
+from codefilter.verdicts import Check, Verdict
 from codefilter.workspace import Workspace
 
 if TYPE_CHECKING:
     import pandas as pd
     from great_expectations.expectations import Expectation
-
-
-@dataclass(frozen=True)
-class Check:
-    """One expectation's result. It holds numbers only, since it goes to the tracker."""
-
-    name: str
-    passed: bool
-    observed: float | None
-    minimum: float | None
-    maximum: float | None
-
-    def __str__(self) -> str:
-        if self.observed is None:
-            return f"{self.name}: nothing to measure"
-        if self.minimum is not None and self.observed < self.minimum:
-            gap = f", {self.minimum - self.observed:.3g} below the minimum of {self.minimum:.3g}"
-        elif self.maximum is not None and self.observed > self.maximum:
-            gap = f", {self.observed - self.maximum:.3g} above the maximum of {self.maximum:.3g}"
-        else:
-            gap = ""
-        return f"{self.name} is {self.observed:.3g}{gap}"
 
 
 def expect(table: "pd.DataFrame", expectations: Mapping[str, "Expectation"]) -> list[Check]:
@@ -46,44 +24,34 @@ def expect(table: "pd.DataFrame", expectations: Mapping[str, "Expectation"]) -> 
     asset = context.data_sources.add_pandas("gate").add_dataframe_asset("table")
     batch = asset.add_batch_definition_whole_dataframe("whole").get_batch({"dataframe": table})
     checks = []
-    maximum: float | None
     for name, expectation in expectations.items():
         outcome = batch.validate(expectation)
+        observed, minimum = outcome.result.get("observed_value"), getattr(expectation, "min_value", None)
+        maximum = getattr(expectation, "threshold", getattr(expectation, "max_value", None))
         if "unexpected_count" in outcome.result:
             observed, minimum, maximum = outcome.result["unexpected_count"], None, 0.0
+        # A range expectation passes on an empty or all-NaN column, and a gate must not.
+        if observed is None or math.isnan(observed):
+            checks.append(Check(name, False, None, minimum, maximum))
         else:
-            observed = outcome.result.get("observed_value")
-            minimum, maximum = (
-                getattr(expectation, "min_value", None),
-                getattr(expectation, "max_value", None),
-            )
-        maximum = getattr(expectation, "threshold", None) if maximum is None else maximum
-        # Range expectations pass on an empty or all-NaN column; a gate must not.
-        measured = observed is not None and bool(observed == observed)
-        passed = bool(outcome.success) and measured
-        checks.append(Check(name, passed, float(observed) if measured else None, minimum, maximum))
+            checks.append(Check(name, bool(outcome.success), float(observed), minimum, maximum))
     return checks
 
 
-def conclude(workspace: Workspace, gate: str, checks: Iterable[Check], findings: Mapping[str, Any]) -> None:
-    """Write the gate's pass report, or raise `BlockedError`.
+def conclude(workspace: Workspace, gate: str, checks: list[Check], **details: Any) -> None:
+    """Write the gate's verdict, with `details` as its further fields. A failed check raises `BlockedError`.
 
     A blocking verdict is kept outside DVC's outputs, where the flow finds it after DVC has hidden the exit status.
     """
-    checks = list(checks)
-    failed = [str(check) for check in checks if not check.passed]
-    verdict = {"gate": gate, "passed": not failed, "failures": failed, "checks": list(map(asdict, checks)), **findings}
-    if failed:
-        write_json(workspace.verdicts / f"{gate}.json", verdict)
-        raise BlockedError(blocked_message(verdict))
+    failures = [str(check) for check in checks if not check.passed]
+    verdict = Verdict(gate=gate, passed=not failures, failures=failures, checks=checks, **details)
+    if failures:
+        verdict.write(workspace.verdicts / f"{gate}.json")
+        raise BlockedError("\n  ".join([f"Blocked by the {gate} gate; nothing was trained.", *failures]))
     (workspace.verdicts / f"{gate}.json").unlink(missing_ok=True)
-    write_json(workspace.gates / f"{gate}.json", verdict)
+    verdict.write(workspace.gates / f"{gate}.json")
     say(f"The {gate} gate passed its {len(checks)} checks." if len(checks) > 1 else f"The {gate} gate passed.")
 
 
-def blocked_message(verdict: Mapping[str, Any]) -> str:
-    return "\n  ".join([f"Blocked by the {verdict['gate']} gate; nothing was trained.", *verdict["failures"]])
-
-
-def pass_report(workspace: Workspace, gate: str) -> dict[str, Any]:
-    return read_json(workspace.gates / f"{gate}.json")
+def pass_report(workspace: Workspace, gate: str) -> Verdict:
+    return Verdict.read(workspace.gates / f"{gate}.json")

@@ -14,6 +14,7 @@ from codefilter.generators.local.generator import LocalGenerator
 from codefilter.labeling.quality import check_drift
 from codefilter.labeling.tables import LABELS, read_columns, tables
 from codefilter.runtime.storage import read_rows, write_table
+from codefilter.verdicts import LabelShares
 
 
 def logged(workspace, number, name):
@@ -21,34 +22,31 @@ def logged(workspace, number, name):
         return registry.artifact(registry.numbered(number), name)
 
 
-def trained_on(chain):
-    return next(own for own in chain["repositories"] if own["split"] == "train")
+def trained_on(lineage):
+    return next(row for row in lineage["repositories"] if row["split"] == "train")
 
 
 def test_an_old_version_is_traced_to_its_rows_after_later_runs(workspace, trained):
-    chain = api.trace("1")
-    assert (chain["params"]["label"]["positive"], api.trace("2")["params"]["label"]["positive"]) == (0.1, 0.12)
-    assert chain["gates"]["quality"]["passed"] and chain["run"] and "params.yaml" in chain["kept"]
-    name = trained_on(chain)["name"]
+    lineage = api.trace("1")
+    assert (lineage["params"]["label"]["positive"], api.trace("2")["params"]["label"]["positive"]) == (0.1, 0.12)
+    assert lineage["gates"]["quality"]["passed"] and lineage["run"] and "params.yaml" in lineage["kept"]
+    name = trained_on(lineage)["name"]
     assert api.trace("1", name)["rows"] == read_rows(trained.labels / f"{name}.parquet")
-    assert [(own["version"], own["learned"]) for own in api.trace(repo=name)["versions"]] == [
-        (1, True),
-        (2, True),
-        (3, True),
-    ]
+    uses = api.trace(repo=name)["versions"]
+    assert [(use["version"], use["learned"]) for use in uses] == [(1, True), (2, True), (3, True)]
     assert api.verify("1", rescore=3)["rescored"]["scores"] == 33
 
 
 def test_a_bundle_alone_gives_all_but_the_rows(trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(trained.bundle, "filter")
-    chain = api.trace("filter")
-    assert len(chain["repositories"]) == 6
+    lineage = api.trace("filter")
+    assert len(lineage["repositories"]) == 6
     with pytest.raises(CodeFilterError, match="does not hold its tables"):
-        api.trace("filter", trained_on(chain)["name"])
+        api.trace("filter", trained_on(lineage)["name"])
     assert (api.verify("filter")["ok"], api.verify("filter")["not_checked"]) == (True, ["scores", "labels"])
     card = ModelCard(api.card("filter"))
-    assert card.data.library_name == "codefilter" and f"| {trained_on(chain)['name']} | train |" in card.text
+    assert card.data.library_name == "codefilter" and f"| {trained_on(lineage)['name']} | train |" in card.text
 
 
 def test_a_registered_versions_card_has_its_figures(workspace):
@@ -81,7 +79,7 @@ def test_one_flipped_label_is_named(workspace, where):
 
 def test_rescoring_finds_scores_that_were_never_true(workspace, monkeypatch):
     real = LocalGenerator.score
-    monkeypatch.setattr(LocalGenerator, "score", lambda self, pairs: [0.8 * own - 1 for own in real(self, pairs)])
+    monkeypatch.setattr(LocalGenerator, "score", lambda self, pairs: [0.8 * score - 1 for score in real(self, pairs)])
     assert "scored now as" in api.verify("3", rescore=2)["problems"][0]
 
 
@@ -104,9 +102,9 @@ def test_a_generator_agrees_with_itself_and_not_with_a_stranger(workspace, copie
 
 def test_drift_is_measured_from_the_champions_shares(trained):
     labels = read_columns(trained.labels, LABELS, ["role", "polarity"]).to_pandas()
-    own = labels[labels["role"] == "candidate"]["polarity"].value_counts(normalize=True).to_dict()
-    assert check_drift(labels, own, 0.01)[0].passed
-    assert "above the maximum of 0.15" in str(check_drift(labels, {"pos": 0.9, "neg": 0, "neu": 0.1}, 0.15)[0])
+    assert check_drift(labels, Bundle.open(trained.bundle).provenance.gates["quality"].shares["all"], 0.01)[0].passed
+    distant = LabelShares(n=100, tasks=10, pos=0.9, neg=0, neu=0.1)
+    assert "above the maximum of 0.15" in str(check_drift(labels, distant, 0.15)[0])
 
 
 def test_forgetting_bars_versions_and_later_forks_and_deletes_only_when_asked(workspace, toy_repositories, tmp_path):
@@ -119,7 +117,7 @@ def test_forgetting_bars_versions_and_later_forks_and_deletes_only_when_asked(wo
 
     result = api.forget(name)
     assert result["champion_learned_from_it"]
-    assert str(workspace.tasks / f"{name}.parquet") in [own["place"] for own in result["holdings"]]
+    assert str(workspace.tasks / f"{name}.parquet") in [location["place"] for location in result["holdings"]]
     assert api.forget(name)["holdings"] == result["holdings"]
     assert not api.promote("3", override="please")["promoted"]
     with pytest.raises(BlockedError):

@@ -1,16 +1,15 @@
 import pytest
 
 from codefilter.bundle.diagnosis import filter_warnings
+from codefilter.bundle.evaluation import ArmMetrics, Evaluation, JudgeMetrics
 
 
 def evaluation(kept, outcome="no_positive", other=2):
     chunks = {"all": 10, "filter": kept, "filter_tokens": other}
-    judge = {"outcomes": {"exhausted": 1, outcome: 29}, "fallback_reasons": ["TimeoutError"]}
-    return {
-        "arms": {name: {"n": 30, "chunks": mean} for name, mean in chunks.items()},
-        "judge": "light",
-        "judges": {"light": judge, "tokens": judge},
-    }
+    judge = JudgeMetrics.model_construct(outcomes={"exhausted": 1, outcome: 29}, fallback_reasons=["TimeoutError"])
+    arms = {name: ArmMetrics.model_construct(n=30, chunks=mean) for name, mean in chunks.items()}
+    judges = {"light": judge, "tokens": judge}
+    return Evaluation.model_construct(arms=arms, labelled_tasks={}, judge="light", judges=judges)
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def test_overlaps_are_removed_and_reported_the_same_way_each_time(tmp_path):
     assert [
         (repository.split, repository.files, len(corpus.files(repository.name))) for repository in corpus.repositories()
     ] == [(name, 9, 9) for name in sorted(SPLITS)]
-    assert gates.pass_report(workspace, "leakage")["removed_files"]["copy in another split"] == 2
+    assert gates.pass_report(workspace, "leakage").removed_files["copy in another split"] == 2
 
     first = all_bytes(workspace.root / "data")
     run_until(leakage, workspace, leakage=settings)

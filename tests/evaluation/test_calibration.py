@@ -2,51 +2,49 @@ import random
 
 import pytest
 
-from codefilter.evaluation.calibration import Answers, calibrate, choose_judge, threshold_within
+from codefilter.evaluation.calibration import JudgeOutputs, calibrate, choose_judge, threshold_within
 from codefilter.judges.light.training import fit_head
 from codefilter.params.schema import CalibrateParams, GivenThresholds, Thresholds
 
 
-def answers(skill, tasks=60, seed=0):
-    truths, noise = random.Random(0), random.Random(seed + 1)
-    made = []
+def outputs(skill, tasks=60, seed=0):
+    draws, noise = random.Random(0), random.Random(seed + 1)
+
+    def probability(is_true):
+        return (noise.random() + skill * is_true) / (1 + skill)
+
+    result = []
     for _ in range(tasks):
-        labels = truths.choices(["pos", "neg", "neu"], [1, 1, 3], k=10)
-        chances = [
-            {name: (noise.random() + skill * (name == own)) / (1 + skill) for name in ("pos", "neg")} for own in labels
-        ]
-        needed = truths.random() < 0.6
-        made.append(
-            Answers(
-                [((noise.random() + skill * needed) / (1 + skill), needed)], list(zip(chances, labels, strict=True))
-            )
-        )
-    return made
+        labels = draws.choices(["pos", "neg", "neu"], [1, 1, 3], k=10)
+        polarity = [({name: probability(name == label) for name in ("pos", "neg")}, label) for label in labels]
+        needed = draws.random() < 0.6
+        result.append(JudgeOutputs([(probability(needed), needed)], polarity))
+    return result
 
 
 def test_sufficiency_and_polarity_get_their_own_thresholds_and_curves():
-    given = answers(skill=0.5)
+    given = outputs(skill=0.5)
     thresholds, curves = calibrate(given, GivenThresholds(), CalibrateParams())
-    needed = [chance > thresholds.more for own in given for chance, truth in own.more if truth]
+    needed = [score > thresholds.more for task in given for score, label in task.more if label]
     assert 0.9 <= sum(needed) / len(needed) < 0.95
-    assert sum(chance["pos"] > thresholds.pos for own in given for chance, _ in own.polarity) == curves["pos"]["yes"]
-    assert (curves["more"]["n"], curves["pos"]["n"], len(curves["neg"]["sweep"])) == (60, 600, 21)
+    assert sum(scores["pos"] > thresholds.pos for task in given for scores, _ in task.polarity) == curves["pos"].yes
+    assert (curves["more"].n, curves["pos"].n, len(curves["neg"].sweep)) == (60, 600, 21)
 
 
 def test_too_few_examples_leave_the_defaults():
-    thresholds, curves = calibrate(answers(skill=1, tasks=2), GivenThresholds(), CalibrateParams())
+    thresholds, curves = calibrate(outputs(skill=1, tasks=2), GivenThresholds(), CalibrateParams())
     assert thresholds == Thresholds()
-    assert not curves["pos"]["tuned"]
+    assert not curves["pos"].tuned
 
 
 def test_a_threshold_that_the_user_gives_is_not_tuned():
-    thresholds, curves = calibrate(answers(skill=0.5), GivenThresholds(pos=0), CalibrateParams())
-    assert (thresholds.pos, curves["pos"]["tuned"], curves["neg"]["tuned"]) == (0, False, True)
+    thresholds, curves = calibrate(outputs(skill=0.5), GivenThresholds(pos=0), CalibrateParams())
+    assert (thresholds.pos, curves["pos"].tuned, curves["neg"].tuned) == (0, False, True)
 
 
 def test_the_first_judge_yields_only_to_a_clearly_better_one():
-    assert choose_judge({"light": answers(0.3), "tokens": answers(0.31, seed=1)}) == "light"
-    assert choose_judge({"light": answers(0.3), "tokens": answers(0.8)}) == "tokens"
+    assert choose_judge({"light": outputs(0.3), "tokens": outputs(0.31, seed=1)}) == "light"
+    assert choose_judge({"light": outputs(0.3), "tokens": outputs(0.8)}) == "tokens"
 
 
 def test_a_token_budget_is_kept_and_used():

@@ -11,10 +11,11 @@ from typer.testing import CliRunner
 
 from codefilter.api import evaluating
 from codefilter.bundle.bundle import Bundle
+from codefilter.bundle.evaluation import Evaluation
 from codefilter.cli.app import app
 from codefilter.errors import InputError
-from codefilter.evaluation import intervals, trials
-from codefilter.evaluation.evaluate import Evaluation, predict
+from codefilter.evaluation import inference, intervals
+from codefilter.evaluation.evaluate import EvaluationRun, predict
 from codefilter.evaluation.overlap import is_named
 from codefilter.evaluation.report import render_report
 from codefilter.evaluation.suites import benchmark_suite, with_labels, workspace_suite
@@ -23,7 +24,7 @@ from codefilter.filtering.requests import RequestBuilder
 from codefilter.generators.identity import ModelIdentity
 from codefilter.labeling.scoring import Scorer
 from codefilter.labeling.tables import read_examples
-from codefilter.params.schema import IngestParams, LabelParams, RuntimeParams
+from codefilter.params.schema import IngestParams, LabelParams, Params, RuntimeParams
 from codefilter.runtime.cache import open_cache
 from codefilter.runtime.storage import read_json
 
@@ -63,11 +64,11 @@ def write(folder, *records):
 def test_a_repoeval_task_gets_its_whole_file_and_candidates_from_the_others(bundle, repos, tmp_path):
     records = [repoeval(10), repoeval(11), repoeval(12, ground_truth="other()"), repoeval(3, repository="absent")]
     suite = benchmark_suite(write(tmp_path, *records, repoeval(3, "A.cs"), repoeval(6)), repos, bundle, IngestParams())
-    assert [own.task.line for own in suite.examples] == [11, 12]
-    assert len({own.task.id for own in suite.examples}) == 2
-    for own in suite.examples:
-        assert own.task.prefix + own.task.target + own.task.suffix == FILES["m0.py"]
-        assert {chunk.path for chunk in own.candidates} == {"m1.py", "m2.py"}
+    assert [example.task.line for example in suite.examples] == [11, 12]
+    assert len({example.task.id for example in suite.examples}) == 2
+    for example in suite.examples:
+        assert example.task.prefix + example.task.target + example.task.suffix == FILES["m0.py"]
+        assert {chunk.path for chunk in example.candidates} == {"m1.py", "m2.py"}
     for reason, words in zip(suite.skipped, ["another revision", "no folder", ".cs", "empty"], strict=True):
         assert words in reason
 
@@ -85,7 +86,8 @@ def test_jaccard_is_the_baseline_of_another_retriever(bundle, repos, tmp_path, r
 def test_a_smaller_sample_is_part_of_a_larger_one(bundle, repos, tmp_path):
     file = write(tmp_path, *map(repoeval, range(7, 13)))
     few, more = (
-        {own.task.id for own in benchmark_suite(file, repos, bundle, IngestParams(), n).examples} for n in (2, 4)
+        {example.task.id for example in benchmark_suite(file, repos, bundle, IngestParams(), limit).examples}
+        for limit in (2, 4)
     )
     assert (len(few), len(more)) == (2, 4)
     assert few < more
@@ -114,12 +116,12 @@ def test_bad_input_names_its_cause(trained, tmp_path, options, message):
 
 
 def test_the_command_reports_every_arm_and_the_overlap(trained, tmp_path):
-    example = next(own for own in read_examples(trained, "train") if own.labels and own.having("pos"))
+    example = next(example for example in read_examples(trained, "train") if example.labels and example.having("pos"))
     task, seen = example.task, example.task.repository
     record = {"prompt": task.prefix, "groundtruth": task.target, "right_context": task.suffix}
     record["metadata"] = {"repository": f"owner-{seen}-abc1234", "file": task.path}
     found = [{"filename": chunk.path, "retrieved_chunk": chunk.text} for chunk in example.candidates]
-    tasks = write(tmp_path, *(record | {"crossfile_context": {"list": own}} for own in (found, [])))
+    tasks = write(tmp_path, *(record | {"crossfile_context": {"list": chunks}} for chunks in (found, [])))
     arguments = ["eval", str(tasks), "--model", str(trained.bundle), "--predictions", "out"]
     arguments += [f"--set={setting}" for setting in QUICK]
 
@@ -129,8 +131,8 @@ def test_the_command_reports_every_arm_and_the_overlap(trained, tmp_path):
     assert summary["arms"]["oracle_positive"]["versus"]["none"]["log_likelihood"]["value"] > 0
     assert (summary["profile"], summary["candidates"]["given"]) == ("crosscodeeval", 2)
     assert summary["overlap"]["repositories"] == [f"owner-{seen}-abc1234"]
-    assert (seen, task.path) in [(own["repository"], own["path"]) for own in summary["overlap"]["files"]]
-    assert {own["repository"] for own in summary["overlap"]["files"]} == {seen}
+    assert (seen, task.path) in [(file["repository"], file["path"]) for file in summary["overlap"]["files"]]
+    assert {file["repository"] for file in summary["overlap"]["files"]} == {seen}
     again, arm = evaluating.metrics("out/all.jsonl", "crosscodeeval"), summary["arms"]["all"]
     figures = [arm[name]["value"] for name in ("exact_match", "edit_similarity", "identifier_f1")]
     assert [again["em"], again["es"], again["id_f1"]] == pytest.approx(figures, abs=0.01)
@@ -156,11 +158,11 @@ def test_a_benchmarks_repository_is_recognised_by_its_code_with_the_bundle_alone
 
 def test_without_a_file_it_repeats_the_pipelines_figures(trained, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(trained.root, tmp_path / "copy", symlinks=True))
-    monkeypatch.setattr(trials, "map_with_generator", None)  # the pipeline has generated all of it
+    monkeypatch.setattr(inference, "map_with_generator", None)  # The pipeline has generated all of it.
     summary, recorded = evaluating.evaluate(model="models/filter"), read_json(trained.evaluation)
     for part in ("arms", "tasks_with_a_negative"):
         figures = [
-            {name: arm["edit_similarity"]["value"] for name, arm in own[part].items()} for own in (summary, recorded)
+            {name: arm["edit_similarity"]["value"] for name, arm in run[part].items()} for run in (summary, recorded)
         ]
         assert figures[0] == pytest.approx(figures[1])
     assert (summary["overlap"]["repositories"], summary["overlap"]["not_compared"]) == ([], 0)
@@ -174,7 +176,7 @@ def test_labels_come_from_the_generator_in_use(trained, bundle, fim_model, tmp_p
     for model in (str(fim_model), None):
         with open_cache(None) as cache:
             scorer = Scorer(evaluating.generator_for(bundle, model), bundle.manifest.prompt, ONE_WORKER, cache)
-            positives.append(sum(len(own.having("pos")) for own in with_labels(examples, scorer, LabelParams())))
+            positives.append(sum(len(row.having("pos")) for row in with_labels(examples, scorer, LabelParams())))
     assert 2 * summary["arms"]["oracle_positive"]["chunks"] == positives[0] != positives[1]
 
 
@@ -191,13 +193,13 @@ def test_functions_are_judged_only_by_tests_that_run_them(bubblewrap, trained, t
 
 
 def test_no_prompt_is_generated_twice(trained, bundle, monkeypatch):
-    generator, asked, complete = ModelIdentity.read(trained.resolved_generator), [], trials._complete
-    monkeypatch.setattr(trials, "_complete", lambda model, own: asked.extend(own) or complete(model, own))
+    generator, asked, complete = ModelIdentity.read(trained.resolved_generator), [], inference._complete
+    monkeypatch.setattr(inference, "_complete", lambda model, shard: asked.extend(shard) or complete(model, shard))
     example = next(read_examples(trained, "test"))
     arms = {name: {example.task.id: example.candidates[:count]} for name, count in (("a", 1), ("b", 1), ("c", 0))}
-    writer = RequestBuilder(generator, generator.renderer(bundle.manifest.prompt))
+    builder = RequestBuilder(generator, generator.renderer(bundle.manifest.prompt))
     with open_cache(None) as cache:
-        first, second = (predict([example], arms, writer, 8, ONE_WORKER, cache) for _ in range(2))
+        first, second = (predict([example], arms, builder, Params(runtime=ONE_WORKER), cache) for _ in range(2))
     assert first == second
     assert (len(first), len(asked)) == (3, 2)
 
@@ -205,15 +207,15 @@ def test_no_prompt_is_generated_twice(trained, bundle, monkeypatch):
 def test_the_report_escapes_source_text(trained, bundle):
     markup, example = "<script>alert(1)</script>", next(read_examples(trained, "test"))
     task = replace(example.task, path=f"{markup}.py", prefix=example.task.prefix + markup, target=markup)
-    example = replace(example, task=task, candidates=[replace(own, text=markup) for own in example.candidates])
+    example = replace(example, task=task, candidates=[replace(chunk, text=markup) for chunk in example.candidates])
     policy = bundle.manifest.policies["light"]
     policy = policy.model_copy(update={"thresholds": policy.thresholds.model_copy(update={"more": 0})})
     with open_cache(None) as cache:
-        selections = trials.select_all([example], bundle, ONE_WORKER, cache, "light", policy)
+        selections = inference.select_all([example], bundle, ONE_WORKER, cache, "light", policy)
     written = [
         Prediction(arm, task.id, "r", "line", markup, True, 0, 0, 0, 0, 0, 0) for arm in ("none", "all", "filter")
     ]
-    page = render_report(Evaluation(read_json(trained.evaluation), written, selections), [example], bundle)
+    page = render_report(EvaluationRun(Evaluation.read(trained.evaluation), written, selections), [example], bundle)
     assert "<script" not in page
     assert page.count("&lt;script&gt;") >= 7
 

@@ -36,9 +36,7 @@ def disguised(sources, name):
 def without_sketches(workspace):
     """The workspace's bundle as the first release stored it, registered."""
     bundle = Bundle.open(workspace.bundle)
-    write_json(
-        workspace.bundle / PROVENANCE, {key: value for key, value in bundle.provenance.items() if key != "sketches"}
-    )
+    write_json(workspace.bundle / PROVENANCE, bundle.provenance.model_dump(exclude={"sketches"}))
     sealed = Bundle.seal(workspace.bundle, bundle.manifest)
     registered(workspace)
     return sealed
@@ -78,8 +76,8 @@ def test_a_version_without_sketches_is_compared_by_what_is_left(workspace, toy_r
     files = disguised(toy_repositories, name) if is_copy else toy_repository(51)
     replace_by_a_test_repository(workspace, toy_repositories, name, files)
     run_stages(workspace, last="leakage")
-    finding = _leakage(workspace, [bundle])
-    assert (finding.verdict, name in finding.detail) == (verdict, verdict != "pass")
+    check = _leakage(workspace, [bundle])
+    assert (check.verdict, name in check.detail) == (verdict, verdict != "pass")
 
 
 @pytest.mark.parametrize("by_old_name", [True, False])

@@ -5,6 +5,7 @@ from support.services import registry_of
 from support.workspaces import run_stages
 
 from codefilter import api
+from codefilter.bundle.evaluation import Estimate
 from codefilter.corpus.splits import read_splits, write_splits
 from codefilter.errors import InputError
 from codefilter.params.file import update_params
@@ -30,10 +31,10 @@ def verdicts(result):
     ],
 )
 def test_a_margin_needs_the_whole_interval(value, low, high, verdict, needed):
-    finding = within_margin("", {"value": value, "low": low, "high": high, "n": 100}, -1, tasks=100)
-    assert (finding.verdict, finding.tasks_needed) == (verdict, needed)
+    check = within_margin("", Estimate(value, low, high, 100), -1, tasks=100)
+    assert (check.verdict, check.tasks_needed) == (verdict, needed)
     if value is not None:
-        mirrored = {"value": -value, "low": -high, "high": -low, "n": 100}
+        mirrored = Estimate(-value, -high, -low, 100)
         assert within_margin("", mirrored, 1, 100, higher_is_better=False).verdict == verdict
 
 
@@ -58,9 +59,9 @@ def test_a_worse_challenger_is_refused_unless_overridden_with_a_reason(workspace
     with pytest.raises(InputError, match="reason"):
         api.promote(override=" ")
     assert api.promote(override="a drill")["promoted"]
-    move = api.models()["moves"][-1]
-    assert (move["source"], move["target"], move["overridden"], move["reason"]) == (2, 3, True, "a drill")
-    assert move["evidence"]["tasks"] == 30 and verdicts(move)["positive precision"] == "fail"
+    entry = api.models()["moves"][-1]
+    assert (entry["source"], entry["target"], entry["overridden"], entry["reason"]) == (2, 3, True, "a drill")
+    assert entry["evidence"]["tasks"] == 30 and verdicts(entry)["positive precision"] == "fail"
 
 
 def test_a_damaged_version_cannot_be_forced_through(workspace):

@@ -3,13 +3,14 @@ import threading
 import pytest
 from serving.rig import PREFIX, KeepsUseful, eventually
 
-from codefilter.filtering.loop import OUTCOMES, Selection
+from codefilter.bundle.evaluation import JudgeMetrics
+from codefilter.filtering.loop import Selection
 from codefilter.serving.drift import MIN_CURSORS, DriftWindow
 
 
 def evaluated(n, enough_share, kept_tokens=0.0):
     outcomes = {"enough_at_start": round(n * enough_share), "no_positive": round(n * (1 - enough_share))}
-    return {"n": n, "outcomes": dict.fromkeys(OUTCOMES, 0) | outcomes, "kept_tokens": kept_tokens, "stop_rank": None}
+    return JudgeMetrics.model_construct(n=n, outcomes=outcomes, kept_tokens=kept_tokens, stop_rank=None)
 
 
 def test_metrics_and_status_count_by_repository_and_language(serve):

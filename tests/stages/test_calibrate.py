@@ -8,7 +8,7 @@ import pytest
 from codefilter import Filter
 from codefilter.bundle.bundle import Bundle
 from codefilter.errors import CodeFilterError
-from codefilter.evaluation.calibration import question
+from codefilter.evaluation.calibration import collect_outputs
 from codefilter.judges.interface import Cost
 from codefilter.labeling.tables import Example, Label
 from codefilter.params.schema import CalibrateParams, Params, Policy
@@ -18,8 +18,8 @@ from codefilter.tasks.task import Task
 
 CHUNKS = [Chunk.given("a.py", "x = 1")] * 3
 EXAMPLES = [
-    Example(Task(str(at), "r", "validation", "line", "a.py", "#" * at, "x", ""), CHUNKS, [Label("pos", 1)] * 3)
-    for at in range(1, 11)
+    Example(Task(str(length), "r", "validation", "line", "a.py", "#" * length, "x", ""), CHUNKS, [Label("pos", 1)] * 3)
+    for length in range(1, 11)
 ]
 
 
@@ -36,12 +36,12 @@ class Follower:
         return 1.0
 
     def polarity(self, accepted, candidates, index):
-        chance = 0.9 if accepted else self.alone
-        return {"pos": chance, "neg": 0.0, "neu": 1 - chance}
+        probability = 0.9 if accepted else self.alone
+        return {"pos": probability, "neg": 0.0, "neu": 1 - probability}
 
 
-def asked(judge, example):
-    return question(0.8, SimpleNamespace(judge=judge), example)
+def outputs_of(judge, example):
+    return collect_outputs(0.8, SimpleNamespace(judge=judge), example)
 
 
 @pytest.fixture
@@ -50,12 +50,10 @@ def fitted(trained, monkeypatch):
 
     def fit(judge, budget):
         monkeypatch.setattr("codefilter.judges.light.judge.load", lambda _: judge)
-        loaded, params = (
-            Filter.load(trained.bundle, judge="light"),
-            Params(calibrate=CalibrateParams(kept_tokens=budget)),
-        )
-        answers = [asked(Follower(), example) for example in EXAMPLES]
-        return replace(loaded, policy=_within_budget(loaded.bundle, "light", Policy(), EXAMPLES, answers, params))
+        loaded = Filter.load(trained.bundle, judge="light")
+        params = Params(calibrate=CalibrateParams(kept_tokens=budget))
+        outputs = [outputs_of(Follower(), example) for example in EXAMPLES]
+        return replace(loaded, policy=_within_budget(loaded.bundle, "light", Policy(), EXAMPLES, outputs, params))
 
     return fit
 
@@ -69,7 +67,13 @@ def test_a_fault_is_not_counted_as_keeping_nothing(fitted):
 
 
 def test_a_judge_is_not_shown_the_true_positives_when_it_is_asked_for_polarity():
-    assert [given["pos"] for given, _ in asked(Follower(), EXAMPLES[3]).polarity] == [0.1] * 3
+    assert [given["pos"] for given, _ in outputs_of(Follower(), EXAMPLES[3]).polarity] == [0.1] * 3
+
+
+def test_the_bisection_judges_no_task_twice_for_the_same_decisions(fitted):
+    started = []
+    fitted(SimpleNamespace(start=lambda cursor: started.append(cursor) or Follower().start(cursor)), 10)
+    assert len(started) == len(set(started)) > 0
 
 
 @pytest.mark.parametrize("tasks_that_fit", [1, 4, 9])

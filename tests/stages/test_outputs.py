@@ -13,10 +13,10 @@ from codefilter.runtime.storage import read_json
 
 
 def test_both_controls_are_reported(trained):
-    shares = pass_report(trained, "quality")["shares"]
-    assert shares["answer"]["pos"] > 0.8
-    assert shares["placebo"]["n"] > 10
-    assert shares["placebo"]["pos"] < shares["all"]["pos"]
+    shares = pass_report(trained, "quality").shares
+    assert shares["answer"].pos > 0.8
+    assert shares["placebo"].n > 10
+    assert shares["placebo"].pos < shares["all"].pos
 
 
 def test_every_arm_is_evaluated_on_the_test_tasks(trained):

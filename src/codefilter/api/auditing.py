@@ -10,13 +10,12 @@ from codefilter.workspace import Workspace
 
 
 def trace(model: str | None = None, repo: str | None = None) -> dict[str, Any]:
-    """A version's chain of evidence, down to its `repositories`; with `repo`, that repository's label `rows` too.
+    """A version's lineage, down to its `repositories`; with `repo`, that repository's label `rows` too.
 
     With `repo` alone: `{repository, versions: [{version, name, split, learned, forgotten}]}`, for it and its forks.
     """
     from codefilter.audit import trace as tracing
-    from codefilter.audit.evidence import open_evidence
-    from codefilter.audit.forgetting import provenances
+    from codefilter.audit.artifacts import open_artifacts
     from codefilter.bundle.barred import uses_of
     from codefilter.registry.client import open_registry
 
@@ -24,39 +23,35 @@ def trace(model: str | None = None, repo: str | None = None) -> dict[str, Any]:
     if repo and not model:
         with open_registry(Workspace.find(), current_params().registry) as registry:
             versions = [
-                {
-                    "version": int(version.version),
-                    **own,
-                    "learned": own["split"] != "test",
-                    "forgotten": registry.forgotten(version),
-                }
-                for version, provenance in provenances(registry)
-                for own in uses_of(repo, provenance, by_name=True)
+                {"version": int(version.version), **asdict(repository)}
+                | {"learned": repository.split != "test", "forgotten": registry.forgotten(version)}
+                for version in registry.versions()
+                for repository in uses_of(repo, registry.provenance(version), by_name=True)
             ]
         return {"repository": repo, "versions": versions}
-    with open_evidence(model) as evidence:
-        return tracing.trace(evidence) | ({"rows": tracing.label_rows(evidence, repo)} if repo else {})
+    with open_artifacts(model) as artifacts:
+        return tracing.trace(artifacts) | ({"rows": tracing.label_rows(artifacts, repo)} if repo else {})
 
 
 def verify(model: str | None = None, rescore: int = 0, settings: Sequence[str] = ()) -> dict[str, Any]:
     """Check every hash, and derive the labels again: `{ok, problems, checked}`. `rescore` is a number of tasks."""
     from codefilter.audit import verification
-    from codefilter.audit.evidence import open_evidence
+    from codefilter.audit.artifacts import open_artifacts
     from codefilter.bundle.bundle import UnreadableBundleError
 
     if rescore < 0:
         raise InputError("--rescore takes a number of tasks.")
     current_workspace()
     try:
-        with open_evidence(model) as evidence:
-            result = verification.verify(evidence)
-            result["forgotten"] = evidence.forgotten
+        with open_artifacts(model) as artifacts:
+            result = verification.verify(artifacts)
+            result["forgotten"] = artifacts.forgotten
             if rescore and result["ok"]:
                 from codefilter.audit import rescoring
 
-                exact = ["generator.precision=fp32"] * (evidence.bundle.manifest.generator.precision == "fp32")
-                generator = generator_for(evidence.bundle, None, [*exact, *settings], must_score=True)
-                result["rescored"] = rescoring.rescore(evidence, generator, rescore, current_params(settings).runtime)
+                exact = ["generator.precision=fp32"] if artifacts.bundle.manifest.generator.precision == "fp32" else []
+                generator = generator_for(artifacts.bundle, None, [*exact, *settings], must_score=True)
+                result["rescored"] = rescoring.rescore(artifacts, generator, rescore, current_params(settings).runtime)
                 result["problems"] = result["rescored"].pop("problems")
     except UnreadableBundleError as error:
         result = {"problems": [str(error)], "checked": {}, "not_checked": [], "forgotten": []}
@@ -65,15 +60,15 @@ def verify(model: str | None = None, rescore: int = 0, settings: Sequence[str] =
 
 def card(model: str | None = None) -> str:
     """A model card in the Hugging Face format. A registered version's has its evaluation too."""
-    from codefilter.audit.evidence import open_evidence
+    from codefilter.audit.artifacts import open_artifacts
     from codefilter.bundle.card import model_card
 
     current_workspace()
-    with open_evidence(model) as evidence:
-        bundle, registry, version = evidence.bundle.verified(), evidence.registry, evidence.version
+    with open_artifacts(model) as artifacts:
+        bundle, registry, version = artifacts.bundle.verified(), artifacts.registry, artifacts.version
         name = f"{registry.model}, version {version.version}" if registry else "CodeFilter"
-        evaluation = registry.document(version, "evaluation.json") if registry else None
-        return model_card(name, bundle.manifest, bundle.provenance, evaluation, evidence.forgotten)
+        evaluation = registry.evaluation(version) if registry else None
+        return model_card(name, bundle.manifest, bundle.provenance, evaluation, artifacts.forgotten)
 
 
 def forget(repo: str, delete: bool = False, dry_run: bool = False) -> dict[str, Any]:
@@ -82,7 +77,7 @@ def forget(repo: str, delete: bool = False, dry_run: bool = False) -> dict[str, 
     `holdings` lists where their text still is; with `delete`, where it was. No weights are changed.
     """
     from codefilter.audit import forgetting
-    from codefilter.audit.data_locations import find_holdings
+    from codefilter.audit.data_locations import find_data_locations
     from codefilter.pipeline.scaffold import connect
     from codefilter.registry.client import open_registry
 
@@ -90,12 +85,12 @@ def forget(repo: str, delete: bool = False, dry_run: bool = False) -> dict[str, 
     params = current_params()
     with workspace.locked(), open_registry(workspace, params.registry) as registry:
         connect(workspace)
-        family, result, past = forgetting.forget(registry, repo, params.dedup.fork_share, dry_run)
+        forks, result, provenances = forgetting.forget(registry, repo, params.dedup.fork_share, dry_run)
         return result | {
             "repositories": [
-                {"name": entry.name, "source": entry.project, "has_sketch": entry.has_sketch} for entry in family
+                {"name": entry.name, "source": entry.project, "has_sketch": entry.has_sketch} for entry in forks
             ],
-            "holdings": list(map(asdict, find_holdings(workspace, family, past, deleting))),
+            "holdings": list(map(asdict, find_data_locations(workspace, forks, provenances, deleting))),
             "deleted": deleting,
             "dry_run": dry_run,
         }

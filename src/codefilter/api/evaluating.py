@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from codefilter.api.settings import PathName, current_params, generator_for
 from codefilter.errors import InputError
 from codefilter.params.file import with_settings
-from codefilter.params.schema import FilterParams, LabelParams, Params
+from codefilter.params.schema import Params
 from codefilter.runtime.progress import say
 from codefilter.runtime.storage import write_text
 from codefilter.workspace import Workspace
@@ -18,11 +19,12 @@ from codefilter.workspace import Workspace
 if TYPE_CHECKING:
     from codefilter.bundle.bundle import Bundle
     from codefilter.evaluation.execution import UnitTests
+    from codefilter.evaluation.overlap import Overlap
     from codefilter.evaluation.suites import Suite
     from codefilter.evaluation.summary import Prediction
     from codefilter.tasks.task import Task
 
-FUNCTION_TOKENS = 256  # what Repoformer gives a function's body
+FUNCTION_TOKENS = 256  # Repoformer gives a function's body this many.
 
 
 def metrics(file: PathName, profile: str, language: str | None = None) -> dict[str, Any]:
@@ -100,13 +102,13 @@ def evaluate(
     params = _params(bundle, settings)
     suite, overlap = _suite(file, repos, bundle, params, limit, profile)
     metric = metric_named(profile or suite.profile)
-    if file and any(own.task.kind == "function" for own in suite.examples):
-        room = max(params.max_new_tokens, FUNCTION_TOKENS)
-        params = _params(bundle, [f"evaluate.max_new_tokens={room}", *settings])
+    if file and any(example.task.kind == "function" for example in suite.examples):
+        max_new_tokens = max(params.max_new_tokens, FUNCTION_TOKENS)
+        params = _params(bundle, [f"evaluate.max_new_tokens={max_new_tokens}", *settings])
     if predictions:
         Path(predictions).mkdir(parents=True, exist_ok=True)
     identity = generator_for(bundle, generator, settings, must_score=labels)
-    # Before any generation, so that a missing sandbox or a wrong command costs no time.
+    # This comes before any generation, so that a missing sandbox or a wrong command costs no time.
     unit_tests = None if tests is None else UnitTests(suite.folders, tests, Limits(test_seconds, test_memory_mb))
     covered, coverage = _covered(suite, unit_tests) if unit_tests else ([], None)
 
@@ -115,40 +117,35 @@ def evaluate(
         if labels:
             examples = with_labels(examples, Scorer(identity, params.prompt, params.runtime, cache), params.label)
         result = evaluation.evaluate(
-            *(examples, bundle, identity, params, cache, suite.seconds, suite.jaccard),
-            metric=metric,
-            whole_functions=bool(covered),
+            examples, bundle, identity, params, cache, suite.seconds, suite.jaccard, metric, bool(covered)
         )
-    summary, written = result.summary, result.predictions
+    summary, results = result.summary, result.predictions
     if unit_tests:
-        written = unit_tests.judged(covered, written)
-        summary |= summarize_predictions(examples, written)
+        results = unit_tests.judged(covered, results)
+        summary = summary.model_copy(update=summarize_predictions(examples, results))
     if predictions:
-        _write_predictions(Path(predictions), [own.task for own in examples], written)
-    served = summary["arms"]["filter"]
-    return summary | {
+        _write_predictions(Path(predictions), [example.task for example in examples], results)
+    served = summary.arms["filter"]
+    return summary.as_json() | {
         "benchmark": Path(file).name if file else None,
         "split": None if file else params.evaluate.split,
-        "kinds": sorted({own.task.kind for own in examples}),
+        "kinds": sorted({example.task.kind for example in examples}),
         "max_new_tokens": params.max_new_tokens,
         "candidates": {"given": len(suite.given & suite.seconds.keys()), "retriever": params.retrieve.retriever},
         "labelled_for_generator": bundle.is_labelled_for(identity),
         "skipped": dict(suite.skipped),
-        "overlap": overlap,
+        "overlap": asdict(overlap),
         "forgotten": list(bundle.forgotten),
         "tests": coverage,
-        "metrics": {"n": served["n"], "em": served["exact_match"]["value"], "es": served["edit_similarity"]["value"]},
+        "metrics": {"n": served.n, "em": served.exact_match.value, "es": served.edit_similarity.value},
     }
 
 
 def _params(bundle: "Bundle", settings: Sequence[str]) -> Params:
-    """The current parameters, with the bundle's own where it was made with them."""
-    manifest = bundle.manifest
-    policy = FilterParams.of(bundle.policy())
-    fixed = {"retrieve": manifest.retrieve, "prompt": manifest.prompt, "filter": policy}
-    label = LabelParams.model_validate(bundle.provenance["params"]["label"])
-    params = with_settings(current_params().model_copy(update=fixed | {"label": label}), settings)
-    if changed := [name for name, section in fixed.items() if getattr(params, name) != section]:
+    """The current parameters, with the sections that the bundle was made with, and then the settings."""
+    made = bundle.adapt(current_params().model_copy(update={"label": bundle.provenance.params.label}), ())
+    params = with_settings(made, settings)
+    if changed := [name for name in ("retrieve", "prompt", "filter") if getattr(params, name) != getattr(made, name)]:
         raise InputError(f"A filter is evaluated as it was made, so --set cannot change {changed[0]}: train anew.")
     return params
 
@@ -160,7 +157,7 @@ def _suite(
     params: Params,
     limit: int | None,
     profile: str | None,
-) -> tuple["Suite", dict[str, Any]]:
+) -> tuple["Suite", "Overlap"]:
     """The tasks, and their overlap with what the bundle was trained on."""
     from codefilter.audit.recovery import training_sketches
     from codefilter.bundle.barred import workspaces_around
@@ -176,7 +173,7 @@ def _suite(
         require_tasks(workspace)
         overlap = split_overlap(bundle, workspace, split, sketches)
         # Whoever asks for another split than the test split knows that it is not held out.
-        suite = workspace_suite(workspace, split, bundle, limit, overlap["repositories"] if split == "test" else ())
+        suite = workspace_suite(workspace, split, bundle, limit, overlap.repositories if split == "test" else ())
     for reason, count in suite.skipped.most_common():
         say(f"Tasks left out, because {reason}: {count:,}.")
     return suite, overlap
@@ -184,7 +181,8 @@ def _suite(
 
 def _covered(suite: "Suite", tests: "UnitTests") -> tuple[list["Task"], dict[str, Any]]:
     """The function tasks that the tests can judge, and a record of those that they cannot."""
-    functions = [own.task for own in suite.examples if own.task.kind == "function" and own.task.id in suite.located]
+    located = [example.task for example in suite.examples if example.task.id in suite.located]
+    functions = [task for task in located if task.kind == "function"]
     if not functions:
         raise InputError("--tests judges function tasks that match a file under --repos, and there is none.")
     covered = tests.covered(functions)
@@ -197,12 +195,12 @@ def _covered(suite: "Suite", tests: "UnitTests") -> tuple[list["Task"], dict[str
 
 
 def _write_predictions(folder: Path, tasks: Sequence["Task"], predictions: Sequence["Prediction"]) -> None:
-    """In the form that `metrics` reads."""
+    """Write a file for each arm, in the form that `metrics` reads."""
     by_id, lines = {task.id: task for task in tasks}, dict[str, list[str]]()
-    for own in predictions:
-        task = by_id[own.task]
-        line = {"task_id": task.id, "prediction": own.prediction, "groundtruth": task.target, "passed": own.passed}
-        line |= {"kind": task.kind, "path": task.path, "prompt": task.prefix}
-        lines.setdefault(own.arm, []).append(json.dumps(line) + "\n")
-    for arm, own_lines in lines.items():
-        write_text(folder / f"{arm}.jsonl", "".join(own_lines))
+    for result in predictions:
+        task = by_id[result.task]
+        line = {"task_id": task.id, "prediction": result.prediction, "groundtruth": task.target}
+        context = {"passed": result.passed, "kind": task.kind, "path": task.path, "prompt": task.prefix}
+        lines.setdefault(result.arm, []).append(json.dumps(line | context) + "\n")
+    for arm in lines:
+        write_text(folder / f"{arm}.jsonl", "".join(lines[arm]))

@@ -1,4 +1,4 @@
-"""For the engineer who releases filters: the versions, and moving the champion."""
+"""For the engineer who releases filters: listing versions, promoting and rolling back."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -15,23 +15,23 @@ def models() -> dict[str, Any]:
     from codefilter.registry.promotion_log import history
 
     with open_registry(Workspace.find(), current_params().registry) as registry:
-        moves, aliases, versions = history(registry), store.aliases(registry), []
+        log, aliases, versions = history(registry), store.aliases(registry), []
         for version in registry.versions():
-            summary = registry.document(version, "evaluation.json")
-            arm = summary["arms"]["filter"]
+            evaluation = registry.evaluation(version)
+            arm = evaluation.arms["filter"]
             versions.append(
                 {
                     "version": int(version.version),
                     "aliases": sorted(name for name, number in aliases.items() if number == int(version.version)),
                     "created": datetime.fromtimestamp(version.creation_timestamp // 1000, UTC).isoformat(),
-                    "generator": summary["generator"]["model"],
-                    "holds_for": [own.model for own in registry.agreeing(version)],
-                    **{name: summary[name] for name in ("judge", "split")},
-                    **{name: arm[name] for name in ("exact_match", "edit_similarity", "tokens")},
+                    "generator": evaluation.generator.model,
+                    "holds_for": [generator.model for generator in registry.agreeing(version)],
+                    **evaluation.model_dump(include={"judge", "split"}),
+                    **arm.model_dump(include={"exact_match", "edit_similarity", "tokens"}),
                     "forgotten": registry.forgotten(version),
                 }
             )
-        return {"model": registry.model, "versions": versions, "moves": [move.model_dump() for move in moves]}
+        return {"model": registry.model, "versions": versions, "moves": [entry.model_dump() for entry in log]}
 
 
 def promote(

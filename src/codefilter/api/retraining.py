@@ -17,14 +17,14 @@ def agree(generator: str | None = None, model: str | None = None, settings: Sequ
 
     Returns `{holds, kappa, confusion, arms, cost_of_keeping, ...}`. If the filter holds, its version records that.
     """
-    from codefilter.audit.evidence import open_evidence
+    from codefilter.audit.artifacts import open_artifacts
     from codefilter.releasing.agreement import measure_agreement
     from codefilter.runtime.cache import open_cache
 
     workspace, params = Workspace.find(), current_params(settings)
-    with open_evidence(model, to_run=True) as evidence, open_cache(workspace.results) as cache:
-        identity = generator_for(evidence.bundle, generator or params.generator.model, settings, must_score=True)
-        return measure_agreement(evidence, identity, params, cache) | {"forgotten": evidence.forgotten}
+    with open_artifacts(model, to_run=True) as artifacts, open_cache(workspace.results) as cache:
+        identity = generator_for(artifacts.bundle, generator or params.generator.model, settings, must_score=True)
+        return measure_agreement(artifacts, identity, params, cache) | {"forgotten": artifacts.forgotten}
 
 
 def retrain(workspace: PathName | None = None) -> dict[str, Any]:

@@ -10,11 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from codefilter.api.settings import PathName, open_workspace
-from codefilter.bundle.diagnosis import filter_warnings
 from codefilter.errors import InputError
 from codefilter.params.file import update_params
 from codefilter.runtime.progress import say
-from codefilter.runtime.storage import read_json
 from codefilter.workspace import Workspace
 
 
@@ -23,11 +21,11 @@ class RunResult:
     model: str
     version: int
     is_new: bool
-    ran: list[str]  # the stages that had something to do
+    ran: list[str]  # These stages had something to do.
     bundle: Path
     report: Path
     evaluation: dict[str, Any]
-    warnings: list[str]  # that the filter keeps nothing or everything, and what to change
+    warnings: list[str]  # They say that a judge keeps nothing or everything, and what to change.
 
 
 def init(folder: PathName, profile: str | None = None, sources: Sequence[str] = ()) -> Path:
@@ -53,6 +51,8 @@ def run(workspace: PathName | None = None, settings: Sequence[str] = ()) -> RunR
 
     `settings` are `KEY=VALUE` strings, written to `params.yaml`. A gate's refusal raises `BlockedError`.
     """
+    from codefilter.bundle.diagnosis import filter_warnings
+    from codefilter.bundle.evaluation import Evaluation
     from codefilter.flows.server import prefect_api
     from codefilter.pipeline.scaffold import connect
     from codefilter.pipeline.upgrade import upgrade
@@ -67,21 +67,21 @@ def run(workspace: PathName | None = None, settings: Sequence[str] = ()) -> RunR
 
             job = PipelineRun(found, params)
             job.start()
-        evaluation = read_json(found.evaluation)
-        warnings = filter_warnings(evaluation)
-        return RunResult(job.model, job.version, job.is_new, job.ran, found.bundle, found.report, evaluation, warnings)
+        evaluation = Evaluation.read(found.evaluation)
+    summary, warnings = evaluation.as_json(), filter_warnings(evaluation)
+    return RunResult(job.model, job.version, job.is_new, job.ran, found.bundle, found.report, summary, warnings)
 
 
 def ui(workspace: PathName | None = None, mlflow_port: int = 5000, prefect_port: int = 4200) -> None:
     """Serve MLflow's and Prefect's pages for a workspace, on loopback, until interrupted."""
     from codefilter.flows.server import prefect_api
-    from codefilter.registry.pages import mlflow_pages
+    from codefilter.registry.ui import mlflow_ui
     from codefilter.secrets.masking import strip_url_credentials
 
     found = open_workspace(workspace)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # MLflow's server would outlive the default action
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # MLflow's server would outlive the default action.
     with suppress(KeyboardInterrupt), ExitStack() as servers:
-        mlflow = os.environ.get("MLFLOW_TRACKING_URI") or servers.enter_context(mlflow_pages(found, mlflow_port))
+        mlflow = os.environ.get("MLFLOW_TRACKING_URI") or servers.enter_context(mlflow_ui(found, mlflow_port))
         prefect = servers.enter_context(prefect_api(found, port=prefect_port, full=True)).removesuffix("/api")
         say(strip_url_credentials(f"MLflow:  {mlflow}\nPrefect: {prefect}\nPress Ctrl-C to stop."))
         threading.Event().wait()

@@ -1,86 +1,88 @@
 """Forgetting a repository: keeping it out of later runs, and barring the versions that learned from it."""
 
 import difflib
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from codefilter.audit.recovery import training_sketches
 from codefilter.bundle.barred import learned_from
-from codefilter.bundle.bundle import PROVENANCE
 from codefilter.bundle.provenance import Provenance
 from codefilter.corpus.splits import read_splits
 from codefilter.corpus.store import Snapshots
 from codefilter.errors import InputError
-from codefilter.registry.client import BUNDLE_ARTIFACT, CHAMPION, FORGOTTEN_TAG, Registry
+from codefilter.registry.client import CHAMPION, FORGOTTEN_TAG, Registry
 from codefilter.registry.store import aliases
 from codefilter.repository.forgotten import Forgotten, dropped_as, read_forgotten, write_forgotten
 from codefilter.repository.sketches import Sketch, SketchIndex
 from codefilter.runtime.storage import digest
+from codefilter.workspace import Workspace
 
 
-def provenances(registry: Registry) -> Iterator[tuple[Any, Provenance]]:
-    return ((version, registry.document(version, f"{BUNDLE_ARTIFACT}/{PROVENANCE}")) for version in registry.versions())
+class _Occurrence(NamedTuple):
+    """A repository, as one corpus or the list of forgotten ones has it."""
+
+    name: str
+    origin: str
+    project: str
+    cluster: tuple[str | int, str]  # Clusters of different corpora are distinct, so this names the corpus too.
 
 
 def forget(
     registry: Registry, name: str, fork_share: float, dry_run: bool = False
 ) -> tuple[list[Forgotten], dict[str, Any], list[Provenance]]:
-    """The repository and its forks; the versions that are barred; and every version's provenance."""
-    workspace, known = registry.workspace, list(provenances(registry))
-    listed = read_forgotten(workspace.forgotten)
-    family = _family(registry, name, [provenance for _, provenance in known], listed, fork_share)
-    barred = {int(version.version): learned_from(provenance, family) for version, provenance in known}
-    barred = {number: names for number, names in barred.items() if names}
+    """Return the repository and its forks; the versions that are barred; and every version's provenance."""
+    workspace, listed = registry.workspace, read_forgotten(registry.workspace.forgotten)
+    provenances = {int(version.version): registry.provenance(version) for version in registry.versions()}
+    forks = _with_forks(workspace, name, list(provenances.values()), listed, fork_share)
+    barred = {number: names for number in provenances if (names := learned_from(provenances[number], forks))}
     if not dry_run:
-        write_forgotten(workspace.forgotten, {entry.project: entry for entry in (*listed, *family)}.values())
+        write_forgotten(workspace.forgotten, {entry.project: entry for entry in (*listed, *forks)}.values())
         for number, names in barred.items():
-            for own in names:
-                registry.client.set_model_version_tag(
-                    registry.model, str(number), FORGOTTEN_TAG + digest(own)[:12], own
-                )
+            for repository in names:
+                tag = FORGOTTEN_TAG + digest(repository)[:12]
+                registry.client.set_model_version_tag(registry.model, str(number), tag, repository)
     result = {"versions": sorted(barred), "champion_learned_from_it": aliases(registry).get(CHAMPION) in barred}
-    return family, result, [provenance for _, provenance in known]
+    return forks, result, list(provenances.values())
 
 
-def _family(
-    registry: Registry, name: str, past: list[Provenance], listed: list[Forgotten], fork_share: float
+def _with_forks(
+    workspace: Workspace, name: str, provenances: list[Provenance], listed: list[Forgotten], fork_share: float
 ) -> list[Forgotten]:
-    """Forks are followed through today's corpus and every version's, since they need not have met in one.
+    """Forks are followed through the current corpus and every version's, since they need not have met in one.
 
     Those that have not, such as a repository before and after it was renamed, are known by their sketches.
     """
-    workspace = registry.workspace
     snapshots = Snapshots(workspace.snapshots)
-    today = snapshots.repositories() if workspace.snapshots.is_dir() else []
+    current = snapshots.repositories() if workspace.snapshots.is_dir() else []
     clusters = read_splits(workspace.splits).clusters if workspace.splits.exists() else {}
-    # A repository's name, origin and project, and the cluster that it had in one corpus.
-    seen = [(own.name, own.origin, own.project, (-1, clusters.get(own.name, own.name))) for own in today]
-    seen += [
-        (own["name"], own["origin"], provenance["projects"][own["name"]], (at, own["cluster"]))
-        for at, provenance in enumerate(past)
-        for own in provenance["repositories"]
+    seen = [
+        _Occurrence(row.name, row.origin, row.project, ("now", clusters.get(row.name, row.name))) for row in current
     ]
-    seen += [(own.name, own.project, own.project, (-2, own.project)) for own in listed]
-    projects = {own[2] for own in seen if name in own[1:3]} or {own[2] for own in seen if name == own[0]}
+    seen += [
+        _Occurrence(row.name, row.origin, provenance.projects[row.name], (number, row.cluster))
+        for number, provenance in enumerate(provenances)
+        for row in provenance.repositories
+    ]
+    seen += [_Occurrence(entry.name, entry.project, entry.project, ("forgotten", entry.project)) for entry in listed]
+    projects = {row.project for row in seen if name in (row.origin, row.project)}
+    projects = projects or {row.project for row in seen if name == row.name}
     if len(projects) > 1:
-        raise InputError(
-            f"{name} has been the name of several sources. Give one of them: {', '.join(sorted(projects))}."
-        )
+        choices = ", ".join(sorted(projects))
+        raise InputError(f"{name} has been the name of several sources. Give one of them: {choices}.")
     if not projects:
-        close = difflib.get_close_matches(name, {own[0] for own in seen}, n=1)
+        close = difflib.get_close_matches(name, {row.name for row in seen}, n=1)
         raise InputError(f"No run has used a repository {name}{f' (did you mean {close[0]}?)' if close else ''}.")
     # A fork that came after an earlier `forget` was never taken in, but it was downloaded.
-    reasons = {dropped_as(own.name) for own in listed if own.project in projects}
-    projects |= {own.project for own in today if not own.files and reasons & set(snapshots.dropped_from(own.name))}
-    # The latest sketch of each project.
+    reasons = {dropped_as(entry.name) for entry in listed if entry.project in projects}
+    projects |= {row.project for row in current if not row.files and reasons & set(snapshots.dropped_from(row.name))}
+    # Each project keeps its latest sketch.
     sketches = {
-        provenance["projects"][repository]: sketch
-        for provenance in past
+        provenance.projects[repository]: sketch
+        for provenance in provenances
         for repository, sketch in training_sketches(provenance, [workspace]).by_name.items()
     }
     parts: dict[str, list[str]] = {}
-    already = {entry.project for entry in listed}  # their text may have been deleted since
-    for snapshot in today:
+    already = {entry.project for entry in listed}  # Their text may have been deleted since.
+    for snapshot in current:
         if snapshot.files and snapshot.project not in already:
             parts.setdefault(snapshot.project, []).append(snapshot.name)
     sketches |= {
@@ -89,18 +91,16 @@ def _family(
     }
     index = SketchIndex(sketches)
     while True:
-        joined = {own[3] for own in seen if own[2] in projects}
-        wider = {own[2] for own in seen if own[3] in joined}
+        joined = {row.cluster for row in seen if row.project in projects}
+        wider = {row.project for row in seen if row.cluster in joined}
         wider.update(*(index.matches(sketches[project], fork_share) for project in projects & sketches.keys()))
         if wider == projects:
             break
         projects = wider
+    encoded = {project: sketches[project].encode() for project in projects & sketches.keys()}
     entries = {
-        project: Forgotten(
-            name="", project=project, word_sketch=sketches[project].encode() if project in sketches else ""
-        )
-        for project in projects
+        project: Forgotten(name="", project=project, word_sketch=encoded.get(project, "")) for project in projects
     }
     entries |= {entry.project: entry for entry in listed if entry.has_sketch}
-    members = sorted({(own[0], own[2]) for own in seen if own[2] in projects})
+    members = sorted({(row.name, row.project) for row in seen if row.project in projects})
     return [entries[project].model_copy(update={"name": member}) for member, project in members]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from codefilter.bundle.provenance import Provenance, TrainingSketches, learned_repositories, stored_sketches
+from codefilter.bundle.provenance import Provenance, TrainingSketches
 from codefilter.corpus.store import Corpus
 from codefilter.errors import CodeFilterError
 from codefilter.pipeline.dvc_store import cached_folders
@@ -18,18 +18,18 @@ INDEX = "repositories.parquet"
 
 
 def training_sketches(provenance: Provenance, workspaces: Sequence[Workspace]) -> TrainingSketches:
-    sketches = stored_sketches(provenance)
-    missing = {row["name"]: row for row in learned_repositories(provenance) if row["name"] not in sketches}
+    sketches = provenance.decoded_sketches()
+    missing = {row.name: asdict(row) for row in provenance.learned_repositories if row.name not in sketches}
     for row, table in _corpus_tables(workspaces) if missing else ():
         if missing.get(row["name"]) == row:
-            with suppress(CodeFilterError):  # `forget --delete` removes tables
+            with suppress(CodeFilterError):  # `forget --delete` removes tables.
                 sketches[row["name"]] = Sketch.of(filter(None, (file["text"] for file in read_rows(table, ["text"]))))
                 del missing[row["name"]]
         if not missing:
             break
     # The archive outlasts `dvc gc`, but it holds only the files that tasks were drawn from.
     for name in missing:
-        sha = provenance["data"]["tasks"].get(f"{name}.parquet")
+        sha = provenance.data["tasks"].get(f"{name}.parquet")
         for path in (workspace.archive / sha for workspace in workspaces if sha):
             with suppress(CodeFilterError):
                 sketches[name] = Sketch.of({task.prefix + task.target + task.suffix for task in read_tasks(path)})
@@ -37,7 +37,7 @@ def training_sketches(provenance: Provenance, workspaces: Sequence[Workspace]) -
 
 
 def _corpus_tables(workspaces: Sequence[Workspace]) -> Iterator[tuple[dict[str, str], Path]]:
-    """Each repository's entry and table: in today's corpus, and then in every earlier one that DVC has kept."""
+    """Each repository's entry and table: in the current corpus, and then in every earlier one that DVC has kept."""
     for workspace in workspaces:
         if workspace.corpus.is_dir():
             for repository in Corpus(workspace.corpus).repositories():

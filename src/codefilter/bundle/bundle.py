@@ -13,10 +13,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import Field
 
+from codefilter.bundle.calibration import Calibration
+from codefilter.bundle.provenance import Provenance
 from codefilter.errors import InputError
 from codefilter.generators.identity import ModelIdentity
 from codefilter.languages import language_name
@@ -26,6 +27,7 @@ from codefilter.params.yaml_file import validate
 from codefilter.prompt_formats import FORMATS
 from codefilter.prompts.renderer import Renderer
 from codefilter.prompts.tokenizer import PlainTokenizer
+from codefilter.runtime.documents import Document
 from codefilter.runtime.storage import file_digest, folder_digests, read_json, write_json
 
 MANIFEST = "bundle.json"
@@ -38,20 +40,18 @@ class UnreadableBundleError(InputError):
     """Its manifest is damaged, or from a later release."""
 
 
-class Manifest(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    judge: JudgeName  # the one that is served
+class Manifest(Document):
+    judge: JudgeName  # This one is served.
     policies: dict[JudgeName, Policy]
     languages: list[str]
     retrieve: RetrieveParams
     prompt: PromptParams
-    generator: ModelIdentity  # whose likelihoods made the labels
+    generator: ModelIdentity  # Its likelihoods made the labels.
     base_model: ModelIdentity | None
-    # To recognise either model on a server.
+    # These scores identify either model on a server.
     generator_probes: list[float]
     token_model_probes: list[float]
-    files: dict[str, str] = {}
+    files: dict[str, str] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Bundle:
     folder: Path
     manifest: Manifest
     hash: str
-    forgotten: tuple[str, ...] = ()  # the forgotten repositories that it learned from, as `find_bundle` found them
+    forgotten: tuple[str, ...] = ()  # `find_bundle` lists here the forgotten repositories that it learned from.
 
     @classmethod
     def open(cls, folder: Path) -> "Bundle":
@@ -127,12 +127,12 @@ class Bundle:
             raise InputError(f"This filter was labelled for {', '.join(self.manifest.languages)}, not {language}.")
 
     @cached_property
-    def provenance(self) -> dict[str, Any]:
-        return read_json(self.folder / PROVENANCE)
+    def provenance(self) -> Provenance:
+        return Provenance.read(self.folder / PROVENANCE)
 
     @cached_property
-    def calibration(self) -> dict[str, Any]:
-        return read_json(self.folder / CALIBRATION)
+    def calibration(self) -> Calibration:
+        return Calibration.read(self.folder / CALIBRATION)
 
     @property
     def renderer(self) -> Renderer:

@@ -7,8 +7,8 @@ from typer import Argument, Option, Typer
 
 from codefilter import api
 from codefilter.cli.options import AsJson, DryRun, Settings
-from codefilter.cli.output import print_json, print_table, print_text
-from codefilter.cli.releasing import print_moves
+from codefilter.cli.output import chunk_location, print_json, print_table, print_text
+from codefilter.cli.releasing import print_promotion_log
 from codefilter.errors import CodeFilterError
 
 Reference = Annotated[str | None, Argument(metavar="[REF]", help="An alias, a version or a bundle's folder.")]
@@ -29,26 +29,18 @@ def trace(
     if as_json:
         print_json(result)
     elif "rows" in result:
-        rows = [
-            (
-                *(own["task"], own["role"], f"{own['path']}:{own['start_line']}-{own['end_line']}", own["polarity"]),
-                *(f"{own[name]:.3f}" for name in ("baseline", "log_likelihood", "score")),
-            )
-            for own in result["rows"]
-        ]
+        rows = []
+        for row in result["rows"]:
+            scores = (f"{row[name]:.3f}" for name in ("baseline", "log_likelihood", "score"))
+            rows.append((row["task"], row["role"], chunk_location(row), row["polarity"], *scores))
         print_table(("Task", "Role", "Chunk", "Label", "Without it", "With it", "Score"), rows, left=4)
     elif "versions" not in result:
-        _print_chain(result)
+        _print_lineage(result)
     elif result["versions"]:
-        rows = [
-            (
-                f"{own['version']}{', barred' * bool(own['forgotten'])}",
-                own["name"],
-                own["split"],
-                "yes" if own["learned"] else "no",
-            )
-            for own in result["versions"]
-        ]
+        rows = []
+        for use in result["versions"]:
+            version = f"{use['version']}, barred" if use["forgotten"] else use["version"]
+            rows.append((version, use["name"], use["split"], "yes" if use["learned"] else "no"))
         print_table(("Version", "Repository or fork", "Split", "Learned from it"), rows, left=4)
     else:
         print_text(f"No version has used {repo}.")
@@ -86,7 +78,10 @@ def verify(
 def card(model: Reference = None, as_json: AsJson = False) -> None:
     """Print a version's model card."""
     text = api.card(model)
-    print_json({"card": text}) if as_json else print_text(text.rstrip())
+    if as_json:
+        print_json({"card": text})
+    else:
+        print_text(text.rstrip())
 
 
 @commands.command()
@@ -101,7 +96,7 @@ def forget(
     if as_json:
         print_json(result)
         return
-    names = ", ".join(own["name"] for own in result["repositories"])
+    names = ", ".join(fork["name"] for fork in result["repositories"])
     print_text(f"{'Would be kept' if dry_run else 'Kept'} out of later runs: {names}.")
     if versions := ", ".join(map(str, result["versions"])):
         print_text(f"Versions that learned from it, {'to be' if dry_run else 'now'} barred: {versions}.")
@@ -111,44 +106,39 @@ def forget(
             "The champion is among them: it is now used only where it is named, or by a running server. "
             "Run again and promote the new version, or roll back."
         )
-    if unseen := ", ".join(own["name"] for own in result["repositories"] if not own["has_sketch"]):
+    if unseen := ", ".join(fork["name"] for fork in result["repositories"] if not fork["has_sketch"]):
         print_text(f"No code or sketch of {unseen} is left here, so a fork that is added later will not be recognised.")
     if result["holdings"]:
         print_text(f"\nIts text {'was deleted from' if result['deleted'] else 'is still in (--delete removes it)'}:")
-        print_table(("What", "Where"), [(own["what"], own["place"]) for own in result["holdings"]], left=2)
-    sources = ", ".join(own["source"] for own in result["repositories"])
+        print_table(("What", "Where"), [(found["what"], found["place"]) for found in result["holdings"]], left=2)
+    sources = ", ".join(fork["source"] for fork in result["repositories"])
     print_text(f"\nNever touched: the source itself ({sources}), and other copies of this workspace.")
 
 
-def _print_chain(chain: Mapping[str, Any]) -> None:
-    generator, label = chain["generator"], chain["params"]["label"]
+def _print_lineage(lineage: Mapping[str, Any]) -> None:
+    generator, label = lineage["generator"], lineage["params"]["label"]
     facts = {
-        "Version": chain["version"]
-        and " ".join([f"{chain['version']} of {chain['model']}", *(f"@{own}" for own in chain["aliases"])]),
-        "Run": chain.get("run"),
-        "Bundle": f"{chain['bundle']['sha256']}, serving {chain['bundle']['judge']}",
-        "Code": f"codefilter {chain['code']['version']}, {chain['code']['sha256']}",
+        "Version": lineage["version"]
+        and " ".join([f"{lineage['version']} of {lineage['model']}", *(f"@{alias}" for alias in lineage["aliases"])]),
+        "Run": lineage.get("run"),
+        "Bundle": f"{lineage['bundle']['sha256']}, serving {lineage['bundle']['judge']}",
+        "Code": f"codefilter {lineage['code']['version']}, {lineage['code']['sha256']}",
         "Generator": f"{generator['model']} at {generator['revision']}, {generator['precision']}",
         "Labels": f"pos above {label['positive']}, neg below {label['negative']}, floor {label['floor']} nats",
         "Gates": ", ".join(
-            f"{name} {'passed' if own['passed'] else 'failed'} {len(own['checks'])}"
-            for name, own in chain["gates"].items()
+            f"{name} {'passed' if gate['passed'] else 'failed'} {len(gate['checks'])}"
+            for name, gate in lineage["gates"].items()
         ),
-        **chain.get("kept", {}),
-        "Barred": chain["forgotten"] and f"it learned from {', '.join(chain['forgotten'])}, now forgotten",
+        **lineage.get("kept", {}),
+        "Barred": lineage["forgotten"] and f"it learned from {', '.join(lineage['forgotten'])}, now forgotten",
     }
     print_text("\n".join(f"{name:<12}{value}" for name, value in facts.items() if value) + "\n")
-    tables = chain["files"]["labels"]
-    rows = [
-        (
-            own["name"],
-            own["split"],
-            own["licence"],
-            own["origin"],
-            (own["revision"] or own["content_hash"])[:12],
-            tables.get(f"{own['name']}.parquet", "")[:12],
+    rows = []
+    for row in lineage["repositories"]:
+        revision, labels = (
+            row["revision"] or row["content_hash"],
+            lineage["files"]["labels"].get(f"{row['name']}.parquet", ""),
         )
-        for own in chain["repositories"]
-    ]
+        rows.append((row["name"], row["split"], row["licence"], row["origin"], revision[:12], labels[:12]))
     print_table(("Repository", "Split", "Licence", "Origin", "Revision", "Labels' SHA-256"), rows, left=6)
-    print_moves(chain.get("moves", []))
+    print_promotion_log(lineage.get("moves", []))

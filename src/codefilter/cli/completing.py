@@ -6,7 +6,7 @@ from typer import Option, Typer
 
 from codefilter import api
 from codefilter.cli.options import AsJson, Column, File, Line, Model, Repo, Settings
-from codefilter.cli.output import print_json, print_table, print_text
+from codefilter.cli.output import chunk_location, print_json, print_table, print_text
 from codefilter.runtime.progress import say
 
 commands = Typer()
@@ -27,7 +27,7 @@ def retrieve(
     if as_json:
         print_json(result)
         return
-    shown = [f"{_place(chunk)}  score {chunk['score']:.3f}\n{chunk['text']}\n" for chunk in result["chunks"]]
+    shown = [f"{chunk_location(chunk)}  score {chunk['score']:.3f}\n{chunk['text']}\n" for chunk in result["chunks"]]
     print_text("\n".join(shown) or "Nothing in the other files matches the lines before the cursor.")
 
 
@@ -46,15 +46,10 @@ def select(
     if as_json:
         print_json(result)
         return
-    rows = [
-        (
-            _place(chunk),
-            chunk["polarity"],
-            "kept" if chunk["kept"] else "dropped",
-            f"{chunk['probabilities']['pos']:.2f}",
-        )
-        for chunk in result["chunks"]
-    ]
+    rows = []
+    for chunk in result["chunks"]:
+        decision = "kept" if chunk["kept"] else "dropped"
+        rows.append((chunk_location(chunk), chunk["polarity"], decision, f"{chunk['probabilities']['pos']:.2f}"))
     if rows:
         print_table(("Chunk", "Polarity", "Decision", "P(pos)"), rows, left=3)
     print_text(_outcome(result))
@@ -82,10 +77,6 @@ def complete(
     else:
         say(_outcome(result))
         print_text(result["completion"])
-
-
-def _place(chunk: dict[str, Any]) -> str:
-    return f"{chunk['path']}:{chunk['start_line']}-{chunk['end_line']}"
 
 
 def _outcome(result: dict[str, Any]) -> str:

@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
 from codefilter.api import evaluating
 from codefilter.cli.options import AsJson, Model, Settings
-from codefilter.cli.output import print_json, print_table, print_text
+from codefilter.cli.output import print_arms, print_json, print_table, print_text
+
+if TYPE_CHECKING:
+    from codefilter.bundle.evaluation import JudgeMetrics
+    from codefilter.evaluation.overlap import Overlap
 
 commands = Typer()
 
 PROFILES = "repoeval, repoformer or crosscodeeval"
-IDENTIFIER_FIGURES = {"identifier_match": "Id. match", "identifier_f1": "Id. F1"}
+
 OVERLAPS_SHOWN = 5
 
 
@@ -40,27 +44,30 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Compare a filter with the other ways of choosing context."""
-    summary = evaluating.evaluate(
+    result = evaluating.evaluate(
         *(file, model, generator, repos, profile, limit, labels),
         *(tests, test_seconds, test_memory_mb, predictions, settings or ()),
     )
     if as_json:
-        print_json(summary)
+        print_json(result)
         return
-    from codefilter.evaluation.summary import verdicts
+    from codefilter.bundle.evaluation import Evaluation
+    from codefilter.evaluation.overlap import Overlap
+    from codefilter.evaluation.summary import conclusions
 
-    source = summary["benchmark"] or f"the {summary['split']} split"
+    summary = Evaluation.model_validate(result)
+    source = result["benchmark"] or f"the {summary.split} split"
     print_text(
-        f"{summary['tasks']} tasks ({', '.join(summary['kinds'])}) of {source}. "
-        f"Repositories: {summary['repositories']}.\n"
-        f"Generator {summary['generator']['model']}; metric profile {summary['profile']}; "
-        f"intervals resampled by {summary['resampled_by']}.\n"
+        f"{summary.tasks} tasks ({', '.join(result['kinds'])}) of {source}. Repositories: {summary.repositories}.\n"
+        f"Generator {summary.generator.model}; metric profile {summary.profile}; "
+        f"intervals resampled by {summary.resampled_by}.\n"
     )
-    _print_arms(summary["arms"])
-    if summary["tasks_with_a_negative"]:
+    print_arms(result["arms"])
+    if summary.tasks_with_a_negative:
         print_text("\nOnly the tasks that have a negative chunk:\n")
-        _print_arms(summary["tasks_with_a_negative"])
-    print_text("\n".join(["", *verdicts(summary), "", *_notes(summary), *_overlap(summary["overlap"])]))
+        print_arms(result["tasks_with_a_negative"])
+    notes = [*_notes(result, summary.judges[summary.judge]), *_overlap_notes(Overlap(**result["overlap"]))]
+    print_text("\n".join(["", *conclusions(summary), "", *notes]))
 
 
 @commands.command()
@@ -84,55 +91,34 @@ def metrics(
         print_text(f"Lines left out, since their groundtruth is blank or a comment: {count:,}.")
 
 
-def _print_arms(arms: Mapping[str, Any]) -> None:
-    from codefilter.evaluation.arms import title
-    from codefilter.evaluation.intervals import show
-
-    further = {key: name for key, name in IDENTIFIER_FIGURES.items() if key in arms["filter"]}
-    tested = ["Tests passed, %"] if "passed" in arms["filter"] else []
-    rows = [
-        (
-            *(title(name), arm["n"], show(arm["exact_match"])),
-            *(f"{arm[key]['value']:.1f}" for key in ("edit_similarity", *further)),
-            *(show(arm["passed"]) if "passed" in arm else "n/a" for _ in tested),
-            f"{arm['tokens']:.0f}",
-        )
-        for name, arm in arms.items()
-    ]
-    print_table(("Arm", "n", "Exact match, % [95% interval]", "Edit sim.", *further.values(), *tested, "Tokens"), rows)
-
-
-def _notes(summary: Mapping[str, Any]) -> Iterator[str]:
-    if given := summary["candidates"]["given"]:
+def _notes(result: Mapping[str, Any], judge: "JudgeMetrics") -> Iterator[str]:
+    if given := result["candidates"]["given"]:
         yield f"Tasks whose candidates are the record's, not the filter's retriever's: {given:,}."
-    if skipped := sum(summary["skipped"].values()):
+    if skipped := sum(result["skipped"].values()):
         yield f"Tasks left out: {skipped:,}."
-    if fallbacks := summary["judges"][summary["judge"]]["outcomes"]["fallback"]:
-        reasons = "; ".join(summary["judges"][summary["judge"]]["fallback_reasons"])
+    if fallbacks := judge.outcomes["fallback"]:
+        reasons = "; ".join(judge.fallback_reasons)
         yield f"Tasks in which the filter fell back to the in-file context: {fallbacks:,} ({reasons})."
-    if not summary["labelled_for_generator"]:
+    if not result["labelled_for_generator"]:
         yield "The filter was labelled for another generator. Any oracles here are this generator's own."
-    if tests := summary["tests"]:
+    if tests := result["tests"]:
         yield f"Functions judged by tests: {tests['judged']:,}. Not run by any test: {len(tests['not_covered']):,}."
 
 
-def _overlap(overlap: Mapping[str, Any]) -> Iterator[str]:
-    for name in overlap["repositories"]:
-        learned = overlap["same_code"].get(name)
+def _overlap_notes(overlap: "Overlap") -> Iterator[str]:
+    for name in overlap.repositories:
+        learned = overlap.same_code.get(name)
         how = f"its code, as {learned}" if learned else "it, a namesake or a fork"
         yield f"Overlap with {name}: the filter was trained or calibrated on {how}."
-    if files := overlap["files"]:
+    if files := overlap.files:
         yield f"Overlap: training files that hold this benchmark's code: {len(files):,}."
-        yield from (f"  {own['repository']}/{own['path']}: {own['benchmark']}" for own in files[:OVERLAPS_SHOWN])
+        yield from (f"  {file['repository']}/{file['path']}: {file['benchmark']}" for file in files[:OVERLAPS_SHOWN])
         yield "Add the benchmark's file and snapshots to leakage.benchmarks, and train anew."
-    if unchecked := overlap["not_compared"]:
-        yield f"Overlap is not ruled out. Training repositories compared by name only: {unchecked:,}."
-    elif not overlap["repositories"] and not files:
-        found = (
-            "No overlap with the filter's training data"
-            if overlap["by_file"] == overlap["compared"]
-            else "No training repository"
-        )
-        yield f"{found} was found. The generator's own training data is unknown."
-    if sketched := max(overlap["compared"] - overlap["by_file"], 0):
+    sketched = max(overlap.compared - overlap.by_file, 0)
+    if overlap.not_compared:
+        yield f"Overlap is not ruled out. Training repositories compared by name only: {overlap.not_compared:,}."
+    elif not overlap.repositories and not files:
+        found = "training repository" if sketched else "overlap with the filter's training data"
+        yield f"No {found} was found. The generator's own training data is unknown."
+    if sketched:
         yield f"Training repositories compared by their sketches, which would miss a single copied file: {sketched:,}."

@@ -12,6 +12,7 @@ from rich.table import Table
 from codefilter.runtime.terminal import printable
 
 PIPED_WIDTH = 200
+SCORE_COLUMNS = {"edit_similarity": "Edit sim.", "identifier_match": "Id. match", "identifier_f1": "Id. F1"}
 
 
 def print_json(document: Any) -> None:
@@ -32,18 +33,32 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], left:
     Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else PIPED_WIDTH).print(table)
 
 
-def print_arms(summary: Mapping[str, Any]) -> None:
+def chunk_location(chunk: Mapping[str, Any]) -> str:
+    return f"{chunk['path']}:{chunk['start_line']}-{chunk['end_line']}"
+
+
+def print_arms(arms: Mapping[str, Any]) -> None:
+    """Print the `arms` of a command's result."""
+    from codefilter.bundle.evaluation import ArmMetrics
     from codefilter.evaluation.arms import title
     from codefilter.evaluation.intervals import show
 
-    rows = [
-        (
-            title(name),
-            arm["n"],
-            show(arm["exact_match"]),
-            f"{arm['edit_similarity']['value']:.1f}",
-            f"{arm['tokens']:.0f}",
-        )
-        for name, arm in summary["arms"].items()
-    ]
-    print_table(("Arm", "n", "Exact match, % [95% interval]", "Edit sim.", "Tokens"), rows)
+    metrics = {name: ArmMetrics.model_validate(arm) for name, arm in arms.items()}
+    served = metrics["filter"]
+    columns = {key: heading for key, heading in SCORE_COLUMNS.items() if getattr(served, key)}
+    rows = []
+    for name, arm in metrics.items():
+        row = [title(name), arm.n, show(arm.exact_match), *(f"{getattr(arm, key).value:.1f}" for key in columns)]
+        if served.passed:
+            row.append(show(arm.passed) if arm.passed else "n/a")
+        rows.append([*row, f"{arm.tokens:.0f}"])
+    tested = ["Tests passed, %"] if served.passed else []
+    print_table(("Arm", "n", "Exact match, % [95% interval]", *columns.values(), *tested, "Tokens"), rows)
+
+
+def format_estimate(estimate: Mapping[str, Any], signed: bool = False, digits: int = 1) -> str:
+    """An estimate in a command's result, with its interval."""
+    from codefilter.bundle.evaluation import Estimate
+    from codefilter.evaluation.intervals import show
+
+    return show(Estimate(**estimate), signed, digits)

@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from codefilter import api
 from codefilter.cli.options import AsJson, DryRun, Settings
-from codefilter.cli.output import print_json, print_table, print_text
+from codefilter.cli.output import format_estimate, print_json, print_table, print_text
 from codefilter.errors import BlockedError
 
 commands = Typer()
@@ -15,7 +15,7 @@ commands = Typer()
 
 @commands.command()
 def models(as_json: AsJson = False) -> None:
-    """List the versions, and the champion's moves."""
+    """List the versions, and the promotion log."""
     result = api.models()
     if as_json:
         print_json(result)
@@ -23,23 +23,21 @@ def models(as_json: AsJson = False) -> None:
     if not result["versions"]:
         print_text("No filter is registered yet. Train one with `codefilter run`.")
         return
-    from codefilter.evaluation.intervals import show
-
     rows = [
         (
-            own["version"],
-            ", ".join([*own["aliases"], *["barred"] * bool(own["forgotten"])]),
-            ", ".join([own["generator"], *own["holds_for"]]),
-            own["judge"],
-            f"{own['exact_match']['n']} {own['split']}",
-            show(own["exact_match"]),
-            f"{own['tokens']:.0f}",
+            version["version"],
+            ", ".join([*version["aliases"], "barred"] if version["forgotten"] else version["aliases"]),
+            ", ".join([version["generator"], *version["holds_for"]]),
+            version["judge"],
+            f"{version['exact_match']['n']} {version['split']}",
+            format_estimate(version["exact_match"]),
+            f"{version['tokens']:.0f}",
         )
-        for own in result["versions"]
+        for version in result["versions"]
     ]
     print_text(f"{result['model']}\n")
     print_table(("Version", "Aliases", "Generators", "Judge", "Tasks", "Exact match, %", "Tokens"), rows, left=4)
-    print_moves(result["moves"])
+    print_promotion_log(result["moves"])
 
 
 @commands.command()
@@ -53,22 +51,19 @@ def promote(
     """Compare a version with the champion, and promote it if it is no worse. A refusal exits with 3."""
     result = api.promote(model, dry_run, override, settings or ())
     version = result["version"]
+    checks = [(check["name"], check["verdict"], check["detail"]) for check in result["checks"]]
     if as_json:
         print_json(result)
-    elif not result["checks"]:
-        print_text(f"Version {version} is already the champion{', and is barred' * bool(result['forgotten'])}.")
+    elif not checks:
+        print_text(f"Version {version} is already the champion{', and is barred' if result['forgotten'] else ''}.")
     else:
-        print_table(
-            ("Check", "Verdict", "Detail"),
-            [(own["name"], own["verdict"], own["detail"]) for own in result["checks"]],
-            left=3,
-        )
+        print_table(("Check", "Verdict", "Detail"), checks, left=3)
         if result["accepted"]:
-            how = ", by override" * result["overridden"]
+            how = ", by override" if result["overridden"] else ""
             print_text(f"\nVersion {version} {'would become' if dry_run else 'is now'} the champion{how}.")
     if not result["accepted"]:
-        failed = [own["name"] for own in result["checks"] if own["verdict"] == "fail"]
-        unsure = [f"\n  {own['name']}: {own['detail']}" for own in result["checks"] if own["verdict"] == "unsure"]
+        failed = [name for name, verdict, _ in checks if verdict == "fail"]
+        unsure = [f"\n  {name}: {detail}" for name, verdict, detail in checks if verdict == "unsure"]
         why = f"it failed on {'; '.join(failed)}." if failed else f"there is too little evidence.{''.join(unsure)}"
         raise BlockedError(f"Version {version} was refused: {why}")
 
@@ -82,23 +77,18 @@ def rollback(
     if as_json:
         print_json(result)
     else:
-        print_text(
-            f"Version {result['to']} {'would replace' if dry_run else 'replaces'} {result['from']} as the champion."
-        )
+        verb = "would replace" if dry_run else "replaces"
+        print_text(f"Version {result['to']} {verb} {result['from']} as the champion.")
 
 
-def print_moves(moves: Iterable[Mapping[str, Any]]) -> None:
-    rows = [
-        (
-            own["when"],
-            own["who"],
-            own["action"] + ", by override" * own["overridden"] + ", after a deleted entry" * own["after_a_gap"],
-            own["source"] or "",
-            own["target"] or "",
-            own["reason"] or "",
+def print_promotion_log(entries: Iterable[Mapping[str, Any]]) -> None:
+    remarks = {"overridden": "by override", "after_a_gap": "after a deleted entry"}
+    rows = []
+    for entry in entries:
+        action = ", ".join([entry["action"], *(remark for key, remark in remarks.items() if entry[key])])
+        rows.append(
+            (entry["when"], entry["who"], action, *(entry[key] or "" for key in ("source", "target", "reason")))
         )
-        for own in moves
-    ]
     if rows:
         print_text("")
         print_table(("When", "Who", "Move", "From", "To", "Reason"), rows, left=6)

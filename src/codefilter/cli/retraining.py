@@ -6,7 +6,7 @@ from typer import Option, Typer
 
 from codefilter import api
 from codefilter.cli.options import AsJson, Model, Settings
-from codefilter.cli.output import print_arms, print_json, print_table, print_text
+from codefilter.cli.output import format_estimate, print_arms, print_json, print_table, print_text
 from codefilter.errors import BlockedError, InputError
 from codefilter.runtime.interruption import run_interruptibly
 
@@ -27,22 +27,20 @@ def agree(
     if as_json:
         print_json(result)
     else:
-        from codefilter.evaluation.intervals import show
-
         old, new = result["labelled_by"]["model"], result["generator"]["model"]
         print_text(f"{result['labels']:,} labels of {result['tasks']} tasks, by {old} and by {new}:\n")
         confusion = result["confusion"]
-        print_table(
-            ("Was", *(f"Now {name}" for name in confusion)), [(name, *row.values()) for name, row in confusion.items()]
+        rows = [(name, *row.values()) for name, row in confusion.items()]
+        print_table(("Was", *(f"Now {name}" for name in confusion)), rows)
+        print_text(
+            f"\nThey agree on {result['agreement']:.0%}; kappa is {format_estimate(result['kappa'], digits=2)}.\n"
         )
-        print_text(f"\nThey agree on {result['agreement']:.0%}; kappa is {show(result['kappa'], digits=2)}.\n")
-        print_arms(result)
-        cost = show(result["cost_of_keeping"]["exact_match"], signed=True)
+        print_arms(result["arms"])
+        cost = format_estimate(result["cost_of_keeping"]["exact_match"], signed=True)
         print_text(f"\nThe new generator's own oracle is {cost} points from this filter.")
         verdict = "holds for it" if result["holds"] else "was not shown to hold for it"
-        print_text(
-            f"The filter {verdict}: that takes {result['min_tasks']} tasks, and kappa above {result['min_kappa']}."
-        )
+        needed = f"{result['min_tasks']} tasks, and kappa above {result['min_kappa']}"
+        print_text(f"The filter {verdict}: that takes {needed}.")
     if check and not result["holds"]:
         raise BlockedError("Retrain the filter for this generator.")
 
@@ -61,4 +59,7 @@ def schedule(
         api.schedule(cron=cron, port=port)
         return
     result = run_interruptibly(api.retrain)
-    print_json(result) if as_json else print_text(result["text"])
+    if as_json:
+        print_json(result)
+    else:
+        print_text(result["text"])

@@ -47,17 +47,17 @@ def run(
     if as_json:
         print_json(asdict(result))
         return
-    from codefilter.evaluation.summary import verdicts
+    from codefilter.bundle.evaluation import Evaluation
+    from codefilter.evaluation.summary import conclusions
 
-    summary = result.evaluation
-    print_text(f"\nOn {summary['tasks']} {summary['split']} tasks from {summary['repositories']} repositories:\n")
-    print_arms(summary)
-    print_text("\n".join(["", *verdicts(summary), ""]))
+    summary = Evaluation.model_validate(result.evaluation)
+    print_text(f"\nOn {summary.tasks} {summary.split} tasks from {summary.repositories} repositories:\n")
+    print_arms(result.evaluation["arms"])
+    print_text("\n".join(["", *conclusions(summary), ""]))
     if not result.ran:
         print_text("There was nothing to redo.")
-    print_text(
-        f"Version {result.version} of {result.model} is {'registered as' if result.is_new else 'still'} the challenger."
-    )
+    state = "registered as" if result.is_new else "still"
+    print_text(f"Version {result.version} of {result.model} is {state} the challenger.")
     print_text(f"Report: {result.report}")
 
 

@@ -9,9 +9,10 @@ import numpy as np
 from codefilter.corpus.benchmarks import BenchmarkIndex
 from codefilter.corpus.copies import NO_GROUP, IntArray, find_copies
 from codefilter.corpus.store import Corpus
-from codefilter.gates import Check, expect
+from codefilter.gates import expect
 from codefilter.params.schema import SPLITS, Split
 from codefilter.runtime.progress import track
+from codefilter.verdicts import Check
 
 AUDIT_SEED = 1  # It differs from dedup's seed, so that the two searches do not miss the same pairs.
 # Right at the threshold, each search misses a rare pair by chance. Such a pair must not block a run for good.

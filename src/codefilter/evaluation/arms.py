@@ -1,6 +1,6 @@
 """The ways of choosing context that are compared. An arm gives each task, by its id, the chunks for its prompt."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from codefilter.filtering.loop import Selection
 from codefilter.labeling.tables import Example
@@ -32,29 +32,33 @@ def title(arm: str) -> str:
 def standard_arms(
     examples: Sequence[Example], selections: Mapping[str, Selection], renderer: Renderer, jaccard: Arm | None = None
 ) -> dict[str, Arm]:
-    """`jaccard` holds the paper's candidates, for a filter with another retriever.
+    """The filter beside its baselines and the oracles. `jaccard` holds the paper's candidates, if these are others.
 
-    The filter and the paper's two baselines cover every task; the other arms, the labelled ones.
+    The filter and the paper's two baselines cover every task. The other arms cover the labelled ones.
     """
     labelled = {example.task.id: example for example in examples if example.labels is not None}
-    some = list(labelled or selections)
-
-    def whole_and_cut(candidates: Arm, tasks: Collection[str]) -> tuple[Arm, Arm]:
-        whole = {task: renderer.within_budget(candidates[task]) for task in tasks}
-        return whole, truncated(whole, sum(renderer.tokens(selections[task].kept) for task in tasks), renderer)
-
-    arms: dict[str, Arm] = {"none": {task: [] for task in some}}
-    own = {example.task.id: example.candidates for example in examples}
-    arms["all"], arms["top_k"] = whole_and_cut(own, some if jaccard else own)
+    subset = list(labelled or selections)
+    candidates = {example.task.id: example.candidates for example in examples}
+    arms = baseline_arms({task: candidates[task] for task in subset} if jaccard else candidates, selections, renderer)
+    arms["none"] = {task: [] for task in subset}
     if jaccard:
-        arms["jaccard_all"], arms["jaccard_top_k"] = whole_and_cut(jaccard, own)
-    retrieved = {task for task in some if selections[task].outcome not in ("enough_at_start", "fallback")}
+        paper = baseline_arms({task: jaccard[task] for task in candidates}, selections, renderer)
+        arms["jaccard_all"], arms["jaccard_top_k"] = paper["all"], paper["top_k"]
+    retrieved = {task for task in subset if selections[task].outcome not in ("enough_at_start", "fallback")}
     return arms | {
-        "retrieve_or_not": {task: arms["all"][task] if task in retrieved else [] for task in some},
+        "retrieve_or_not": {task: arms["all"][task] if task in retrieved else [] for task in subset},
         "filter": kept_by(selections),
-        "oracle_positive": {task: own.having("pos") for task, own in labelled.items()},
-        "oracle_non_negative": {task: own.having("pos", "neu") for task, own in labelled.items()},
+        "oracle_positive": {task: example.having("pos") for task, example in labelled.items()},
+        "oracle_non_negative": {task: example.having("pos", "neu") for task, example in labelled.items()},
     }
+
+
+def baseline_arms(candidates: Arm, selections: Mapping[str, Selection], renderer: Renderer) -> dict[str, Arm]:
+    """No retrieval, all candidates, and the top k at as many tokens as `selections` keep."""
+    everything = {task: renderer.within_budget(chunks) for task, chunks in candidates.items()}
+    tokens = sum(renderer.tokens(selections[task].kept) for task in candidates)
+    top_k = truncated(everything, tokens, renderer)
+    return {"none": {task: [] for task in candidates}, "all": everything, "top_k": top_k}
 
 
 def kept_by(selections: Mapping[str, Selection]) -> Arm:
@@ -64,10 +68,10 @@ def kept_by(selections: Mapping[str, Selection]) -> Arm:
 def truncated(everything: Arm, tokens: int, renderer: Renderer) -> Arm:
     """Plain truncation that spends `tokens` over all tasks: each gets its top k, and a random part one more."""
     arm: Arm = {task: [] for task in everything}
-    turns = sorted((rank, digest(task), task) for task, chunks in everything.items() for rank in range(len(chunks)))
-    for rank, _, task in turns:
+    by_rank = sorted((rank, digest(task), task) for task, chunks in everything.items() for rank in range(len(chunks)))
+    for rank, _, task in by_rank:
         cost = renderer.tokens([everything[task][rank]])
-        if cost > 2 * tokens:  # stop at the total that comes closest
+        if cost > 2 * tokens:  # The total is closer to the target without this chunk.
             break
         tokens -= cost
         arm[task].append(everything[task][rank])

@@ -1,94 +1,91 @@
-"""Choosing thresholds on validation data. Sufficiency and polarity are separate questions, calibrated apart."""
+"""Choosing thresholds on validation data. Sufficiency and polarity are calibrated separately."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from sklearn.metrics import average_precision_score
 
+from codefilter.bundle.calibration import Curve, ReliabilityBin, SweepPoint
+from codefilter.evaluation.intervals import resamples
 from codefilter.filtering.filter import Filter
 from codefilter.labeling.tables import Example, is_enough
 from codefilter.params.schema import CalibrateParams, GivenThresholds, JudgeName, Thresholds
 from codefilter.retrieval.chunks import Chunk, Polarity
 
 BINS = 10
-HALVINGS = 9
+BISECTION_STEPS = 9
 RESAMPLES = 200
 SWEEP = [step / 20 for step in range(21)]
 
 
 @dataclass
-class Answers:
-    """A judge's probabilities on one task, each beside the truth."""
+class JudgeOutputs:
+    """A judge's probabilities on one task, each with its label."""
 
     more: list[tuple[float, bool]] = field(default_factory=list)
     polarity: list[tuple[dict[Polarity, float], Polarity]] = field(default_factory=list)
 
 
-def question(enough_gain: float, context_filter: Filter, example: Example) -> Answers:
-    """Walk the candidates as a perfect filter would, so that the answers do not depend on any threshold.
+def collect_outputs(enough_gain: float, context_filter: Filter, example: Example) -> JudgeOutputs:
+    """Walk the candidates as a perfect filter would, so that the outputs do not depend on any threshold.
 
-    Polarity is asked of each chunk alone. A task's labels rise and fall together, so beside its true positives a judge
-    would be told the answer, and its threshold would be one that the real loop, starting with none, never reaches.
+    Each chunk's polarity is judged alone. A task's labels are correlated, so its true positives would give the answer
+    away, and the threshold would be one that the real loop, which starts with none of them, never reaches.
     """
-    labels, session, answers = example.labels or [], context_filter.judge.start(example.task.cursor), Answers()
+    labels, session, outputs = example.labels or [], context_filter.judge.start(example.task.cursor), JudgeOutputs()
     accepted: list[Chunk] = []
     needed = any(label.polarity == "pos" for label in labels)
-    answers.more.append((session.needs_more(accepted), needed))
+    outputs.more.append((session.needs_more(accepted), needed))
     for index, label in enumerate(labels):
-        probabilities = session.polarity([], example.candidates, index)
-        answers.polarity.append((probabilities, label.polarity))
+        outputs.polarity.append((session.polarity([], example.candidates, index), label.polarity))
         if label.polarity == "pos":
             accepted.append(example.candidates[index])
             if needed:
                 needed = not is_enough(label, labels, enough_gain)
-                answers.more.append((session.needs_more(accepted), needed))
-    return answers
+                outputs.more.append((session.needs_more(accepted), needed))
+    return outputs
 
 
 def calibrate(
-    answers: Sequence[Answers], given: GivenThresholds, params: CalibrateParams
-) -> tuple[Thresholds, dict[str, Any]]:
+    outputs: Sequence[JudgeOutputs], given: GivenThresholds, params: CalibrateParams
+) -> tuple[Thresholds, dict[str, Curve]]:
     """The thresholds to use, and each decision's curves."""
-    chosen, curves = {}, {}
-    for name in Thresholds.model_fields:
-        scores, truths = _decisions(answers, name)
-        tuned = getattr(given, name) is None and min(truths.sum(), (~truths).sum()) >= params.min_examples
-        if not tuned:
-            chosen[name] = getattr(Thresholds(**given.model_dump(exclude_none=True)), name)
-        elif name == "more":
+    curves = {}
+    for name, threshold in Thresholds(**given.model_dump(exclude_none=True)):
+        scores, labels = _scores_and_labels(outputs, name)
+        tuned = getattr(given, name) is None and bool(min(labels.sum(), (~labels).sum()) >= params.min_examples)
+        if tuned and name == "more":
             # Missing a needed retrieval costs quality; a needless one costs only time.
-            chosen[name] = _admitting(scores[truths], int(np.ceil(params.more_recall * truths.sum())), scores)
-        else:
+            threshold = _threshold_below(scores[labels], math.ceil(params.more_recall * labels.sum()), scores)
+        elif tuned:
             # As many chunks are called pos as are pos: precision equals recall, and the tokens kept match the oracle's.
-            chosen[name] = _admitting(scores, int(truths.sum()), scores)
-        curves[name] = {"threshold": chosen[name], "tuned": bool(tuned), **_describe(scores, truths)}
-    return Thresholds(**chosen), curves
+            threshold = _threshold_below(scores, int(labels.sum()), scores)
+        curves[name] = _curve(scores, labels, threshold, tuned)
+    return Thresholds(**{name: curve.threshold for name, curve in curves.items()}), curves
 
 
 def threshold_within(tokens: int, tokens_kept_at: Callable[[float], float]) -> float:
     """About the lowest threshold for pos that keeps no more than `tokens`."""
     low, high = 0.0, 1.0
-    for _ in range(HALVINGS):
+    for _ in range(BISECTION_STEPS):
         middle = (low + high) / 2
         low, high = (low, middle) if tokens_kept_at(middle) <= tokens else (middle, high)
     return high
 
 
-def choose_judge(answers: Mapping[JudgeName, Sequence[Answers]]) -> JudgeName:
-    """The first, unless another ranks the positives better in 95% of resamplings of the tasks."""
-    chosen, *others = answers
-    tasks = len(answers[chosen])
-    draws = np.random.default_rng(0).integers(tasks, size=(RESAMPLES, tasks))
+def choose_judge(outputs: Mapping[JudgeName, Sequence[JudgeOutputs]]) -> JudgeName:
+    """The first judge, unless another ranks the positives better in 95% of resamples of the tasks."""
+    chosen, *others = outputs
+    tasks = len(outputs[chosen])
 
     def precisions(judge: JudgeName) -> np.ndarray:
-        scores, truths = _decisions(answers[judge], "pos")
-        task_of = np.repeat(np.arange(tasks), [len(own.polarity) for own in answers[judge]])
-        weights = (np.bincount(draw, minlength=tasks)[task_of] for draw in draws)
-        return np.array(
-            [average_precision_score(truths, scores, sample_weight=own) if own @ truths else 0 for own in weights]
-        )
+        scores, labels = _scores_and_labels(outputs[judge], "pos")
+        task_of_row = np.repeat(np.arange(tasks), [len(task.polarity) for task in outputs[judge]])
+        counts = (np.bincount(sample, minlength=tasks) for sample in resamples(tasks, RESAMPLES))
+        return np.array([average_precision(scores, labels, by_task[task_of_row]) for by_task in counts])
 
     for judge in others:
         if (precisions(judge) > precisions(chosen)).mean() >= 0.95:
@@ -96,9 +93,14 @@ def choose_judge(answers: Mapping[JudgeName, Sequence[Answers]]) -> JudgeName:
     return chosen
 
 
-def calibration_error(scores: np.ndarray, truths: np.ndarray, weights: np.ndarray) -> float:
-    """The mean gap between predicted and observed, within tenths of probability."""
-    gaps = np.bincount(_bins(scores), weights * (scores - truths))
+def average_precision(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+    """The average precision of weighted rows, or NaN if no positive has any weight."""
+    return float(average_precision_score(labels, scores, sample_weight=weights)) if weights @ labels else math.nan
+
+
+def calibration_error(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+    """The expected calibration error: the mean gap between predicted and observed, within tenths of probability."""
+    gaps = np.bincount(_bins(scores), weights * (scores - labels))
     return float(np.abs(gaps).sum() / max(weights.sum(), 1))
 
 
@@ -106,40 +108,39 @@ def _bins(scores: np.ndarray) -> np.ndarray:
     return np.minimum((scores * BINS).astype(int), BINS - 1)
 
 
-def _decisions(answers: Sequence[Answers], name: str) -> tuple[np.ndarray, np.ndarray]:
+def _scores_and_labels(outputs: Sequence[JudgeOutputs], name: str) -> tuple[np.ndarray, np.ndarray]:
     if name == "more":
-        pairs = [answer for own in answers for answer in own.more]
+        pairs = [pair for task in outputs for pair in task.more]
     else:
-        pairs = [(given[cast(Polarity, name)], truth == name) for own in answers for given, truth in own.polarity]
-    return np.array([score for score, _ in pairs], float), np.array([truth for _, truth in pairs], bool)
+        pairs = [(scores[cast(Polarity, name)], label == name) for task in outputs for scores, label in task.polarity]
+    return np.array([score for score, _ in pairs], float), np.array([label for _, label in pairs], bool)
 
 
-def _admitting(scores: np.ndarray, count: int, everything: np.ndarray) -> float:
-    """A threshold that the `count` highest scores exceed, halfway to the next score below them."""
+def _threshold_below(scores: np.ndarray, count: int, all_scores: np.ndarray) -> float:
+    """A threshold that the `count` highest of `scores` exceed, halfway to the next of `all_scores` below them."""
     lowest = np.sort(scores)[-count]
-    return float((lowest + everything[everything < lowest].max(initial=0)) / 2)
+    return float((lowest + all_scores[all_scores < lowest].max(initial=0)) / 2)
 
 
-def _describe(scores: np.ndarray, truths: np.ndarray) -> dict[str, Any]:
-    bins = _bins(scores)
-    reliability = [
-        {"n": int((bins == own).sum()), "predicted": scores[bins == own].mean(), "observed": truths[bins == own].mean()}
-        for own in np.unique(bins)
-    ]
-    return {
-        "n": len(scores),
-        "yes": int(truths.sum()),
-        "average_precision": float(average_precision_score(truths, scores)) if truths.any() else None,
-        "calibration_error": calibration_error(scores, truths, np.ones(len(scores))),
-        "reliability": reliability,
-        "sweep": [_at(threshold, scores > threshold, truths) for threshold in SWEEP],
-    }
+def _curve(scores: np.ndarray, labels: np.ndarray, threshold: float, tuned: bool) -> Curve:
+    bins, weights = _bins(scores), np.ones(len(scores))
+    return Curve(
+        threshold=threshold,
+        tuned=tuned,
+        n=len(scores),
+        yes=int(labels.sum()),
+        average_precision=average_precision(scores, labels, weights) if labels.any() else None,
+        calibration_error=calibration_error(scores, labels, weights),
+        reliability=[
+            ReliabilityBin(n=int(rows.sum()), predicted=scores[rows].mean(), observed=labels[rows].mean())
+            for rows in (bins == number for number in np.unique(bins))
+        ],
+        sweep=[_sweep_point(step, scores > step, labels) for step in SWEEP],
+    )
 
 
-def _at(threshold: float, said: np.ndarray, truths: np.ndarray) -> dict[str, float | None]:
-    return {
-        "threshold": threshold,
-        "share": said.mean() if len(said) else None,
-        "precision": truths[said].mean() if said.any() else None,
-        "recall": said[truths].mean() if truths.any() else None,
-    }
+def _sweep_point(threshold: float, predicted: np.ndarray, labels: np.ndarray) -> SweepPoint:
+    share, precision, recall = (
+        rows.mean() if len(rows) else None for rows in (predicted, labels[predicted], predicted[labels])
+    )
+    return SweepPoint(threshold=threshold, share=share, precision=precision, recall=recall)

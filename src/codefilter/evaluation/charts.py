@@ -3,26 +3,29 @@
 import base64
 import io
 from collections.abc import Mapping
-from typing import Any
+from operator import attrgetter
 
 from matplotlib.figure import Figure
 
+from codefilter.bundle.calibration import Curve
+from codefilter.bundle.evaluation import ArmMetrics
 from codefilter.evaluation.arms import title
+from codefilter.verdicts import LabelShares
 
 COLOURS = {"pos": "#1b7f5c", "neu": "#b9bec4", "neg": "#c8492f"}
 ACCENT, PLAIN = "#2457c5", "#5b6470"
 DECISIONS = {"more": "Sufficiency: <MC>", "pos": "Polarity: <pos>", "neg": "Polarity: <neg>"}
 
 
-def label_shares(shares: Mapping[str, Mapping[str, Any]]) -> str:
+def label_shares(shares: Mapping[str, LabelShares]) -> str:
     figure = Figure(figsize=(9, 2.6), layout="constrained")
     axes = figure.subplots()
-    groups = {f"{name} (n = {own['n']})": own for name, own in shares.items() if own["n"]}
+    groups = {f"{name} (n = {group.n})": group for name, group in shares.items() if group.n}
     left = [0.0] * len(groups)
     for polarity, colour in COLOURS.items():
-        widths = [100 * own[polarity] for own in groups.values()]
+        widths = [100 * getattr(group, polarity) for group in groups.values()]
         bars = axes.barh(list(groups), widths, left=left, color=colour, label=polarity)
-        axes.bar_label(bars, [f"{width:.0f}%" * (width >= 4) for width in widths], label_type="center", fontsize=9)
+        axes.bar_label(bars, fmt=lambda width: f"{width:.0f}%" if width >= 4 else "", label_type="center", fontsize=9)
         left = [start + width for start, width in zip(left, widths, strict=True)]
     axes.invert_yaxis()
     axes.set(xlim=(0, 100), xticks=[])
@@ -30,34 +33,30 @@ def label_shares(shares: Mapping[str, Mapping[str, Any]]) -> str:
     return _embedded(figure)
 
 
-def calibration_curves(curves: Mapping[str, Mapping[str, Any]]) -> str:
+def calibration_curves(curves: Mapping[str, Curve]) -> str:
     figure = Figure(figsize=(9, 5.4), layout="constrained")
     for (above, below), (name, heading) in zip(figure.subplots(2, 3).T, DECISIONS.items(), strict=True):
         curve = curves[name]
-        predicted, observed, counts = (
-            [own[key] for own in curve["reliability"]] for key in ("predicted", "observed", "n")
-        )
         above.plot([0, 1], [0, 1], color=COLOURS["neu"], linewidth=1)
-        above.scatter(predicted, observed, [12 + 200 * count / curve["n"] for count in counts], color=ACCENT)
-        above.set(title=f"{heading} (n = {curve['n']})", xlabel="predicted", ylabel="observed", ylim=(-0.05, 1.05))
+        for point in curve.reliability:
+            above.scatter(point.predicted, point.observed, 12 + 200 * point.n / curve.n, color=ACCENT)
+        above.set(title=f"{heading} (n = {curve.n})", xlabel="predicted", ylabel="observed", ylim=(-0.05, 1.05))
         for measure, colour in (("precision", ACCENT), ("recall", COLOURS["pos"]), ("share", PLAIN)):
-            points = [own for own in curve["sweep"] if own[measure] is not None]
-            below.plot(
-                [own["threshold"] for own in points], [own[measure] for own in points], color=colour, label=measure
-            )
-        below.axvline(curve["threshold"], color=COLOURS["neg"], linestyle=":", label="chosen")
+            values = [getattr(point, measure) for point in curve.sweep]  # Matplotlib leaves out a None.
+            below.plot([point.threshold for point in curve.sweep], values, color=colour, label=measure)
+        below.axvline(curve.threshold, color=COLOURS["neg"], linestyle=":", label="chosen")
         below.set(xlabel="threshold", xlim=(0, 1), ylim=(-0.05, 1.05))
     figure.legend(*below.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     return _embedded(figure)
 
 
-def quality_against_tokens(arms: Mapping[str, Mapping[str, Any]]) -> str:
+def quality_against_tokens(arms: Mapping[str, ArmMetrics]) -> str:
     figure = Figure(figsize=(9, 3.8), layout="constrained")
     for axes, measure in zip(figure.subplots(1, 2), ("exact_match", "edit_similarity"), strict=True):
         for number, (name, arm) in enumerate(arms.items()):
-            value, low, high = (arm[measure][key] for key in ("value", "low", "high"))
+            value, low, high = attrgetter("value", "low", "high")(getattr(arm, measure))
             errors = [[max(value - low, 0)], [max(high - value, 0)]]
-            axes.errorbar(arm["tokens"], value, errors, fmt="osD^v<>PX*"[number % 10], linewidth=0.8, label=title(name))
+            axes.errorbar(arm.tokens, value, errors, fmt="osD^v<>PX*"[number % 10], linewidth=0.8, label=title(name))
         axes.set(xlabel="cross-file tokens", ylabel=f"{measure.replace('_', ' ')}, %")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     return _embedded(figure)

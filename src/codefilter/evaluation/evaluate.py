@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from codefilter.bundle.bundle import Bundle
+from codefilter.bundle.evaluation import Evaluation
 from codefilter.components import JUDGES
 from codefilter.errors import InputError
 from codefilter.evaluation import intervals
 from codefilter.evaluation.arms import Arm, kept_by, standard_arms
+from codefilter.evaluation.inference import generate_all, select_all
 from codefilter.evaluation.metrics import Metric, Setting, repoeval
 from codefilter.evaluation.summary import Prediction, summarize_judge, summarize_predictions, summarize_ranking
-from codefilter.evaluation.trials import generate_all, select_all
 from codefilter.filtering.filter import Filter, map_with_filter
 from codefilter.filtering.loop import Selection
 from codefilter.filtering.requests import RequestBuilder
@@ -24,10 +24,10 @@ from codefilter.runtime.cache import ResultCache
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    summary: dict[str, Any]
+class EvaluationRun:
+    summary: Evaluation
     predictions: list[Prediction]
-    selections: dict[str, Selection]  # the served judge's, by task
+    selections: dict[str, Selection]  # These are the served judge's, by task.
 
 
 def evaluate(
@@ -40,15 +40,15 @@ def evaluate(
     jaccard: Arm | None = None,
     metric: Metric = repoeval,
     whole_functions: bool = False,
-) -> Evaluation:
-    """`jaccard` holds the paper's candidates for each task, where the examples' come from another retriever.
+) -> EvaluationRun:
+    """Run every arm. `jaccard` holds the paper's candidates, if the examples' come from another retriever.
 
     With `whole_functions`, a function is generated to its end even if the metric reads less, as its tests need.
     """
     if not examples:
         raise InputError("There is no task to evaluate on.")
-    manifest, writer = bundle.manifest, RequestBuilder(generator, generator.renderer(bundle.manifest.prompt))
-    max_new_tokens, runtime = params.max_new_tokens, params.runtime
+    manifest, runtime = bundle.manifest, params.runtime
+    builder = RequestBuilder(generator, generator.renderer(manifest.prompt))
     labelled = [example for example in examples if example.labels is not None] or examples
     by_judge = {
         judge: select_all(examples if judge == manifest.judge else labelled, bundle, runtime, cache, judge)
@@ -60,40 +60,35 @@ def evaluate(
                 selection.timings["retrieve"] = retrieval_seconds[task]
 
     served = by_judge[manifest.judge]
-    arms = standard_arms(examples, served, writer.renderer, jaccard)
-    arms |= {f"filter_{judge}": kept_by(own) for judge, own in by_judge.items() if judge != manifest.judge}
+    arms = standard_arms(examples, served, builder.renderer, jaccard)
+    arms |= {f"filter_{judge}": kept_by(selected) for judge, selected in by_judge.items() if judge != manifest.judge}
     if params.evaluate.non_negative:
         policy = bundle.policy().model_copy(update={"keep": "non_negative"})
         arms["filter_non_negative"] = kept_by(select_all(labelled, bundle, runtime, cache, policy=policy))
-    run = partial(predict, examples, runtime=runtime, cache=cache, metric=metric, whole_functions=whole_functions)
-    predictions = run(arms, writer, max_new_tokens)
+    run = partial(predict, examples, params=params, cache=cache, metric=metric, whole_functions=whole_functions)
+    predictions = run(arms, builder)
     if params.evaluate.self_generation and "tokens" in by_judge:
         model = token_model(bundle, runtime)
-        own = {"filter_own": {example.task.id: by_judge["tokens"][example.task.id].kept for example in labelled}}
-        itself = RequestBuilder(model, model.renderer(manifest.prompt), is_filter=True)
-        predictions += run(own, itself, max_new_tokens)
+        arm = {example.task.id: by_judge["tokens"][example.task.id].kept for example in labelled}
+        predictions += run({"filter_own": arm}, RequestBuilder(model, model.renderer(manifest.prompt), is_filter=True))
 
+    judges = {}
+    for judge, selections in by_judge.items():
+        ranking = summarize_ranking(labelled, _probabilities(labelled, bundle, judge, selections, runtime))
+        judges[judge] = summarize_judge(examples, selections, ranking)
     repositories = [example.task.repository for example in examples]
-    summary = {
-        "bundle": bundle.hash,
-        "generator": generator.record(),
-        "judge": manifest.judge,
-        "profile": metric.__name__,
-        "tasks": len(examples),
-        "repositories": len(set(repositories)),
-        "resampled_by": intervals.resampled_by(repositories),
+    summary = Evaluation(
+        bundle=bundle.hash,
+        generator=generator,
+        judge=manifest.judge,
+        profile=metric.__name__,
+        tasks=len(examples),
+        repositories=len(set(repositories)),
+        resampled_by=intervals.resampled_by(repositories),
+        judges=judges,
         **summarize_predictions(examples, predictions),
-        "judges": {
-            judge: summarize_judge(examples, selections)
-            | {
-                "average_precision": summarize_ranking(
-                    labelled, _probabilities(labelled, bundle, judge, selections, runtime)
-                )
-            }
-            for judge, selections in by_judge.items()
-        },
-    }
-    return Evaluation(summary, predictions, served)
+    )
+    return EvaluationRun(summary, predictions, served)
 
 
 def _probabilities(
@@ -101,7 +96,7 @@ def _probabilities(
 ) -> dict[str, list[float]]:
     """P(pos) of every candidate, alone. A language model costs too much for that: it gives those that it judged."""
     if JUDGES[judge].is_language_model:
-        return {task: [made.probabilities["pos"] for made in chosen.decisions] for task, chosen in selections.items()}
+        return {task: [decision.probabilities["pos"] for decision in run.decisions] for task, run in selections.items()}
     examples = [example for example in examples if example.labels]
     rows = map_with_filter(positive_probabilities, examples, bundle, judge, bundle.policy(judge), runtime)
     return {example.task.id: row for example, row in zip(examples, rows, strict=True)}
@@ -116,24 +111,22 @@ def positive_probabilities(context_filter: Filter, example: Example) -> list[flo
 def predict(
     examples: Sequence[Example],
     arms: Mapping[str, Arm],
-    writer: RequestBuilder,
-    max_new_tokens: int,
-    runtime: RuntimeParams,
+    builder: RequestBuilder,
+    params: Params,
     cache: ResultCache,
     metric: Metric = repoeval,
     whole_functions: bool = False,
 ) -> list[Prediction]:
     tasks = {example.task.id: example.task for example in examples}
     predictions = []
-    written = generate_all(tasks, arms, writer, max_new_tokens, runtime, cache, metric, whole_functions)
-    for arm, completions in written.items():
-        for identifier, completion in completions.items():
-            task, chunks = tasks[identifier], writer.renderer.within_budget(arms[arm][identifier])
+    for arm, completions in generate_all(tasks, arms, builder, params, cache, metric, whole_functions).items():
+        for task_id, completion in completions.items():
+            task, chunks = tasks[task_id], builder.renderer.within_budget(arms[arm][task_id])
             match = metric(completion.text, task.target, Setting.of(task))
             predictions.append(
                 Prediction(
                     arm=arm,
-                    task=identifier,
+                    task=task_id,
                     repository=task.repository,
                     kind=task.kind,
                     prediction=completion.text,
@@ -141,7 +134,7 @@ def predict(
                     edit_similarity=match.similarity,
                     log_likelihood=completion.reference_log_likelihood,
                     chunks=len(chunks),
-                    tokens=writer.renderer.tokens(chunks),
+                    tokens=builder.renderer.tokens(chunks),
                     prefill_seconds=completion.prefill_seconds,
                     decode_seconds=completion.decode_seconds,
                     identifier_match=None if match.identifier_match is None else bool(match.identifier_match),

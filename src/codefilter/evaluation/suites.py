@@ -11,9 +11,9 @@ from codefilter.bundle.bundle import Bundle
 from codefilter.corpus.store import Corpus
 from codefilter.errors import BlockedError, InputError
 from codefilter.evaluation.arms import Arm
+from codefilter.evaluation.inference import retrieve_all
 from codefilter.evaluation.metrics import has_truth, metric_named
 from codefilter.evaluation.sandbox import file_inside
-from codefilter.evaluation.trials import retrieve_from
 from codefilter.labeling.impact import polarity
 from codefilter.labeling.scoring import Scorer, ScoringRequest
 from codefilter.labeling.tables import SKIPPED, Example, Label, read_examples
@@ -165,9 +165,9 @@ def _sample(examples: list[Example], limit: int | None) -> list[Example]:
 def _retrieved(suite: Suite, files: Callable[[str], Iterable[SourceFile]], params: RetrieveParams) -> Suite:
     waiting = [own for own in suite.examples if own.task.id not in suite.given]
     given = {own.task.id: own.candidates for own in suite.examples if own.task.id in suite.given}
-    found, seconds = retrieve_from(files, waiting, params)
+    found, seconds = retrieve_all(files, waiting, params)
     if waiting and params.retriever != "jaccard":
-        suite.jaccard = given | retrieve_from(files, waiting, RetrieveParams())[0]
+        suite.jaccard = given | retrieve_all(files, waiting, RetrieveParams())[0]
     candidates = given | found
     suite.examples = [Example(own.task, candidates[own.task.id]) for own in suite.examples]
     suite.seconds = dict.fromkeys(given, 0.0) | seconds

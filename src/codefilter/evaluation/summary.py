@@ -1,8 +1,8 @@
-"""From each task's results to the figures that are reported. They hold no source text."""
+"""From each task's results to the metrics that are reported."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from statistics import fmean
@@ -10,11 +10,19 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.metrics import average_precision_score
 
 from codefilter.bundle.diagnosis import filter_warnings
+from codefilter.bundle.evaluation import (
+    ArmMetrics,
+    ClassMetrics,
+    Difference,
+    Estimate,
+    Evaluation,
+    JudgeMetrics,
+    RankingMetrics,
+)
 from codefilter.evaluation import intervals
-from codefilter.evaluation.calibration import calibration_error
+from codefilter.evaluation.calibration import average_precision, calibration_error
 from codefilter.filtering.loop import OUTCOMES, Selection
 from codefilter.labeling.tables import Example
 from codefilter.retrieval.chunks import POLARITIES
@@ -26,6 +34,7 @@ BASELINES = {
     "jaccard_all": "all of Jaccard's candidates",
     "jaccard_top_k": "Jaccard at equal tokens",
 }
+BINARY_METRICS = ("exact_match", "identifier_match", "passed")
 
 
 @dataclass(frozen=True)
@@ -37,15 +46,15 @@ class Prediction:
     prediction: str
     exact_match: bool
     edit_similarity: float
-    log_likelihood: float | None  # of the true code
+    log_likelihood: float | None  # This is of the target, not of the prediction.
     chunks: int
     tokens: int
     prefill_seconds: float
     decode_seconds: float
-    # In the crosscodeeval profile only.
+    # Only the crosscodeeval profile compares identifiers, and only some evaluations run unit tests.
     identifier_match: bool | None = None
     identifier_f1: float | None = None
-    passed: bool | None = None  # the repository's tests, where they were run
+    passed: bool | None = None
 
 
 PREDICTIONS = pa.schema(
@@ -59,167 +68,148 @@ PREDICTIONS = pa.schema(
 
 
 def summarize_predictions(examples: Sequence[Example], predictions: Sequence[Prediction]) -> dict[str, Any]:
-    """The arms on all their tasks, and on subsets. A subset that would repeat the whole is left empty."""
+    """The fields of `Evaluation` that hold arms: on all tasks, and on each subset."""
 
-    def among(some: Iterable[Example]) -> dict[str, Any]:
-        return summarize_arms(predictions, {example.task.id for example in some})
+    def among(subset: Iterable[Example]) -> dict[str, ArmMetrics]:
+        return summarize_arms(predictions, {example.task.id for example in subset})
 
     labelled = [example for example in examples if example.labels is not None]
     kinds = sorted({example.task.kind for example in examples})
+    by_kind = {kind: [example for example in examples if example.task.kind == kind] for kind in kinds}
     return {
         "arms": among(examples),
         "labelled_tasks": among(labelled) if len(labelled) < len(examples) else {},
         "tasks_with_a_negative": among(example for example in labelled if example.having("neg")),
-        "by_kind": {kind: among(own for own in examples if own.task.kind == kind) for kind in kinds if len(kinds) > 1},
+        "by_kind": {kind: among(subset) for kind, subset in by_kind.items() if len(kinds) > 1},
     }
 
 
-def summarize_arms(predictions: Sequence[Prediction], tasks: Collection[str] | None = None) -> dict[str, Any]:
-    """Each arm's figures, and its paired differences from the baselines and the filter, on all tasks or on `tasks`."""
+def summarize_arms(predictions: Sequence[Prediction], tasks: Collection[str] | None = None) -> dict[str, ArmMetrics]:
+    """Each arm's metrics, and its paired differences from the baselines and the filter, on all tasks or on `tasks`."""
     arms: dict[str, dict[str, Prediction]] = {}
     for prediction in predictions:
         if tasks is None or prediction.task in tasks:
             arms.setdefault(prediction.arm, {})[prediction.task] = prediction
-    rivals = [name for name in (*BASELINES, "filter") if name in arms]
-    return {
-        name: _arm(list(own.values()))
-        | {"versus": {other: difference(own, arms[other]) for other in rivals if other != name}}
-        for name, own in arms.items()
-    }
+    metrics = {}
+    for name, arm in arms.items():
+        others = (other for other in (*BASELINES, "filter") if other in arms and other != name)
+        metrics[name] = _arm_metrics(list(arm.values()), {other: difference(arm, arms[other]) for other in others})
+    return metrics
 
 
-def difference(first: Mapping[str, Prediction], second: Mapping[str, Prediction]) -> dict[str, intervals.Estimate]:
+def difference(first: Mapping[str, Prediction], second: Mapping[str, Prediction]) -> Difference:
     """First minus second, on the tasks that both have."""
-    pairs = [(first[task], second[task]) for task in first if task in second]
-    repositories = [one.repository for one, _ in pairs]
-    gains = [
-        (one.log_likelihood - other.log_likelihood, one.repository)
-        for one, other in pairs
-        if one.log_likelihood is not None and other.log_likelihood is not None
-    ]
-    gains = [gain for gain in gains if math.isfinite(gain[0])]
-    figures = {
-        "exact_match": intervals.percentage_difference(
-            [one.exact_match for one, _ in pairs], [other.exact_match for _, other in pairs], repositories
-        ),
-        "edit_similarity": intervals.mean(
-            [one.edit_similarity - other.edit_similarity for one, other in pairs], repositories
-        ),
-        "log_likelihood": intervals.mean([gain for gain, _ in gains], [repository for _, repository in gains]),
-    }
-    if tested := [(one, other) for one, other in pairs if one.passed is not None and other.passed is not None]:
-        firsts, seconds = ([bool(pair[side].passed) for pair in tested] for side in range(2))
-        figures["passed"] = intervals.percentage_difference(firsts, seconds, [one.repository for one, _ in tested])
-    return figures
+
+    def paired(name: str) -> Estimate:
+        rows: list[Any] = [
+            (getattr(first[task], name), getattr(second[task], name), first[task].repository)
+            for task in first
+            if task in second
+        ]
+        rows = [row for row in rows if None not in row and math.isfinite(row[0] - row[1])]
+        minuends, subtrahends, repositories = ([row[column] for row in rows] for column in range(3))
+        if name in BINARY_METRICS:
+            return intervals.percentage_difference(minuends, subtrahends, repositories)
+        return intervals.mean(np.subtract(minuends, subtrahends).tolist(), repositories)
+
+    metrics = {name: paired(name) for name in ("exact_match", "edit_similarity", "log_likelihood")}
+    if (passed := paired("passed")).n:
+        metrics["passed"] = passed
+    return Difference(**metrics)
 
 
-def summarize_judge(examples: Sequence[Example], selections: Mapping[str, Selection]) -> dict[str, Any]:
-    """What the loop did, what it cost, and how its decisions compare with the labels of the chunks that it judged."""
-    own = list(selections.values())
-    outcomes = Counter(selection.outcome for selection in own)
+def summarize_judge(
+    examples: Sequence[Example], selections: Mapping[str, Selection], ranking: RankingMetrics
+) -> JudgeMetrics:
+    labelled = [example for example in examples if example.labels and example.task.id in selections]
     judged = [
         (decision.polarity, label.polarity, example.task.repository)
-        for example in examples
-        if example.labels and example.task.id in selections
-        for decision, label in zip(selections[example.task.id].decisions, example.labels, strict=False)
+        for example in labelled
+        for decision, label in zip(selections[example.task.id].decisions, example.labels or [], strict=False)
     ]
-
-    def agreement(rows: list[Any]) -> intervals.Estimate:
-        return intervals.percentage([said == truth for said, truth, _ in rows], [repository for *_, repository in rows])
-
-    positives = [
+    positives_kept = [
         (chunk in selections[example.task.id].kept, example.task.repository)
-        for example in examples
-        if example.labels and example.task.id in selections
+        for example in labelled
         for chunk in example.having("pos")
     ]
-    stop_ranks = [len(selection.decisions) for selection in own if selection.decisions]
-    return {
-        "n": len(own),
-        "outcomes": {outcome: outcomes[outcome] for outcome in OUTCOMES},
-        "fallback_reasons": sorted({selection.reason for selection in own if selection.reason})[:5],
-        "stop_rank": fmean(stop_ranks) if stop_ranks else None,
-        "kept_tokens": fmean(selection.tokens for selection in own),
-        # Recall below is of the chunks that were judged. This counts those after an early stop as missed.
-        "positives_kept": intervals.percentage([kept for kept, _ in positives], [name for _, name in positives]),
-        "classes": {
-            name: {
-                "precision": agreement([row for row in judged if row[0] == name]),
-                "recall": agreement([row for row in judged if row[1] == name]),
-            }
-            for name in POLARITIES
-        },
-        "cost": {name: fmean(getattr(selection.cost, name) for selection in own) for name in asdict(own[0].cost)},
-        "seconds": {name: fmean(selection.timings[name] for selection in own) for name in own[0].timings},
+    classes: dict[str, ClassMetrics] = {
+        name: ClassMetrics(
+            precision=_percentage([(label == name, group) for predicted, label, group in judged if predicted == name]),
+            recall=_percentage([(predicted == name, group) for predicted, label, group in judged if label == name]),
+        )
+        for name in POLARITIES
     }
+    runs = list(selections.values())
+    outcomes = Counter(run.outcome for run in runs)
+    stop_ranks = [len(run.decisions) for run in runs if run.decisions]
+    return JudgeMetrics(
+        n=len(runs),
+        outcomes={outcome: outcomes[outcome] for outcome in OUTCOMES},
+        fallback_reasons=sorted({run.reason for run in runs if run.reason})[:5],
+        stop_rank=fmean(stop_ranks) if stop_ranks else None,
+        kept_tokens=fmean(run.tokens for run in runs),
+        positives_kept=_percentage(positives_kept),
+        classes=classes,
+        cost={name: fmean(getattr(run.cost, name) for run in runs) for name in asdict(runs[0].cost)},
+        seconds={name: fmean(run.timings[name] for run in runs) for name in runs[0].timings},
+        average_precision=ranking,
+    )
 
 
-def summarize_ranking(examples: Sequence[Example], chances: Mapping[str, Sequence[float]]) -> dict[str, Any]:
-    """Average precision for pos: of a judge's `chances` for each task's first candidates, and of their own scores.
-
-    The calibration error is that of the same chances.
-    """
+def summarize_ranking(examples: Sequence[Example], probabilities: Mapping[str, Sequence[float]]) -> RankingMetrics:
+    """Compare a judge's P(pos) for each task's first candidates with the retriever's scores for them."""
     rows = [
-        (label.polarity == "pos", chance, score, example.task)
+        (label.polarity == "pos", probability, score, example.task)
         for example in examples
-        for chance, score, label in zip(
-            chances.get(example.task.id, ()), _scores(example), example.labels or (), strict=False
+        for probability, score, label in zip(
+            probabilities.get(example.task.id, ()), _retriever_scores(example), example.labels or (), strict=False
         )
     ]
-    truths, judged, scores = (np.array([row[at] for row in rows]) for at in range(3))
+    labels, predicted, scores = (np.array([row[column] for row in rows]) for column in range(3))
     groups = intervals.resampling_groups([task for *_, task in rows])
-
-    def precision(values: np.ndarray, weights: np.ndarray) -> float:
-        return float(average_precision_score(truths, values, sample_weight=weights)) if weights @ truths else math.nan
-
-    return {
-        "chance": float(truths.mean()) if rows else None,
-        "judge": intervals.statistic(partial(precision, judged), groups),
-        "retriever": intervals.statistic(partial(precision, scores), groups),
-        "gain": intervals.statistic(lambda weights: precision(judged, weights) - precision(scores, weights), groups),
-        "calibration_error": intervals.statistic(partial(calibration_error, judged, truths), groups),
-    }
+    judge, retriever = partial(average_precision, predicted, labels), partial(average_precision, scores, labels)
+    return RankingMetrics(
+        chance=float(labels.mean()) if rows else None,
+        judge=intervals.statistic(judge, groups),
+        retriever=intervals.statistic(retriever, groups),
+        gain=intervals.statistic(lambda weights: judge(weights) - retriever(weights), groups),
+        calibration_error=intervals.statistic(partial(calibration_error, predicted, labels), groups),
+    )
 
 
-def verdicts(summary: Mapping[str, Any]) -> list[str]:
-    versus = summary["arms"]["filter"]["versus"]
-    comparisons = [verdict(versus[arm]["exact_match"], name) for arm, name in BASELINES.items() if arm in versus]
-    return [*filter_warnings(summary), *comparisons]
+def conclusions(evaluation: Evaluation) -> list[str]:
+    """Any warnings, and then a sentence for each baseline."""
+    versus = evaluation.arms["filter"].versus
+    comparisons = [conclusion(versus[arm].exact_match, name) for arm, name in BASELINES.items() if arm in versus]
+    return [*filter_warnings(evaluation), *comparisons]
 
 
-def verdict(estimate: intervals.Estimate, than: str) -> str:
+def conclusion(estimate: Estimate, baseline: str) -> str:
     """One sentence on a difference in exact match, which claims no more than its interval does."""
-    low, high = estimate["low"], estimate["high"]
-    figure = f"{intervals.show(estimate, signed=True)} points, n = {estimate['n']}"
-    if low is not None and low > 0:
-        return f"Better than {than}: {figure}."
-    if high is not None and high < 0:
-        return f"Worse than {than}: {figure}."
-    return f"Too few tasks to tell it from {than}: {figure}."
+    figure = f"{intervals.show(estimate, signed=True)} points, n = {estimate.n}"
+    if estimate.low is not None and estimate.low > 0:
+        return f"Better than {baseline}: {figure}."
+    if estimate.high is not None and estimate.high < 0:
+        return f"Worse than {baseline}: {figure}."
+    return f"Too few tasks to tell it from {baseline}: {figure}."
 
 
-def _scores(example: Example) -> list[float]:
+def _retriever_scores(example: Example) -> list[float]:
     """A chunk that came with its task has only its rank."""
     return [-rank if chunk.source == "given" else chunk.score for rank, chunk in enumerate(example.candidates)]
 
 
-def _arm(predictions: list[Prediction]) -> dict[str, Any]:
-    repositories = [own.repository for own in predictions]
-    figures = {
-        "n": len(predictions),
-        "exact_match": intervals.percentage([own.exact_match for own in predictions], repositories),
-        "edit_similarity": intervals.mean([own.edit_similarity for own in predictions], repositories),
-        **{
-            name: fmean(getattr(own, name) for own in predictions)
-            for name in ("chunks", "tokens", "prefill_seconds", "decode_seconds")
-        },
+def _percentage(rows: Sequence[tuple[bool, str]]) -> Estimate:
+    return intervals.percentage([hit for hit, _ in rows], [repository for _, repository in rows])
+
+
+def _arm_metrics(predictions: list[Prediction], versus: dict[str, Difference]) -> ArmMetrics:
+    metrics: dict[str, Any] = {
+        name: fmean(getattr(prediction, name) for prediction in predictions)
+        for name in ("chunks", "tokens", "prefill_seconds", "decode_seconds")
     }
-    optional: dict[str, Callable[..., intervals.Estimate]] = {
-        "identifier_match": intervals.percentage,
-        "identifier_f1": intervals.mean,
-        "passed": intervals.percentage,
-    }
-    for name, estimate in optional.items():
-        if measured := [own for own in predictions if getattr(own, name) is not None]:
-            figures[name] = estimate([getattr(own, name) for own in measured], [own.repository for own in measured])
-    return figures
+    for name in (*BINARY_METRICS, "edit_similarity", "identifier_f1"):
+        if rows := [prediction for prediction in predictions if getattr(prediction, name) is not None]:
+            estimate = intervals.percentage if name in BINARY_METRICS else intervals.mean
+            metrics[name] = estimate([getattr(row, name) for row in rows], [row.repository for row in rows])
+    return ArmMetrics(n=len(predictions), versus=versus, **metrics)

@@ -160,7 +160,7 @@ class Filter:
 
 def with_recorded_excludes(params: Params, bundle: Bundle) -> Params:
     """For a bundle that is used outside any workspace: what was kept out of its corpus stays out of its prompts."""
-    recorded = bundle.provenance["params"].get("ingest", {}).get("exclude", [])
+    recorded = bundle.provenance.params.ingest.exclude
     return params.model_copy(update={"ingest": params.ingest.model_copy(update={"exclude": recorded})})
 
 

@@ -22,6 +22,7 @@ from codefilter.releasing import drift
 from codefilter.runtime.interruption import is_interrupted
 from codefilter.runtime.progress import duration, say
 from codefilter.runtime.storage import as_user_error, read_json
+from codefilter.verdicts import Verdict
 from codefilter.workspace import Workspace
 
 
@@ -31,7 +32,7 @@ class PipelineRun:
 
     workspace: Workspace
     params: Params
-    ran: list[str] = field(default_factory=list)  # the stages that had something to do
+    ran: list[str] = field(default_factory=list)  # These stages had something to do.
     model: str = ""
     version: int = 0
     is_new: bool = False
@@ -75,7 +76,7 @@ class PipelineRun:
                 with as_user_error(self.workspace.root):
                     return Cancelled(message=INTERRUPTED) if is_interrupted() else work()
             except CodeFilterError as error:
-                if is_interrupted():  # the stage failed because it was stopped
+                if is_interrupted():  # The stage failed because it was stopped.
                     return Cancelled(message=INTERRUPTED)
                 self.error = error
                 return Failed(name="Blocked" if isinstance(error, BlockedError) else "Failed", message=str(error))
@@ -86,7 +87,7 @@ class PipelineRun:
 
     def _plan(self) -> list[str]:
         with open_registry(self.workspace, self.params.registry) as registry:
-            registry.experiment()  # an unreachable tracker is better found now than after hours of work
+            registry.experiment()  # An unreachable tracker is better found now than after hours of work.
             close_killed_run(registry)
         return graph.stage_names(self.workspace)
 
@@ -113,13 +114,13 @@ class PipelineRun:
         try:
             yield
         except BlockedError:
-            for verdict in map(read_json, self.workspace.verdicts.glob("*.json")):
+            for verdict in map(Verdict.read, self.workspace.verdicts.glob("*.json")):
                 with open_registry(self.workspace, self.params.registry) as registry:
                     log_blocked(registry, self.params, verdict)
             raise
 
     def _announce(self, name: str) -> None:
-        """Before the first long stage that has work to do."""
+        """Give the estimated time, before the first long stage that has work to do."""
         estimate: dict[str, float] = read_json(self.workspace.estimate) if self.workspace.estimate.exists() else {}
         if name in estimate and not estimate.keys() & self.ran:
             ahead = dict(list(estimate.items())[list(estimate).index(name) :])

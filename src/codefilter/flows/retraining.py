@@ -1,4 +1,4 @@
-"""The scheduled flow: has the generator changed, and if it has, does the filter still hold?"""
+"""The scheduled flow: it retrains if the generator has changed, and the filter no longer holds for it."""
 
 import os
 from contextlib import suppress
@@ -10,9 +10,9 @@ from prefect import flow
 from prefect.states import Cancelled, Completed, Failed, State
 from prefect.types.entrypoint import EntrypointType
 
-from codefilter.audit.evidence import Evidence
-from codefilter.bundle.bundle import MANIFEST, Manifest
+from codefilter.audit.artifacts import VersionArtifacts
 from codefilter.bundle.diagnosis import filter_warnings
+from codefilter.bundle.evaluation import Estimate, Evaluation
 from codefilter.errors import BlockedError, CodeFilterError, InputError
 from codefilter.flows.pipeline import PipelineRun
 from codefilter.flows.records import INTERRUPTED, recording, wait_for_records
@@ -22,17 +22,17 @@ from codefilter.params.file import resolve_model_paths, update_params
 from codefilter.params.schema import Params
 from codefilter.pipeline.scaffold import connect
 from codefilter.registry import store
-from codefilter.registry.client import BUNDLE_ARTIFACT, CHALLENGER, CHAMPION, Registry, forgotten_in, open_registry
+from codefilter.registry.client import CHALLENGER, CHAMPION, Registry, forgotten_in, open_registry
 from codefilter.runtime import telemetry
 from codefilter.runtime.cache import open_cache
 from codefilter.runtime.interruption import is_interrupted
 from codefilter.runtime.progress import say
 from codefilter.runtime.proxies import proxy_for
-from codefilter.runtime.storage import as_user_error, read_json
+from codefilter.runtime.storage import as_user_error
 from codefilter.secrets.masking import mask_secrets
 from codefilter.workspace import Workspace
 
-WEBHOOK_VARIABLE = "CODEFILTER_WEBHOOK_URL"  # a webhook's URL is a credential, so it is in no file and no parameter
+WEBHOOK_VARIABLE = "CODEFILTER_WEBHOOK_URL"  # A webhook's URL is a credential, so it is in no file and no parameter.
 WEBHOOK_SECONDS = 10
 
 
@@ -56,10 +56,9 @@ class Retraining:
     def run(self) -> State:
         try:
             with self.workspace.locked(), recording(self.workspace), as_user_error(self.workspace.root):
-                outcome, text = self._decide(
-                    resolve_model_paths(update_params(self.workspace.params), self.workspace.root)
-                )
-        except Exception as error:  # nobody is watching, so every failure must reach Prefect and the webhook
+                params = resolve_model_paths(update_params(self.workspace.params), self.workspace.root)
+                outcome, text = self._decide(params)
+        except Exception as error:  # Nobody is watching, so every failure must reach Prefect and the webhook.
             if is_interrupted():
                 return Cancelled(message=INTERRUPTED)
             unexpected = f"{type(error).__name__}: {mask_secrets(str(error))[:300]}"
@@ -82,11 +81,10 @@ class Retraining:
             for name, version in versions.items():
                 if _is_known(registry, version, generator):
                     self.report["version"] = int(version.version)
-                    return (
-                        "unchanged",
-                        f"Nothing changed: the {name}, version {version.version}, fits {generator.model}.",
-                    )
-            if versions and self._still_holds(Evidence.of(registry, next(iter(versions.values()))), generator, params):
+                    text = f"Nothing changed: the {name}, version {version.version}, fits {generator.model}."
+                    return "unchanged", text
+            current = versions.get(CHAMPION) or versions.get(CHALLENGER)
+            if current and self._still_holds(VersionArtifacts.of(registry, current), generator, params):
                 return "holds", f"Version {self.report['version']} holds for {generator.model}; nothing was retrained."
 
         connect(workspace)
@@ -96,20 +94,20 @@ class Retraining:
         if job.error:
             raise job.error
         if not state.is_completed():
-            state.result()  # raises what went wrong
+            state.result()  # This raises what went wrong.
         self.report["version"] = job.version
         text = f"Version {job.version} of {job.model}, labelled by {generator.model}, is the challenger."
-        return "retrained", " ".join([text, *filter_warnings(read_json(workspace.evaluation))])
+        return "retrained", " ".join([text, *filter_warnings(Evaluation.read(workspace.evaluation))])
 
-    def _still_holds(self, evidence: Evidence, generator: ModelIdentity, params: Params) -> bool:
+    def _still_holds(self, artifacts: VersionArtifacts, generator: ModelIdentity, params: Params) -> bool:
         from codefilter.evaluation.intervals import show
         from codefilter.releasing.agreement import measure_agreement
 
-        if next(evidence.examples("validation", "test"), None) is None:
-            return False  # its tasks are not here, so agreement cannot be shown
+        if next(artifacts.examples("validation", "test"), None) is None:
+            return False  # Its tasks are not here, so agreement cannot be shown.
         with open_cache(self.workspace.results) as cache:
-            agreement = measure_agreement(evidence, generator, params, cache)
-        say(f"Kappa with version {agreement['version']}'s labels: {show(agreement['kappa'], digits=2)}.")
+            agreement = measure_agreement(artifacts, generator, params, cache)
+        say(f"Kappa with version {agreement['version']}'s labels: {show(Estimate(**agreement['kappa']), digits=2)}.")
         self.report |= {name: agreement[name] for name in ("version", "kappa", "cost_of_keeping")}
         return bool(agreement["holds"])
 
@@ -124,7 +122,7 @@ def retrain(workspace: str) -> State:
 
 
 def serve_deployment(workspace: Workspace, name: str, cron: str | None) -> None:
-    """Until interrupted. A run that comes due while another is going waits for it."""
+    """Serve until interrupted. A run that comes due while another is going waits for it."""
     try:
         deployment: Any = retrain.to_deployment(
             name,
@@ -142,16 +140,14 @@ def serve_deployment(workspace: Workspace, name: str, cron: str | None) -> None:
 
 
 def _is_known(registry: Registry, version: Any, generator: ModelIdentity) -> bool:
-    manifest = Manifest.model_validate(registry.document(version, f"{BUNDLE_ARTIFACT}/{MANIFEST}"))
-    known = [
-        (manifest.generator, manifest.generator_probes),
-        *((own, own.probes) for own in registry.agreeing(version)),
-    ]
-    return any(generator.computes_as(own, probes) and generator.precision == own.precision for own, probes in known)
+    manifest = registry.manifest(version)
+    labelled_by = manifest.generator.model_copy(update={"probes": manifest.generator_probes})
+    known = [labelled_by, *registry.agreeing(version)]
+    return any(generator.computes_as(model, model.probes) and generator.precision == model.precision for model in known)
 
 
 def _post(report: dict[str, Any]) -> None:
-    """Names and figures only. Why a run failed may name a user's files, so that stays in Prefect."""
+    """Post names and figures only. Why a run failed may name a user's files, so that stays in Prefect."""
     if url := os.environ.get(WEBHOOK_VARIABLE):
         text = "CodeFilter's retraining failed: see Prefect." if report["outcome"] == "failed" else report["text"]
         try:

@@ -9,24 +9,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from codefilter.bundle.barred import learned_from
-from codefilter.bundle.bundle import PROVENANCE, Bundle
+from codefilter.bundle.bundle import MANIFEST, PROVENANCE, Bundle, Manifest
+from codefilter.bundle.evaluation import EVALUATION, Evaluation
+from codefilter.bundle.provenance import Provenance
 from codefilter.errors import CodeFilterError, InputError
 from codefilter.generators.identity import ModelIdentity
 from codefilter.params.schema import RegistryParams
 from codefilter.registry.database import local_tracking_uri
 from codefilter.repository.forgotten import read_forgotten
-from codefilter.runtime.storage import read_json, write_text
+from codefilter.runtime.documents import Document
+from codefilter.runtime.storage import write_text
 from codefilter.secrets.masking import mask_secrets
 from codefilter.workspace import Workspace
+
+Stored = TypeVar("Stored", bound=Document)
 
 CHALLENGER, CHAMPION = "challenger", "champion"
 BUNDLE_ARTIFACT = "bundle"
 BUNDLE_TAG = "bundle_sha256"
 HOLDS_TAG = "holds_for."
-LOGGED_TAG = "sha256."  # of each file that was logged beside the bundle
+LOGGED_TAG = "sha256."  # There is one for each file that was logged beside the bundle.
 FORGOTTEN_TAG = "forgotten."
 
 
@@ -34,7 +39,7 @@ FORGOTTEN_TAG = "forgotten."
 class Registry:
     workspace: Workspace
     client: Any
-    model: str  # the name of both the registered model and the experiment
+    model: str  # The registered model and the experiment share this name.
     is_local: bool
 
     def experiment(self) -> str:
@@ -59,7 +64,7 @@ class Registry:
                 raise
 
     def versions(self, model: str | None = None) -> list[Any]:
-        """Oldest first."""
+        """A registered model's versions, oldest first."""
         query = f"name = '{model or self.model}'"
         page = self.client.search_model_versions(query)
         versions = list(page)
@@ -69,7 +74,7 @@ class Registry:
         return sorted(versions, key=lambda version: int(version.version))
 
     def alias(self, name: str) -> int | None:
-        """As MLflow has it. `store.aliases` has the champion as the promotion log does."""
+        """The version that MLflow's alias points to. For the champion, `store.aliases` asks the promotion log."""
         return self.stored_aliases().get(name)
 
     def stored_aliases(self) -> dict[str, int]:
@@ -81,13 +86,13 @@ class Registry:
         return self.client.get_model_version(self.model, str(number))
 
     def forgotten(self, version: Any, bundle: Bundle | None = None) -> list[str]:
-        """The forgotten repositories that it learned from: by its marks, and by this workspace's list, if newer.
+        """The forgotten repositories that it learned from: by its tags, and by this workspace's list, if newer.
 
         With the version's `bundle` at hand, nothing is downloaded.
         """
         names = forgotten_in(version)
         if listed := read_forgotten(self.workspace.forgotten):
-            provenance = bundle.provenance if bundle else self.document(version, f"{BUNDLE_ARTIFACT}/{PROVENANCE}")
+            provenance = bundle.provenance if bundle else self.provenance(version)
             names += learned_from(provenance, listed)
         return sorted(set(names))
 
@@ -101,14 +106,27 @@ class Registry:
                 raise InputError(f"Version {version.version}'s bundle.json, in {folder}, is not the one registered.")
             return bundle.verified()
         except InputError:
-            if not self.is_local:  # the fault may be in this copy alone, so the next try fetches another
+            if not self.is_local:  # The fault may be in this copy alone, so the next try fetches another.
                 shutil.rmtree(folder, ignore_errors=True)
             raise
 
-    def document(self, version: Any, name: str) -> dict[str, Any]:
-        """One of the JSON files that were logged with a version, such as `evaluation.json`."""
+    def manifest(self, version: Any) -> Manifest:
+        return self._document(version, f"{BUNDLE_ARTIFACT}/{MANIFEST}", Manifest)
+
+    def provenance(self, version: Any) -> Provenance:
+        return self._document(version, f"{BUNDLE_ARTIFACT}/{PROVENANCE}", Provenance)
+
+    def evaluation(self, version: Any) -> Evaluation:
+        return self._document(version, EVALUATION, Evaluation)
+
+    def _document(self, version: Any, name: str, kind: type[Stored]) -> Stored:
+        """Read one logged file without fetching the rest of the bundle."""
         with tempfile.TemporaryDirectory() as scratch:
-            return read_json(Path(self.client.download_artifacts(version.run_id, name, scratch)))
+            path = self.client.download_artifacts(version.run_id, name, scratch)
+            try:
+                return kind.read(Path(path))
+            except InputError as error:
+                raise InputError(f"Version {version.version}: {str(error).replace(path, name)}") from None
 
     def artifact(self, version: Any, name: str) -> Path | None:
         """A file or folder that was logged with a version. From a server it is fetched anew."""
@@ -130,7 +148,7 @@ class Registry:
     def holds_for(self, version: Any, bundle: Bundle, generator: ModelIdentity) -> bool:
         """Whether the version was labelled for `generator`, or found to agree with it."""
         return bundle.is_labelled_for(generator) or any(
-            generator.computes_as(own, own.probes) for own in self.agreeing(version)
+            generator.computes_as(known, known.probes) for known in self.agreeing(version)
         )
 
     def record_agreement(self, version: Any, generator: ModelIdentity, probes: list[float], **evidence: Any) -> None:
@@ -139,9 +157,8 @@ class Registry:
 
     def withdraw_agreement(self, version: Any, generator: ModelIdentity) -> None:
         for name, record in self.numbered(version.version).tags.items():
-            if name.startswith(HOLDS_TAG) and generator.computes_as(
-                own := ModelIdentity.model_validate_json(record), own.probes
-            ):
+            known = ModelIdentity.model_validate_json(record) if name.startswith(HOLDS_TAG) else None
+            if known and generator.computes_as(known, known.probes):
                 self.client.delete_model_version_tag(self.model, version.version, name)
 
     def bundle_folder(self, version: Any) -> Path:
@@ -158,7 +175,7 @@ class Registry:
 @contextmanager
 def open_registry(workspace: Workspace, params: RegistryParams) -> Iterator[Registry]:
     """MLflow's errors, inside the block too, become one message."""
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # its own default waits minutes for a dead server
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # By default it waits minutes for a dead server.
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     from mlflow import MlflowClient
@@ -170,7 +187,7 @@ def open_registry(workspace: Workspace, params: RegistryParams) -> Iterator[Regi
     uri = server or local_tracking_uri(workspace)
     try:
         client = MlflowClient(uri, None if server else uri)
-        yield Registry(workspace, client, params.model or _own_name(workspace), is_local=not server)
+        yield Registry(workspace, client, params.model or _default_model_name(workspace), is_local=not server)
     except MlflowException as error:
         raise CodeFilterError(f"MLflow: {mask_secrets(error.message.splitlines()[0])[:300]}") from error
 
@@ -180,7 +197,7 @@ def forgotten_in(version: Any) -> list[str]:
     return sorted(version.tags[name] for name in version.tags if name.startswith(FORGOTTEN_TAG))
 
 
-def _own_name(workspace: Workspace) -> str:
+def _default_model_name(workspace: Workspace) -> str:
     record = workspace.state / "model-name"
     if not record.exists():
         write_text(record, workspace.new_model_name())

@@ -7,18 +7,21 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from codefilter.bundle.bundle import Bundle
+from codefilter.bundle.evaluation import Evaluation
 from codefilter.bundle.provenance import SHARED_TABLES, TEXT_TABLES
 from codefilter.errors import CodeFilterError
 from codefilter.params.file import write_params
 from codefilter.params.schema import Params, PromoteParams, RuntimeParams
 from codefilter.registry.client import BUNDLE_ARTIFACT, BUNDLE_TAG, CHALLENGER, LOGGED_TAG, Registry
 from codefilter.runtime.interruption import on_interrupt
-from codefilter.runtime.storage import digest, file_digest, read_json, replacing, write_text
+from codefilter.runtime.storage import digest, file_digest, replacing, write_text
+from codefilter.verdicts import Verdict
 
 OUTCOME_TAG = "outcome"
 EVALUATION_TAG = "evaluation_sha256"
@@ -32,45 +35,44 @@ def register(registry: Registry, params: Params) -> tuple[int, bool]:
     """
     client, workspace = registry.client, registry.workspace
     bundle = Bundle.open(workspace.bundle).verified()
-    version = next((own for own in registry.versions() if own.tags.get(BUNDLE_TAG) == bundle.hash), None)
+    version = next((known for known in registry.versions() if known.tags.get(BUNDLE_TAG) == bundle.hash), None)
     is_new = version is None
     tags = {BUNDLE_TAG: bundle.hash, EVALUATION_TAG: file_digest(workspace.evaluation), OUTCOME_TAG: "passed"}
-    same = " and ".join(["status = 'FINISHED'", *(f"tags.{name} = '{value}'" for name, value in tags.items())])
-    if is_new or not client.search_runs([registry.experiment()], same, max_results=1):
-        split = read_json(workspace.evaluation)["split"]
-        with _open_run(registry, f"{bundle.hash[:8]} on {split}", tags, "FINISHED") as run:
-            _log_run(registry, run, params, bundle)
+    query = " and ".join(["status = 'FINISHED'", *(f"tags.{name} = '{value}'" for name, value in tags.items())])
+    if is_new or not client.search_runs([registry.experiment()], query, max_results=1):
+        evaluation = Evaluation.read(workspace.evaluation)
+        with _open_run(registry, f"{bundle.hash[:8]} on {evaluation.split}", tags, "FINISHED") as run:
+            _log_run(registry, run, params, bundle, evaluation)
             logged = _log_files(registry, run, params)
             if is_new:
                 client.log_artifacts(run, str(bundle.folder), BUNDLE_ARTIFACT)
-                keep_tables(registry, run, bundle)
+                _keep_tables(registry, run, bundle)
                 registry.ensure_model(registry.model)
                 generator = bundle.manifest.generator
-                about = {
+                version_tags = {
                     BUNDLE_TAG: bundle.hash,
                     "generator": generator.model,
                     "generator_fingerprint": generator.fingerprint,
                 }
-                version = client.create_model_version(
-                    registry.model, f"runs:/{run}/{BUNDLE_ARTIFACT}", run, about | logged
-                )
+                source = f"runs:/{run}/{BUNDLE_ARTIFACT}"
+                version = client.create_model_version(registry.model, source, run, version_tags | logged)
     assert version is not None
     client.set_registered_model_alias(registry.model, CHALLENGER, version.version)
     return int(version.version), is_new
 
 
-def log_blocked(registry: Registry, params: Params, verdict: Mapping[str, Any]) -> None:
-    tags = {OUTCOME_TAG: "blocked", "blocked_by": verdict["gate"], "failures": "; ".join(verdict["failures"])[:4000]}
-    with _open_run(registry, f"blocked by {verdict['gate']}", tags, "FAILED") as run:
+def log_blocked(registry: Registry, params: Params, verdict: Verdict) -> None:
+    tags = {OUTCOME_TAG: "blocked", "blocked_by": verdict.gate, "failures": "; ".join(verdict.failures)[:4000]}
+    with _open_run(registry, f"blocked by {verdict.gate}", tags, "FAILED") as run:
         _log_values(registry, run, shareable(params).model_dump(exclude={"runtime"}), _gate_metrics(verdict))
-        registry.client.log_dict(run, dict(verdict), f"gates/{verdict['gate']}.json")
+        registry.client.log_dict(run, verdict.as_json(), f"gates/{verdict.gate}.json")
 
 
 def close_killed_run(registry: Registry) -> None:
     """Call it under the workspace's lock, which shows that the process that opened the run is dead."""
     record = registry.workspace.state / OPEN_RUN
     query = "status = 'RUNNING'"
-    if not registry.is_local:  # a team's server also has the runs of other workspaces
+    if not registry.is_local:  # A team's server also has the runs of other workspaces.
         if not record.exists():
             return
         query += f" and run_id = '{record.read_text(encoding='utf-8')}'"
@@ -93,77 +95,75 @@ def _open_run(registry: Registry, name: str, tags: Mapping[str, str], status: st
     record.unlink(missing_ok=True)
 
 
-def _log_run(registry: Registry, run: str, params: Params, bundle: Bundle) -> None:
+def _log_run(registry: Registry, run: str, params: Params, bundle: Bundle, evaluation: Evaluation) -> None:
     from mlflow.entities import Metric
 
     client, workspace, provenance = registry.client, registry.workspace, bundle.provenance
-    summary = read_json(workspace.evaluation)
     settings = shareable(params).model_dump(exclude={"runtime"}) | {
         "judge": bundle.manifest.judge,
         "thresholds": {judge: policy.thresholds.model_dump() for judge, policy in bundle.manifest.policies.items()},
-        "sha256": {name: digest(files) for name, files in provenance["data"].items()}
-        | {"corpus": digest(provenance["repositories"]), "code": provenance["code"]["sha256"]}
+        "sha256": {name: digest(files) for name, files in provenance.data.items()}
+        | {"corpus": digest(list(map(asdict, provenance.repositories))), "code": provenance.code.sha256}
         | {"generator": bundle.manifest.generator.fingerprint},
     }
-    metrics = {"arms": summary["arms"], "judges": summary["judges"], "validation": bundle.calibration["judges"]}
-    drift = workspace.gates / "drift.json"
-    for verdict in [*provenance["gates"].values(), *([read_json(drift)] if drift.exists() else [])]:
+    metrics = evaluation.model_dump(include={"arms", "judges"})
+    metrics["validation"] = bundle.calibration.as_json()["judges"]
+    for verdict in [*provenance.gates.values(), *map(Verdict.read, workspace.gates.glob("drift.json"))]:
         metrics |= _gate_metrics(verdict)
     _log_values(registry, run, settings, metrics)
-    for judge, record in provenance["training"].items():
-        losses = [Metric(f"loss.{judge}", own["loss"], _now(), own["step"]) for own in record.get("losses", [])]
+    for judge, record in provenance.training.items():
+        losses = [Metric(f"loss.{judge}", entry["loss"], _now(), entry["step"]) for entry in record.get("losses", [])]
         client.log_batch(run, losses)
 
 
 def _log_files(registry: Registry, run: str, params: Params) -> dict[str, str]:
-    """With the lock and the parameters, a run can be repeated though nobody made a commit. Returns their tags."""
+    """Log the files that let a run be repeated though nobody made a commit, and return their hashes as tags."""
     workspace = registry.workspace
     with tempfile.TemporaryDirectory() as scratch:
         write_params(shared := Path(scratch, workspace.params.name), shareable(params))
-        paths = list(
-            filter(Path.exists, (workspace.lock, shared, workspace.evaluation, workspace.gates / "drift.json"))
-        )
+        paths = [workspace.lock, shared, workspace.evaluation, workspace.gates / "drift.json"]
+        paths = [path for path in paths if path.exists()]
         for path in paths:
             registry.client.log_artifact(run, str(path))
         return {LOGGED_TAG + path.name: file_digest(path) for path in paths}
 
 
 def shareable(params: Params) -> Params:
-    """These two sections do not shape the model, and their commands may hold anything."""
+    """`params` without two sections that do not shape the model, and whose commands may hold anything."""
     return params.model_copy(update={"runtime": RuntimeParams(), "promote": PromoteParams()})
 
 
-def _gate_metrics(verdict: Mapping[str, Any]) -> dict[str, Any]:
-    observed = {re.sub(r"\W+", "_", check["name"]): check["observed"] for check in verdict["checks"]}
-    return {f"gate.{verdict['gate']}": {"passed": verdict["passed"], **observed, "shares": verdict.get("shares", {})}}
+def _gate_metrics(verdict: Verdict) -> dict[str, Any]:
+    observed = {re.sub(r"\W+", "_", check.name): check.observed for check in verdict.checks}
+    return {f"gate.{verdict.gate}": {"passed": verdict.passed, **observed, **verdict.model_dump(include={"shares"})}}
 
 
 def _log_values(registry: Registry, run: str, settings: Mapping[str, Any], metrics: Mapping[str, Any]) -> None:
     from mlflow.entities import Metric, Param
 
-    written = [Param(name, str(value)[:500]) for name, value in _leaves(settings)]
+    params = [Param(name, str(value)[:500]) for name, value in _leaves(settings)]
     numbers = [
         (name, value) for name, value in _leaves(metrics) if isinstance(value, int | float) and math.isfinite(value)
     ]
     measured = [Metric(name.removesuffix(".value"), float(value), _now(), 0) for name, value in numbers]
-    registry.client.log_batch(run, measured, written)
+    registry.client.log_batch(run, measured, params)
 
 
-def _leaves(tree: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
+def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in tree.items():
         if isinstance(value, Mapping):
-            yield from _leaves(value, f"{above}{name}.")
+            yield from _leaves(value, f"{prefix}{name}.")
         else:
-            yield above + name, value
+            yield prefix + name, value
 
 
 def _now() -> int:
     return int(time.time() * 1000)
 
 
-def keep_tables(registry: Registry, run: str, bundle: Bundle) -> None:
+def _keep_tables(registry: Registry, run: str, bundle: Bundle) -> None:
     workspace = registry.workspace
-    for kind, files in bundle.provenance["data"].items():
+    for kind, files in bundle.provenance.data.items():
         for name, sha in files.items():
             if file_digest(getattr(workspace, kind) / name) != sha:
                 raise CodeFilterError(f"data/{kind}/{name} has changed since the bundle was made. Run again.")

@@ -1,78 +1,84 @@
-"""Do a filter's labels still hold under another generator, and what does keeping the filter cost?"""
+"""Whether a filter's labels still hold under another generator, and what keeping the filter would cost."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from codefilter.audit.evidence import Evidence
+from codefilter.audit.artifacts import VersionArtifacts
+from codefilter.bundle.evaluation import Estimate
 from codefilter.errors import CodeFilterError
 from codefilter.evaluation import intervals
-from codefilter.evaluation.arms import Arm, kept_by
+from codefilter.evaluation.arms import standard_arms
 from codefilter.evaluation.evaluate import predict
+from codefilter.evaluation.inference import select_all
 from codefilter.evaluation.suites import with_labels
 from codefilter.evaluation.summary import summarize_arms
-from codefilter.evaluation.trials import select_all
 from codefilter.filtering.requests import RequestBuilder
 from codefilter.generators.identity import ModelIdentity
 from codefilter.labeling.scoring import Scorer
-from codefilter.labeling.tables import Example
-from codefilter.params.schema import LabelParams, Params
-from codefilter.retrieval.chunks import POLARITIES
+from codefilter.params.schema import Params
+from codefilter.retrieval.chunks import POLARITIES, Polarity
 from codefilter.runtime.cache import ResultCache
 from codefilter.runtime.storage import digest
+from codefilter.tasks.task import Task
 
-MIN_TASKS = 10  # resampling fewer gives an interval that means nothing
+MIN_TASKS = 10  # Resampling fewer gives an interval that means nothing.
+ARMS = ("none", "all", "filter", "oracle_positive")
 
 
 def measure_agreement(
-    evidence: Evidence, generator: ModelIdentity, params: Params, cache: ResultCache
+    artifacts: VersionArtifacts, generator: ModelIdentity, params: Params, cache: ResultCache
 ) -> dict[str, Any]:
-    """If the filter holds for `generator`, that is recorded with its version."""
-    bundle = evidence.bundle.verified()
-    # Held-out tasks, since the filter is run on them; validation first, so that the test set stays unused.
-    held_out = sorted(
-        evidence.examples("validation", "test"), key=lambda own: (own.task.split == "test", digest(own.task.id))
-    )
-    before = held_out[: params.retrain.tasks]
-    if not before:
+    """Label a sample of a version's tasks again. If the filter holds for `generator`, its version records that."""
+    bundle, min_kappa = artifacts.bundle.verified(), params.retrain.min_kappa
+    # The filter is run on these tasks, so they are held out. Validation comes first, to leave the test set unused.
+    held_out = list(artifacts.examples("validation", "test"))
+    held_out.sort(key=lambda example: (example.task.split == "test", digest(example.task.id)))
+    if not (before := held_out[: params.retrain.tasks]):
         raise CodeFilterError("This version's tasks are not here. Run this in the workspace that trained it.")
     scorer = Scorer(generator, bundle.manifest.prompt, params.runtime, cache)
-    after = with_labels(before, scorer, LabelParams.model_validate(bundle.provenance["params"]["label"]))
-    pairs = [(old, new) for old, new in zip(before, after, strict=True) if new.labels]
-    if not pairs:
+    after = with_labels(before, scorer, bundle.provenance.params.label)
+    if not (examples := [example for example in after if example.labels]):
         raise CodeFilterError(f"{generator.model} could score none of the tasks.")
 
-    result = compare_labels(pairs)
-    kappa, is_enough = result["kappa"], len(pairs) >= MIN_TASKS
-    holds = is_enough and kappa["low"] is not None and kappa["low"] >= params.retrain.min_kappa
-    result |= {
+    rows = [
+        (old_label.polarity, new_label.polarity, old.task)
+        for old, new in zip(before, after, strict=True)
+        if new.labels
+        for old_label, new_label in zip(old.labels or [], new.labels, strict=True)
+    ]
+    counts, kappa, is_enough = Counter(row[:2] for row in rows), _cohens_kappa(rows), len(examples) >= MIN_TASKS
+    holds = is_enough and kappa.low is not None and kappa.low >= min_kappa
+    arms = standard_arms(examples, select_all(examples, bundle, params.runtime, cache), scorer.renderer)
+    builder = RequestBuilder(generator, scorer.renderer)
+    metrics = summarize_arms(predict(examples, {name: arms[name] for name in ARMS}, builder, params, cache))
+    registry, version = artifacts.registry, artifacts.version
+    if registry and holds:
+        registry.record_agreement(version, generator, scorer.probes(), kappa=asdict(kappa), min_kappa=min_kappa)
+    elif registry and is_enough and (kappa.high or 0) < min_kappa:
+        registry.withdraw_agreement(version, generator)
+    return {
+        "version": version and int(version.version),
+        "labelled_by": bundle.manifest.generator.record(),
+        "tasks": len(examples),
+        "labels": len(rows),
+        "confusion": {old: {new: counts[old, new] for new in POLARITIES} for old in POLARITIES},
+        "agreement": sum(counts[name, name] for name in POLARITIES) / len(rows),
+        "kappa": asdict(kappa),
         "holds": holds,
-        "min_kappa": params.retrain.min_kappa,
+        "min_kappa": min_kappa,
         "min_tasks": MIN_TASKS,
         "generator": generator.record(),
+        "arms": {name: arm.as_json() for name, arm in metrics.items()},
+        "cost_of_keeping": metrics["oracle_positive"].versus["filter"].as_json(),
     }
-    result |= _arms([new for _, new in pairs], evidence, RequestBuilder(generator, scorer.renderer), params, cache)
-    if holds and evidence.registry:
-        evidence.registry.record_agreement(
-            evidence.version, generator, scorer.probes(), kappa=kappa, min_kappa=params.retrain.min_kappa
-        )
-    elif evidence.registry and is_enough and (kappa["high"] or 0) < params.retrain.min_kappa:
-        evidence.registry.withdraw_agreement(evidence.version, generator)
-    version = evidence.version and int(evidence.version.version)
-    return {"version": version, "labelled_by": bundle.manifest.generator.record(), **result}
 
 
-def compare_labels(pairs: Sequence[tuple[Example, Example]]) -> dict[str, Any]:
-    """`confusion[old][new]`, and Cohen's kappa."""
-    rows = [
-        (one.polarity, other.polarity, old.task)
-        for old, new in pairs
-        for one, other in zip(old.labels or [], new.labels or [], strict=True)
-    ]
-    counts = Counter(row[:2] for row in rows)
+def _cohens_kappa(rows: Sequence[tuple[Polarity, Polarity, Task]]) -> Estimate:
     cells = np.array([3 * POLARITIES.index(old) + POLARITIES.index(new) for old, new, _ in rows])
 
     def kappa(weights: np.ndarray) -> float:
@@ -80,24 +86,4 @@ def compare_labels(pairs: Sequence[tuple[Example, Example]]) -> dict[str, Any]:
         by_chance = table.sum(0) @ table.sum(1)
         return float((table.trace() - by_chance) / (1 - by_chance)) if by_chance < 1 else math.nan
 
-    return {
-        "tasks": len(pairs),
-        "labels": len(rows),
-        "confusion": {old: {new: counts[old, new] for new in POLARITIES} for old in POLARITIES},
-        "agreement": sum(counts[name, name] for name in POLARITIES) / len(rows),
-        "kappa": intervals.statistic(kappa, intervals.resampling_groups([task for *_, task in rows])),
-    }
-
-
-def _arms(
-    examples: list[Example], evidence: Evidence, writer: RequestBuilder, params: Params, cache: ResultCache
-) -> dict[str, Any]:
-    arms: dict[str, Arm] = {
-        "none": {own.task.id: [] for own in examples},
-        "all": {own.task.id: own.candidates for own in examples},
-        "filter": kept_by(select_all(examples, evidence.bundle, params.runtime, cache)),
-        "oracle_positive": {own.task.id: own.having("pos") for own in examples},
-    }
-    predictions = predict(examples, arms, writer, params.max_new_tokens, params.runtime, cache)
-    summary = summarize_arms(predictions)
-    return {"arms": summary, "cost_of_keeping": summary["oracle_positive"]["versus"]["filter"]}
+    return intervals.statistic(kappa, intervals.resampling_groups([task for *_, task in rows]))

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,12 +13,12 @@ from codefilter.bundle.bundle import Bundle
 from codefilter.corpus.store import Corpus
 from codefilter.errors import InputError
 from codefilter.evaluation import intervals
-from codefilter.evaluation.arms import Arm, kept_by, truncated
+from codefilter.evaluation.arms import Arm, baseline_arms, kept_by
 from codefilter.evaluation.evaluate import predict
 from codefilter.evaluation.execution import UnitTests
+from codefilter.evaluation.inference import select_all, select_example
 from codefilter.evaluation.suites import with_labels, workspace_suite
-from codefilter.evaluation.summary import Prediction, difference
-from codefilter.evaluation.trials import select_all, select_example
+from codefilter.evaluation.summary import BASELINES, Prediction, difference
 from codefilter.filtering.filter import Filter
 from codefilter.filtering.loop import Selection
 from codefilter.filtering.requests import RequestBuilder
@@ -28,21 +27,21 @@ from codefilter.generators.loading import load_generator
 from codefilter.labeling.scoring import Scorer
 from codefilter.labeling.tables import Example
 from codefilter.params.schema import Params
-from codefilter.releasing.margins import Finding, within_margin
+from codefilter.releasing.margins import CheckResult, within_margin
 from codefilter.retrieval.chunks import Polarity
 from codefilter.runtime.cache import ResultCache
 from codefilter.runtime.progress import track
 from codefilter.runtime.storage import digest
 from codefilter.workspace import Workspace
 
-# On top of the stated shares, so that a champion that keeps almost nothing can still be replaced.
+# These are added to the stated shares, so that a champion that keeps almost nothing can still be replaced.
 TOKEN_ALLOWANCE, MILLISECOND_ALLOWANCE = 20, 10
 
 
 @dataclass(frozen=True)
 class ComparedFilter:
     bundle: Bundle
-    writer: RequestBuilder
+    builder: RequestBuilder
     examples: list[Example]
     retrieval_seconds: dict[str, float]
     selections: dict[str, Selection]
@@ -55,145 +54,133 @@ class Comparison:
     generator: ModelIdentity
     cache: ResultCache
 
-    def enter(self, bundle: Bundle) -> ComparedFilter:
+    def run_filter(self, bundle: Bundle) -> ComparedFilter:
         """Each filter gets its own retriever's candidates, labelled by the one generator with the same thresholds."""
         bundle.require_mode(self.params.prompt.mode)
         suite = workspace_suite(self.workspace, "test", bundle)
         scorer = Scorer(self.generator, bundle.manifest.prompt, self.params.runtime, self.cache)
         examples = with_labels(suite.examples, scorer, self.params.label)
         selections = select_all(examples, bundle, self.params.runtime, self.cache)
-        return ComparedFilter(
-            bundle, RequestBuilder(self.generator, scorer.renderer), examples, suite.seconds, selections
-        )
+        builder = RequestBuilder(self.generator, scorer.renderer)
+        return ComparedFilter(bundle, builder, examples, suite.seconds, selections)
 
-    def against_baselines(self, first: ComparedFilter) -> list[Finding]:
-        everything = {own.task.id: first.writer.renderer.within_budget(own.candidates) for own in first.examples}
-        spent = sum(first.writer.renderer.tokens(own.kept) for own in first.selections.values())
-        baselines: dict[str, Arm] = {
-            "no retrieval": {task: [] for task in everything},
-            "truncation at equal tokens": truncated(everything, spent, first.writer.renderer),
-        }
-        own = self._predict(first, kept_by(first.selections))
-        return [
-            finding
-            for name, arm in baselines.items()
-            for finding in self._quality(own, self._predict(first, arm), f" against {name}")
-        ]
+    def against_baselines(self, new: ComparedFilter) -> list[CheckResult]:
+        candidates = {example.task.id: example.candidates for example in new.examples}
+        baselines = baseline_arms(candidates, new.selections, new.builder.renderer)
+        filtered, checks = self._predict(new, kept_by(new.selections)), []
+        for arm in ("none", "top_k"):
+            checks += self._quality(filtered, self._predict(new, baselines[arm]), f" against {BASELINES[arm]}")
+        return checks
 
-    def against_champion(self, new: ComparedFilter, old: ComparedFilter) -> list[Finding]:
-        margins, tasks = self.params.promote, [own.task for own in new.examples]
-        ours, theirs = (self._predict(own, kept_by(own.selections)) for own in (new, old))
-        added = intervals.mean(
-            [ours[task.id].tokens - theirs[task.id].tokens for task in tasks], [own.repository for own in tasks]
-        )
-        allowed = margins.tokens * fmean(own.tokens for own in theirs.values()) + TOKEN_ALLOWANCE
-        findings = [
-            *self._quality(ours, theirs),
-            _class_finding("positive precision", new, old, "pos", margins.positive_precision),
+    def against_champion(self, new: ComparedFilter, old: ComparedFilter) -> list[CheckResult]:
+        margins, tasks = self.params.promote, [example.task for example in new.examples]
+        challenger, champion = (self._predict(side, kept_by(side.selections)) for side in (new, old))
+        added_tokens = [challenger[task.id].tokens - champion[task.id].tokens for task in tasks]
+        added = intervals.mean(added_tokens, [task.repository for task in tasks])
+        allowed = margins.tokens * fmean(prediction.tokens for prediction in champion.values()) + TOKEN_ALLOWANCE
+        checks = [
+            *self._quality(challenger, champion),
+            _class_check("positive precision", new, old, "pos", margins.positive_precision),
             within_margin("cross-file tokens", added, allowed, len(tasks), higher_is_better=False),
             self._latency(new, old),
         ]
         if _neg_stands_above_placebo(new.bundle):
-            findings.append(_class_finding("negative recall", new, old, "neg", margins.negative_recall))
-        return findings
+            checks.append(_class_check("negative recall", new, old, "neg", margins.negative_recall))
+        return checks
 
-    def _quality(self, ours: dict[str, Prediction], theirs: dict[str, Prediction], against: str = "") -> list[Finding]:
-        figures, margins = difference(ours, theirs), self.params.promote
-        findings = [within_margin(f"exact match{against}", figures["exact_match"], -margins.exact_match, len(ours))]
+    def _quality(self, new: dict[str, Prediction], old: dict[str, Prediction], against: str = "") -> list[CheckResult]:
+        gain, margins = difference(new, old), self.params.promote
+        checks = [within_margin(f"exact match{against}", gain.exact_match, -margins.exact_match, len(new))]
         if margins.test_commands:
-            passed = figures.get("passed") or intervals.mean([], [])
-            findings.append(within_margin(f"unit tests passed{against}", passed, -margins.unit_tests, passed["n"]))
-        return findings
+            passed = gain.passed or intervals.mean([], [])
+            checks.append(within_margin(f"unit tests passed{against}", passed, -margins.unit_tests, passed.n))
+        return checks
 
-    def _predict(self, who: ComparedFilter, arm: Arm) -> dict[str, Prediction]:
+    def _predict(self, side: ComparedFilter, arm: Arm) -> dict[str, Prediction]:
         params, commands = self.params, self.params.promote.test_commands
-        settings = (who.writer, params.max_new_tokens, params.runtime, self.cache)
-        predictions = predict(who.examples, {"arm": arm}, *settings, whole_functions=bool(commands))
-        origins = {
-            own.name: Path(own.origin) for own in Corpus(self.workspace.corpus).repositories() if own.split == "test"
-        }
+        results = predict(side.examples, {"arm": arm}, side.builder, params, self.cache, whole_functions=bool(commands))
+        predictions = {result.task: result for result in results}
+        repositories = Corpus(self.workspace.corpus).repositories()
+        origins = {row.name: Path(row.origin) for row in repositories if row.split == "test"}
+        functions = [example.task for example in side.examples if example.task.kind == "function"]
         for name, command in commands.items():
             if name not in origins or not origins[name].is_dir():
                 raise InputError(f"promote.test_commands: {name} is not a test repository that came from a folder.")
             tests = UnitTests({name: origins[name]}, command)
-            functions = [own.task for own in who.examples if (own.task.repository, own.task.kind) == (name, "function")]
-            judged = {
-                own.task: own for own in tests.judged(tests.covered(functions), predictions) if own.repository == name
+            covered = tests.covered([task for task in functions if task.repository == name])
+            predictions |= {
+                result.task: result for result in tests.judged(covered, results) if result.repository == name
             }
-            predictions = [judged.get(own.task, own) for own in predictions]
-        return {own.task: own for own in predictions}
+        return predictions
 
-    def _latency(self, new: ComparedFilter, old: ComparedFilter) -> Finding:
-        """Timed now, and in turns: timings from two earlier runs would compare two states of the machine."""
-        runtime = self.params.runtime
-        generator = load_generator(self.generator, runtime)
+    def _latency(self, new: ComparedFilter, old: ComparedFilter) -> CheckResult:
+        """Both are timed now, in turns: timings from two earlier runs would compare two states of the machine."""
+        generator, margins, sides = load_generator(self.generator, self.params.runtime), self.params.promote, (new, old)
         filters = [
-            replace(Filter.from_bundle(side.bundle, side.bundle.adapt(self.params, ())), renderer=side.writer.renderer)
-            for side in (new, old)
+            replace(Filter.from_bundle(side.bundle, side.bundle.adapt(self.params, ())), renderer=side.builder.renderer)
+            for side in sides
         ]
-        places = sorted(range(len(new.examples)), key=lambda at: digest(new.examples[at].task.id))[
-            : self.params.promote.timed_tasks
-        ]
+        tasks = [example.task for example in new.examples]
+        sample = sorted(range(len(tasks)), key=lambda index: digest(tasks[index].id))[: margins.timed_tasks]
 
-        def milliseconds(side: int, at: int) -> float:
-            who = (new, old)[side]
-            example = who.examples[at]
+        def milliseconds(side: ComparedFilter, context_filter: Filter, index: int) -> float:
+            example = side.examples[index]
             getattr(generator, "forget", lambda: None)()
             started = time.perf_counter()
-            selection = select_example(filters[side], example)
-            generator.complete([who.writer.request(example.task.cursor, selection.kept, 1)])
-            retrieving = who.retrieval_seconds[example.task.id] * (selection.outcome != "enough_at_start")
-            return 1000 * (time.perf_counter() - started + retrieving)
+            selection = select_example(context_filter, example)
+            generator.complete([side.builder.request(example.task.cursor, selection.kept, 1)])
+            retrieval = 0 if selection.outcome == "enough_at_start" else side.retrieval_seconds[example.task.id]
+            return 1000 * (time.perf_counter() - started + retrieval)
 
-        timed = np.zeros((len(places) + 1, 2))
-        for turn, at in enumerate(track([places[-1], *places], "Timing", len(places) + 1)):
-            for side in (turn % 2, 1 - turn % 2):
-                timed[turn, side] = milliseconds(side, at)
-        ours, theirs = timed[1:].T  # the first turn only warms up
-        added = intervals.mean((ours - theirs).tolist(), [new.examples[at].task.repository for at in places])
-        allowed = self.params.promote.latency * float(theirs.mean()) + MILLISECOND_ALLOWANCE
+        timings = np.zeros((len(sample) + 1, 2))
+        for turn, index in enumerate(track([sample[-1], *sample], "Timing", len(sample) + 1)):
+            for column in (turn % 2, 1 - turn % 2):
+                timings[turn, column] = milliseconds(sides[column], filters[column], index)
+        challenger, champion = timings[1:].T  # The first turn only warms up.
+        added = intervals.mean((challenger - champion).tolist(), [tasks[index].repository for index in sample])
+        allowed = margins.latency * float(champion.mean()) + MILLISECOND_ALLOWANCE
         return within_margin(
-            "time to first token, ms", added, allowed, len(places), "promote.timed_tasks", higher_is_better=False
+            "time to first token, ms", added, allowed, len(sample), "promote.timed_tasks", higher_is_better=False
         )
 
 
-def _class_finding(name: str, new: ComparedFilter, old: ComparedFilter, polarity: Polarity, margin: float) -> Finding:
-    """Of precision for pos, of recall for neg."""
+def _class_check(name: str, new: ComparedFilter, old: ComparedFilter, polarity: Polarity, margin: float) -> CheckResult:
+    """Compare precision for pos, or recall for neg."""
     rows = [
-        (who is new, decision.polarity == label.polarity, example.task)
-        for who in (new, old)
-        for example in who.examples
-        for decision, label in zip(who.selections[example.task.id].decisions, example.labels or [], strict=False)
+        (side is new, decision.polarity == label.polarity, example.task)
+        for side in (new, old)
+        for example in side.examples
+        for decision, label in zip(side.selections[example.task.id].decisions, example.labels or [], strict=False)
         if (decision if polarity == "pos" else label).polarity == polarity
     ]
-    is_new, is_right = (np.array([row[at] for row in rows], bool) for at in range(2))
+    is_new, is_right = (np.array([row[column] for row in rows], bool) for column in range(2))
     if rows and not is_new.any():
-        return Finding(name, "fail", "the champion has one, and this version has nothing to measure it on")
+        return CheckResult(name, "fail", "the champion has one, and this version has nothing to measure it on")
     if rows and is_new.all():
-        return Finding(name, "pass", "the champion has nothing to measure it on")
+        return CheckResult(name, "pass", "the champion has nothing to measure it on")
     groups = intervals.resampling_groups([task for *_, task in rows])
     gap = intervals.statistic(partial(_gap, is_new, is_right), groups)
-    if gap["value"] is not None:
+    if gap.value is not None:
         # Few chunks that all come out alike resample to no spread at all. Wilson's bound for them is the least.
         least = 100 * intervals.Z_95**2 / (min(is_new.sum(), (~is_new).sum()) + intervals.Z_95**2)
-        gap = intervals.widened(gap, gap["value"] - least, gap["value"] + least)
-    labelled = sum(bool(own.labels) for own in new.examples)
-    setting = "sample.tasks.test" if all(own.task.labelled for own in new.examples) else "sample.labelled_test_tasks"
-    return within_margin(name, gap, -margin, labelled, setting)
+        gap = intervals.widened(gap, gap.value - least, gap.value + least)
+    labels_all = all(example.task.labelled for example in new.examples)
+    setting = "sample.tasks.test" if labels_all else "sample.labelled_test_tasks"
+    return within_margin(name, gap, -margin, sum(bool(example.labels) for example in new.examples), setting)
 
 
 def _gap(is_new: np.ndarray, is_right: np.ndarray, weights: np.ndarray) -> float:
-    sides: Sequence[np.ndarray] = (weights * is_new, weights * ~is_new)
-    if not all(side.sum() for side in sides):
+    new, old = weights * is_new, weights * ~is_new
+    if not (new.sum() and old.sum()):
         return math.nan
-    return 100 * float(np.average(is_right, weights=sides[0]) - np.average(is_right, weights=sides[1]))
+    return 100 * float(np.average(is_right, weights=new) - np.average(is_right, weights=old))
 
 
 def _neg_stands_above_placebo(bundle: Bundle) -> bool:
-    """Otherwise neg is noise, and so is its recall."""
-    shares = bundle.provenance["gates"]["quality"]["shares"]
+    """Whether candidates are neg more often than unrelated chunks. Otherwise neg is noise, and so is its recall."""
+    shares = bundle.provenance.gates["quality"].shares
     real, placebo = shares["all"], shares["placebo"]
-    if not placebo["n"]:
+    if real.neg is None or placebo.neg is None:
         return False
-    error = math.sqrt(real["neg"] * (1 - real["neg"]) * (1 / real["tasks"] + 1 / placebo["n"]))
-    return bool(real["neg"] - placebo["neg"] > intervals.Z_95 * error)
+    error = math.sqrt(real.neg * (1 - real.neg) * (1 / real.tasks + 1 / placebo.n))
+    return real.neg - placebo.neg > intervals.Z_95 * error

@@ -4,15 +4,16 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from codefilter.evaluation.intervals import Estimate, show
-
-Verdict = Literal["pass", "fail", "unsure"]
+from codefilter.bundle.evaluation import Estimate
+from codefilter.evaluation.intervals import show
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
+    """The result of one of a promotion's checks."""
+
     name: str
-    verdict: Verdict
+    verdict: Literal["pass", "fail", "unsure"]
     detail: str
     can_be_overridden: bool = True
     difference: Estimate | None = None
@@ -27,20 +28,22 @@ def within_margin(
     tasks: int,
     setting: str = "sample.tasks.test",
     higher_is_better: bool = True,
-) -> Finding:
+) -> CheckResult:
     """`limit` is the worst difference that is accepted. It passes only if the whole interval is on its good side.
 
     `setting` is the parameter that gives this check more `tasks`.
     """
-    value, low, high = difference["value"], difference["low"], difference["high"]
+    value, low, high = difference.value, difference.low, difference.high
     if value is None or low is None or high is None:
-        return Finding(name, "unsure", f"nothing to measure: raise {setting}", True, difference, limit)
+        return CheckResult(name, "unsure", f"nothing to measure: raise {setting}", True, difference, limit)
     sign, worst = (1, low) if higher_is_better else (-1, high)
     detail = f"{show(difference, signed=True)}, at {'least' if higher_is_better else 'most'} {limit:+.1f}"
     if sign * (worst - limit) >= 0:
-        return Finding(name, "pass", detail, True, difference, limit)
+        return CheckResult(name, "pass", detail, True, difference, limit)
     if sign * (value - limit) <= 0:
-        return Finding(name, "fail", detail, True, difference, limit)
+        return CheckResult(name, "fail", detail, True, difference, limit)
     # An interval narrows with the root of n.
     needed = math.ceil(tasks * ((value - worst) / (value - limit)) ** 2)
-    return Finding(name, "unsure", f"{detail}; raise {setting} to about {needed:,}", True, difference, limit, needed)
+    return CheckResult(
+        name, "unsure", f"{detail}; raise {setting} to about {needed:,}", True, difference, limit, needed
+    )

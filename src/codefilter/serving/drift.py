@@ -2,11 +2,10 @@
 
 import math
 from collections import deque
-from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean, pstdev
-from typing import Any
 
+from codefilter.bundle.evaluation import JudgeMetrics
 from codefilter.filtering.loop import Selection
 
 MAX_CURSORS, MIN_CURSORS = 500, 30
@@ -40,19 +39,20 @@ class DriftWindow:
             self._lines.append(line)
             self._selections.append((selection.outcome, selection.tokens, len(selection.decisions)))
 
-    def compare(self, evaluated: Mapping[str, Any]) -> list[Comparison]:
+    def compare(self, evaluated: JudgeMetrics) -> list[Comparison]:
         """`evaluated` is a judge's summary. Its tasks are a sample too, and often the smaller one."""
         if len(self._selections) < MIN_CURSORS:
             return []
         outcomes, tokens, ranks = zip(*self._selections, strict=True)
-        comparisons, count = [], evaluated["n"]
+        comparisons, count = [], evaluated.n
         for measure, counted in RATE_OUTCOMES.items():
-            live, baseline = sum(map(outcomes.count, counted)), sum(evaluated["outcomes"][name] for name in counted)
+            live = sum(map(outcomes.count, counted))
+            baseline = sum(evaluated.outcomes.get(name, 0) for name in counted)
             pooled = (live + baseline) / (len(outcomes) + count)
             error = math.sqrt(pooled * (1 - pooled) * (1 / len(outcomes) + 1 / count))
             comparisons.append(_compare(measure, live / len(outcomes), baseline / count, error, MIN_RATE_GAP))
         for measure, values in (("kept_tokens", tokens), ("stop_rank", tuple(filter(None, ranks)))):
-            if (mean := evaluated[measure]) is not None and len(values) >= MIN_CURSORS:
+            if (mean := getattr(evaluated, measure)) is not None and len(values) >= MIN_CURSORS:
                 error = pstdev(values) * math.sqrt(1 / len(values) + 1 / count)
                 comparisons.append(_compare(measure, fmean(values), mean, error, MIN_MEAN_GAP * mean))
         return comparisons

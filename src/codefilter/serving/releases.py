@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 
 from codefilter.bundle.barred import barred_notice, forgotten_around, say_if_barred
 from codefilter.bundle.bundle import Bundle
+from codefilter.bundle.evaluation import Evaluation, JudgeMetrics
 from codefilter.components import JUDGES
 from codefilter.errors import CodeFilterError, InputError
 from codefilter.filtering.filter import Filter, with_recorded_excludes
@@ -27,7 +28,6 @@ from codefilter.repository.folder import Folder
 from codefilter.retrieval.chunks import Chunk
 from codefilter.retrieval.index import Index
 from codefilter.runtime.progress import say
-from codefilter.runtime.storage import read_json
 from codefilter.serving.backends import Backend, open_backend
 from codefilter.serving.options import ServeOptions
 from codefilter.workspace import Workspace
@@ -45,7 +45,7 @@ class Release:
     request_builder: RequestBuilder
     backend: Backend
     indexes: Mapping[str, Index]
-    evaluated: Mapping[str, Any] | None  # This judge's results in the bundle's evaluation.
+    evaluated: JudgeMetrics | None  # This judge's results in the bundle's evaluation.
     is_validated: bool  # It was labelled for this generator, or agrees with it. Otherwise the user insisted.
 
 
@@ -67,7 +67,7 @@ class ReleaseLoader:
         self._indexes: WeakValueDictionary[tuple[str, str], Index] = WeakValueDictionary()
 
     def load(
-        self, bundle: Bundle, version: str, holds_for: Callable[[ModelIdentity], bool], evaluation: Mapping[str, Any]
+        self, bundle: Bundle, version: str, holds_for: Callable[[ModelIdentity], bool], evaluation: Evaluation | None
     ) -> Release:
         options, is_self = self._options, self._find_generator is None
         params = self.params if Workspace.around() else with_recorded_excludes(self.params, bundle)
@@ -98,7 +98,7 @@ class ReleaseLoader:
             request_builder=RequestBuilder(generator, renderer, is_filter=is_self),
             backend=backend,
             indexes={name: self._index(name, params) for name in self._roots},
-            evaluated=evaluation.get("judges", {}).get(judge) if loaded.policy == bundle.policy(judge) else None,
+            evaluated=evaluation.judges.get(judge) if evaluation and loaded.policy == bundle.policy(judge) else None,
             is_validated=is_validated,
         )
 
@@ -188,7 +188,7 @@ class ReleaseTracker:
             self._reference = CHAMPION
 
     def _load(self, registry: Registry, version: Any) -> Release:
-        bundle, evaluation = registry.bundle(version), registry.document(version, "evaluation.json")
+        bundle, evaluation = registry.bundle(version), registry.evaluation(version)
         return self._loader.load(bundle, str(version.version), partial(registry.holds_for, version, bundle), evaluation)
 
 
@@ -200,10 +200,10 @@ def _warm_up(context_filter: Filter) -> None:
         raise CodeFilterError(f"The judge fails on a simple cursor ({reason}).")
 
 
-def _evaluation_near(bundle: Bundle) -> dict[str, Any]:
+def _evaluation_near(bundle: Bundle) -> Evaluation | None:
     workspace = Workspace.around(bundle.folder)
-    evaluation = read_json(workspace.evaluation) if workspace and workspace.evaluation.is_file() else {}
-    return evaluation if evaluation.get("bundle") == bundle.hash else {}
+    evaluation = Evaluation.read(workspace.evaluation) if workspace and workspace.evaluation.is_file() else None
+    return evaluation if evaluation and evaluation.bundle == bundle.hash else None
 
 
 def _describe(error: Exception) -> str:

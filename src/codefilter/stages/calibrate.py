@@ -1,19 +1,27 @@
 """Stage `calibrate`: thresholds from validation data, and the finished bundle."""
 
+import math
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 from codefilter import __version__
 from codefilter.bundle.bundle import CALIBRATION, GENERATOR_TOKENIZER, PROVENANCE, Bundle, Manifest
+from codefilter.bundle.calibration import Calibration
 from codefilter.bundle.card import CARD, model_card
-from codefilter.bundle.provenance import SHARED_TABLES, TEXT_TABLES, TRAINING_RECORD
+from codefilter.bundle.provenance import (
+    SHARED_TABLES,
+    TEXT_TABLES,
+    TRAINING_RECORD,
+    CodeVersion,
+    Provenance,
+    RecordedParams,
+)
 from codefilter.corpus.store import Corpus, Snapshots
 from codefilter.dependencies import STAGES, code_digest, stages_through
 from codefilter.errors import CodeFilterError
-from codefilter.evaluation.calibration import Answers, calibrate, choose_judge, question, threshold_within
+from codefilter.evaluation.calibration import JudgeOutputs, calibrate, choose_judge, collect_outputs, threshold_within
 from codefilter.filtering.filter import Filter, map_with_filter
 from codefilter.gates import pass_report
 from codefilter.generators.identity import ModelIdentity
@@ -24,10 +32,10 @@ from codefilter.params.schema import Params, Policy
 from codefilter.pipeline.resolved import read_base_model, with_resolved_retriever
 from codefilter.repository.sketches import Sketch
 from codefilter.runtime.progress import say, track
-from codefilter.runtime.storage import folder_digests, read_json, write_json, write_text
+from codefilter.runtime.storage import folder_digests, read_json, write_text
 from codefilter.workspace import Workspace
 
-# While it is calibrated, a judge must answer however unsure it is.
+# While it is calibrated, a judge must give probabilities however unsure it is.
 UNCALIBRATED = Policy(min_legal_probability=0)
 
 
@@ -35,28 +43,28 @@ def run(workspace: Workspace, params: Params) -> None:
     params = with_resolved_retriever(workspace, params)
     draft, runtime = _draft_bundle(workspace, params), params.runtime
     examples = [example for example in read_examples(workspace, "validation") if example.labels]
-    answers, policies, curves = {}, {}, {}
+    outputs, policies, curves = {}, {}, {}
     for judge in draft.manifest.policies:
-        asked = map_with_filter(
-            partial(question, params.train.enough_gain), examples, draft, judge, UNCALIBRATED, runtime
-        )
-        answers[judge] = list(track(asked, f"Calibrating {judge}", len(examples)))
-        thresholds, curves[judge] = calibrate(answers[judge], params.filter.thresholds, params.calibrate)
+        collect = partial(collect_outputs, params.train.enough_gain)
+        results = map_with_filter(collect, examples, draft, judge, UNCALIBRATED, runtime)
+        outputs[judge] = list(track(results, f"Calibrating {judge}", len(examples)))
+        thresholds, curves[judge] = calibrate(outputs[judge], params.filter.thresholds, params.calibrate)
         policy = params.filter.policy(thresholds)
         if params.filter.thresholds.pos is None and params.calibrate.kept_tokens:
-            policy = _within_budget(draft, judge, policy, examples, answers[judge], params)
-            curves[judge]["pos"].update(threshold=policy.thresholds.pos, tuned=True)
+            policy = _within_budget(draft, judge, policy, examples, outputs[judge], params)
+            fitted = {"threshold": policy.thresholds.pos, "tuned": True}
+            curves[judge]["pos"] = curves[judge]["pos"].model_copy(update=fitted)
         policies[judge] = policy
         say(f"Thresholds of {judge}: {', '.join(f'{name} {value:.2f}' for name, value in policy.thresholds)}.")
         wanted = (name for name, given in params.filter.thresholds if given is None)
-        if untuned := [name for name in wanted if not curves[judge][name]["tuned"]]:
+        if untuned := [name for name in wanted if not curves[judge][name].tuned]:
             say(f"Too few validation examples to tune {' and '.join(untuned)}: raise sample.tasks.validation.")
 
     probes = probe_in_a_worker(token_model(draft, runtime), runtime) if draft.manifest.base_model else []
-    calibrated = {"judge": choose_judge(answers), "policies": policies, "token_model_probes": probes}
+    calibrated = {"judge": choose_judge(outputs), "policies": policies, "token_model_probes": probes}
     manifest, provenance = draft.manifest.model_copy(update=calibrated), _provenance(workspace, params)
-    write_json(workspace.bundle / CALIBRATION, {"judges": curves})
-    write_json(workspace.bundle / PROVENANCE, provenance)
+    Calibration(judges=curves).write(workspace.bundle / CALIBRATION)
+    provenance.write(workspace.bundle / PROVENANCE)
     write_text(workspace.bundle / CARD, model_card("CodeFilter", manifest, provenance))
     Bundle.seal(workspace.bundle, manifest)
     say(f"The bundle serves the {manifest.judge} judge.")
@@ -81,49 +89,73 @@ def _draft_bundle(workspace: Workspace, params: Params) -> Bundle:
     return Bundle(workspace.bundle, manifest, hash="")
 
 
-def _within_budget(
-    draft: Bundle, judge: str, policy: Policy, examples: Sequence[Example], answers: Sequence[Answers], params: Params
-) -> Policy:
-    """The filter is run at each threshold, on the tasks in which it can keep anything."""
-    likeliest = [max(probabilities["pos"] for probabilities, _ in task.polarity) for task in answers]
+class _KeptTokens(NamedTuple):
+    """The tokens that the filter keeps on one task, at any threshold for pos from `low` up to but not at `high`."""
 
-    def at(threshold: float) -> Policy:
+    tokens: int
+    low: float
+    high: float
+
+
+def _within_budget(
+    draft: Bundle,
+    judge: str,
+    policy: Policy,
+    examples: Sequence[Example],
+    outputs: Sequence[JudgeOutputs],
+    params: Params,
+) -> Policy:
+    """Bisect the threshold for pos with the real loop. A task is run again only if its decisions would be new."""
+    # A filter that keeps only positives keeps nothing at a threshold that no candidate exceeds.
+    highest = [max(probabilities["pos"] for probabilities, _ in task.polarity) for task in outputs]
+    known = [[_KeptTokens(0, low, math.inf)] if policy.keep == "positive" else [] for low in highest]
+
+    def with_threshold(threshold: float) -> Policy:
         return policy.model_copy(update={"thresholds": policy.thresholds.model_copy(update={"pos": threshold})})
 
     def mean_kept(threshold: float) -> float:
-        pairs = zip(examples, likeliest, strict=True)
-        able = [example for example, best in pairs if best > threshold or policy.keep != "positive"]
-        trial = UNCALIBRATED.model_copy(update={"keep": policy.keep, "thresholds": at(threshold).thresholds})
-        return sum(map_with_filter(_kept_tokens, able, draft, judge, trial, params.runtime)) / max(len(examples), 1)
+        tokens = {
+            index: run.tokens for index, runs in enumerate(known) for run in runs if run.low <= threshold < run.high
+        }
+        missing = [index for index in range(len(examples)) if index not in tokens]
+        trial = with_threshold(threshold).model_copy(update={"min_legal_probability": 0})
+        results = map_with_filter(
+            _kept_tokens, (examples[index] for index in missing), draft, judge, trial, params.runtime
+        )
+        for result, index in zip(results, missing, strict=True):
+            known[index].append(result)
+            tokens[index] = result.tokens
+        return sum(tokens.values()) / max(len(examples), 1)
 
     say(f"Fitting {judge} to calibrate.kept_tokens.")
-    return at(threshold_within(params.calibrate.kept_tokens or 0, mean_kept))
+    return with_threshold(threshold_within(params.calibrate.kept_tokens or 0, mean_kept))
 
 
-def _kept_tokens(context_filter: Filter, example: Example) -> int:
+def _kept_tokens(context_filter: Filter, example: Example) -> _KeptTokens:
     selection = context_filter.select(example.task.cursor, candidates=example.candidates)
     if selection.outcome == "fallback":  # Counted as no tokens, a fault would lower the threshold.
         raise CodeFilterError(f"The judge failed on validation task {example.task.id}: {selection.reason}")
-    return selection.tokens
+    rejected = [decision.probabilities["pos"] for decision in selection.decisions if decision.polarity != "pos"]
+    accepted = [decision.probabilities["pos"] for decision in selection.decisions if decision.polarity == "pos"]
+    return _KeptTokens(selection.tokens, max(rejected, default=0), min(accepted, default=math.inf))
 
 
-def _provenance(workspace: Workspace, params: Params) -> dict[str, Any]:
+def _provenance(workspace: Workspace, params: Params) -> Provenance:
     """It has no date, so that the same inputs give the same bundle."""
-    corpus = Corpus(workspace.corpus)
-    return {
-        "code": {"version": __version__, "sha256": code_digest(*stages_through("calibrate"))},
-        "params": {name: getattr(params, name).model_dump() for name in STAGES["calibrate"].params},
-        "generator": ModelIdentity.read(workspace.resolved_generator).record(),
-        "repositories": [asdict(own) for own in corpus.repositories()],
-        "sketches": {
+    corpus, snapshots = Corpus(workspace.corpus), Snapshots(workspace.snapshots).repositories()
+    return Provenance(
+        code=CodeVersion(version=__version__, sha256=code_digest(*stages_through("calibrate"))),
+        params=RecordedParams(**params.model_dump(include=set(STAGES["calibrate"].params))),
+        generator=ModelIdentity.read(workspace.resolved_generator),
+        repositories=corpus.repositories(),
+        sketches={
             repository.name: Sketch.of(file.text for file in corpus.files(repository.name)).encode()
             for repository in corpus.repositories()
             if repository.split != "test"
         },
-        "projects": {own.name: own.project for own in Snapshots(workspace.snapshots).repositories() if own.files},
-        "gates": {gate: pass_report(workspace, gate) for gate in ("leakage", "quality")},
-        "data": {name: folder_digests(getattr(workspace, name)) for name in (*TEXT_TABLES, *SHARED_TABLES)},
-        # What a DVC remote calls the tables that are pushed to it.
-        "dvc_md5": {name: folder_digests(getattr(workspace, name), algorithm="md5") for name in SHARED_TABLES},
-        "training": read_json(workspace.trained / TRAINING_RECORD),
-    }
+        projects={snapshot.name: snapshot.project for snapshot in snapshots if snapshot.files},
+        gates={gate: pass_report(workspace, gate) for gate in ("leakage", "quality")},
+        data={name: folder_digests(getattr(workspace, name)) for name in (*TEXT_TABLES, *SHARED_TABLES)},
+        dvc_md5={name: folder_digests(getattr(workspace, name), algorithm="md5") for name in SHARED_TABLES},
+        training=read_json(workspace.trained / TRAINING_RECORD),
+    )

@@ -17,14 +17,15 @@ from codefilter.workspace import Workspace
 def run(workspace: Workspace, params: Params) -> None:
     snapshots, splits = Snapshots(workspace.snapshots), read_splits(workspace.splits)
     similarity = params.dedup.file_similarity
-    paths = [workspace.root / each["path"] for each in read_json(workspace.resolved_benchmarks)["benchmarks"]]
+    paths = [workspace.root / entry["path"] for entry in read_json(workspace.resolved_benchmarks)["benchmarks"]]
     benchmarks = BenchmarkIndex(paths, similarity)
-    workers = workers_for(sum(each.characters for each in snapshots.repositories()), params.runtime.workers)
+    workers = workers_for(sum(snapshot.characters for snapshot in snapshots.repositories()), params.runtime.workers)
     wanted = [split for split in SPLITS if splits.shares.get(split)]
     with replacing_folder(workspace.corpus) as draft:
         corpus = Corpus(draft)
         removed = build_corpus(snapshots, read_duplicates(workspace.duplicates), splits, benchmarks, corpus)
         say(f"Files removed: {', '.join(f'{count:,} ({kind})' for kind, count in removed.items() if count) or 'none'}.")
         checks = audit_corpus(corpus, benchmarks, similarity, wanted, workers, workspace.cache)
-        findings = {"removed_files": removed, "benchmark_passages": len(benchmarks.locations)}
-        gates.conclude(workspace, "leakage", checks, findings)  # a blocked corpus never takes its place
+        passages = len(benchmarks.locations)
+        # This is inside the block, so that a blocked corpus never replaces the last one.
+        gates.conclude(workspace, "leakage", checks, removed_files=removed, benchmark_passages=passages)

@@ -1,7 +1,7 @@
 """Stage `quality`, a gate: labels that are skewed, too few or broken go no further."""
 
 from codefilter import gates
-from codefilter.labeling.quality import COLUMNS, check_labels, describe_labels
+from codefilter.labeling.quality import COLUMNS, check_labels, label_shares
 from codefilter.labeling.tables import LABELS, read_columns
 from codefilter.params.schema import Params
 from codefilter.runtime.progress import say
@@ -11,9 +11,9 @@ from codefilter.workspace import Workspace
 
 def run(workspace: Workspace, params: Params) -> None:
     labels = read_columns(workspace.labels, LABELS, COLUMNS).to_pandas()
-    shares = describe_labels(labels)
-    for name, group in (("Labels", "all"), ("Unrelated chunks (the noise floor)", "placebo")):
-        if (own := shares[group])["n"]:
-            say(f"{name}: {own['pos']:.0%} pos, {own['neg']:.0%} neg, {own['neu']:.0%} neu, of {own['n']:,}.")
-    findings = {"shares": shares, "labels": digest(folder_digests(workspace.labels))}
-    gates.conclude(workspace, "quality", check_labels(labels, params.quality), findings)
+    shares = label_shares(labels)
+    for title, group in (("Labels", shares["all"]), ("Unrelated chunks (the noise floor)", shares["placebo"])):
+        if group.n:
+            say(f"{title}: {group.pos:.0%} pos, {group.neg:.0%} neg, {group.neu:.0%} neu, of {group.n:,}.")
+    checks = check_labels(labels, params.quality)
+    gates.conclude(workspace, "quality", checks, shares=shares, labels=digest(folder_digests(workspace.labels)))

@@ -15,7 +15,7 @@ from codefilter.workspace import Workspace
 
 def run(workspace: Workspace, params: Params) -> None:
     # `dvc repro --single-item` skips the gate.
-    if pass_report(workspace, "quality")["labels"] != digest(folder_digests(workspace.labels)):
+    if pass_report(workspace, "quality").labels != digest(folder_digests(workspace.labels)):
         raise BlockedError("These labels have not passed the quality gate; nothing was trained.")
     params, records = with_resolved_retriever(workspace, params), {}
     for folder in dict.fromkeys(entry.folder for name, entry in JUDGES.items() if name in params.train.judges):

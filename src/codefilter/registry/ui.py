@@ -17,7 +17,7 @@ from codefilter.workspace import Workspace
 
 
 @contextmanager
-def mlflow_pages(workspace: Workspace, port: int) -> Iterator[str]:
+def mlflow_ui(workspace: Workspace, port: int) -> Iterator[str]:
     try:
         with socket.create_server(("127.0.0.1", port)) as probe:
             port = probe.getsockname()[1]

@@ -7,10 +7,9 @@ from itertools import groupby
 from typing import Any
 
 from codefilter.bundle.bundle import Bundle
-from codefilter.corpus.store import Corpus
 from codefilter.dependencies import code_digest
 from codefilter.evaluation.arms import Arm
-from codefilter.evaluation.metrics import Metric, repoeval, stop_for
+from codefilter.evaluation.metrics import Metric, stop_for
 from codefilter.filtering.filter import Filter, map_with_filter
 from codefilter.filtering.loop import Selection
 from codefilter.filtering.requests import RequestBuilder
@@ -18,7 +17,7 @@ from codefilter.generators.decoding import has_lines
 from codefilter.generators.interface import Completion, Generator, Request
 from codefilter.generators.loading import map_with_generator
 from codefilter.labeling.tables import Example
-from codefilter.params.schema import JudgeName, Policy, RetrieveParams, RuntimeParams
+from codefilter.params.schema import JudgeName, Params, Policy, RetrieveParams, RuntimeParams
 from codefilter.repository.files import SourceFile
 from codefilter.retrieval.retrievers import build_retriever
 from codefilter.runtime.cache import ResultCache
@@ -26,22 +25,17 @@ from codefilter.runtime.progress import track
 from codefilter.runtime.storage import digest
 from codefilter.tasks.task import Task
 
-PROMPTS_A_SHARD = 32
+PROMPTS_PER_SHARD = 32
 
 
-def retrieve_all(corpus: Corpus, examples: Iterable[Example], params: RetrieveParams) -> tuple[Arm, dict[str, float]]:
-    """Each task's candidates, and the seconds that they took from an index that was already built, as a server's is."""
-    return retrieve_from(corpus.files, examples, params)
-
-
-def retrieve_from(
+def retrieve_all(
     files: Callable[[str], Iterable[SourceFile]], examples: Iterable[Example], params: RetrieveParams
 ) -> tuple[Arm, dict[str, float]]:
-    """As `retrieve_all`, with a function that gives a repository's files."""
+    """Each task's candidates, and the seconds that they took from an index that was already built, as a server's is."""
     candidates, seconds = {}, {}
-    for repository, own in groupby(examples, lambda example: example.task.repository):
+    for repository, group in groupby(examples, lambda example: example.task.repository):
         retriever = build_retriever(files(repository), params)
-        for example in own:
+        for example in group:
             started = time.perf_counter()
             candidates[example.task.id] = retriever.retrieve(example.task.cursor)
             seconds[example.task.id] = time.perf_counter() - started
@@ -60,57 +54,53 @@ def select_all(
     judge = judge or bundle.manifest.judge
     policy = policy or bundle.policy(judge)
     salt = digest(bundle.hash, judge, policy.model_dump(), runtime.device, code_digest("evaluate"))
-    keys = [digest(salt, asdict(own.task.cursor), list(map(asdict, own.candidates))) for own in examples]
+    keys = [digest(salt, asdict(example.task.cursor), list(map(asdict, example.candidates))) for example in examples]
     by_key = dict(zip(keys, examples, strict=True))
     faults = {}
     if missing := cache.missing(keys):
         selections = map_with_filter(select_example, (by_key[key] for key in missing), bundle, judge, policy, runtime)
         for selection, key in zip(track(selections, f"Filtering with {judge}", len(missing)), missing, strict=True):
-            if selection.outcome == "fallback":  # it may not happen again, so it is not kept
+            if selection.outcome == "fallback":  # A fault may not happen again, so it is not cached.
                 faults[key] = selection
             else:
                 cache.put({key: selection.as_json()})
     return {
-        own.task.id: faults.get(key) or Selection.from_json(cache.get(key))
-        for key, own in zip(keys, examples, strict=True)
+        example.task.id: faults.get(key) or Selection.from_json(cache.get(key))
+        for key, example in zip(keys, examples, strict=True)
     }
 
 
 def generate_all(
     tasks: Mapping[str, Task],
     arms: Mapping[str, Arm],
-    writer: RequestBuilder,
-    max_new_tokens: int,
-    runtime: RuntimeParams,
+    builder: RequestBuilder,
+    params: Params,
     cache: ResultCache,
-    metric: Metric = repoeval,
-    whole_functions: bool = False,
+    metric: Metric,
+    whole_functions: bool,
 ) -> dict[str, dict[str, Completion]]:
     """Each arm's completion of each of its tasks. Arms that agree on a prompt share one completion."""
-    salt = digest(writer.model.fingerprint, writer.model.backend, code_digest("evaluate"))
+    salt = digest(builder.model.fingerprint, builder.model.backend, code_digest("evaluate"))
     keys: dict[str, dict[str, str]] = {name: {} for name in arms}
-    waiting: dict[str, Request] = {}
+    pending: dict[str, Request] = {}
     stops = {task: stop_for(tasks[task], metric, whole_functions) for task in set().union(*arms.values())}
     for name, arm in arms.items():
         for task, chunks in arm.items():
-            enough = stops[task]
-            request = writer.request(tasks[task].cursor, chunks, max_new_tokens, enough, tasks[task].target)
+            stop, target = stops[task], tasks[task].target
+            request = builder.request(tasks[task].cursor, chunks, params.max_new_tokens, stop, target)
             # The target alone says where a count of lines stops; the other stops parse the whole prefix.
-            stop = [] if enough.func is has_lines else [enough.func.__name__, tasks[task].prefix]
-            keys[name][task] = key = digest(salt, repr(replace(request, watch=None)), tasks[task].target, *stop)
+            stop_key = [] if stop.func is has_lines else [stop.func.__name__, tasks[task].prefix]
+            keys[name][task] = key = digest(salt, repr(replace(request, watch=None)), target, *stop_key)
             if cache.get(key) is None:
-                waiting[key] = request
+                pending[key] = request
     # Prompts of like length are decoded together. The longest go first, so that all workers finish together.
-    order = sorted(waiting, key=lambda key: -len(waiting[key].prompt.ids))
-    shards = [
-        {key: waiting[key] for key in order[at : at + PROMPTS_A_SHARD]} for at in range(0, len(order), PROMPTS_A_SHARD)
-    ]
-    if shards:
-        for completions in track(
-            map_with_generator(_complete, shards, writer.model, runtime), "Generating", len(shards)
-        ):
+    order = sorted(pending, key=lambda key: -len(pending[key].prompt.ids))
+    starts = range(0, len(order), PROMPTS_PER_SHARD)
+    if shards := [{key: pending[key] for key in order[start : start + PROMPTS_PER_SHARD]} for start in starts]:
+        results = map_with_generator(_complete, shards, builder.model, params.runtime)
+        for completions in track(results, "Generating", len(shards)):
             cache.put(completions)
-    return {name: {task: Completion(**cache.get(key)) for task, key in own.items()} for name, own in keys.items()}
+    return {name: {task: Completion(**cache.get(key)) for task, key in keys[name].items()} for name in arms}
 
 
 def _complete(generator: Generator, requests: dict[str, Request]) -> dict[str, dict[str, Any]]:
