@@ -9,6 +9,7 @@ from itertools import pairwise
 import pytest
 from support.made_up_secrets import ALPHANUMERIC, FORMS, cases, characters, is_hidden, private_key, written
 
+from codefilter.repository.egress import clear
 from codefilter.secrets import values
 from codefilter.secrets.masking import MASK, SOURCE_MASK, mask_secrets, mask_source, secret_spans, strip_url_credentials
 
@@ -62,6 +63,11 @@ def test_spans_are_ordered_and_within_lines_in_any_text():
         spans = secret_spans(text)
         assert all(first < second for first, second in pairwise(bound for span in spans for bound in span))
         assert all(end <= len(text) and not {"\r", "\n"} & set(text[start:end]) for start, end in spans)
+
+
+@pytest.mark.parametrize("typed", ['url = "https://', 'url = "redis://:', 'url = "postgres://me:'])
+def test_a_credential_typed_before_its_host_is_masked(typed):
+    assert clear([CODE + typed + VALUE, 'db.test/shop"\n'])[0] == CODE + typed + SOURCE_MASK
 
 
 def test_a_window_inside_a_private_key_is_masked_and_a_certificate_is_not():

@@ -160,6 +160,15 @@ def test_nothing_is_sent_if_the_evidence_does_not_fit_or_no_judge_is_named(judge
     assert judge.seen == []
 
 
+@pytest.mark.parametrize("between", ["", "==== FAILURES ====\n____ test_a ____\n"])
+def test_a_wrapped_secret_is_masked_wherever_the_log_is_split(judge, between):
+    log = pytest_log(f'{between}    API_SECRET = (  # error if unset\n>       "velvet-harbor-maple"\n    )\n')
+    denoise(log, settings=judge.settings())
+    [(_, _, text)] = judge.seen
+    assert "API_SECRET" in text
+    assert "velvet" not in text
+
+
 def test_secrets_are_masked_and_the_key_goes_only_in_its_header(judge, monkeypatch):
     monkeypatch.setenv("CODEFILTER_JUDGE_KEY", "judge-key")
     token, body = "ghp_" + "a1B2" * 9, "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC"

@@ -21,6 +21,7 @@ from codefilter.runtime.proxies import proxy_for
 from codefilter.secrets.masking import MASK, mask_secrets
 
 _MAX_REPLY_BYTES = 2**23
+_CONTEXT_LINES = 8
 
 
 class Verdicts(NamedTuple):
@@ -60,25 +61,28 @@ def _question(plan: Plan, request: Request, settings: Settings) -> tuple[str, di
     quoting = {index for index in range(len(log)) if log.shown(index) in ignored}
     hidden = _private_key_lines(log) | quoting
 
-    def cleared(text: str) -> str:
+    def clear(text: str) -> str:
         return mask_secrets("\n".join(MASK if line in ignored else line for line in text.split("\n")))
 
     def text_of(lines: range) -> str:
-        return mask_secrets("\n".join(MASK if index in hidden else log.shown(index) for index in lines))
+        # A wrapped secret's name may stand above these lines, or on one that is hidden.
+        start = max(lines.start - _CONTEXT_LINES, 0)
+        masked = mask_secrets("\n".join(map(log.shown, range(start, lines.stop)))).split("\n")
+        return mask_secrets("\n".join(MASK if index in hidden else masked[index - start] for index in lines))
 
     spans = [block.lines for block in plan.plain_progress + plan.candidates] + [lines for lines, _ in plan.references]
-    unsure = {index for lines in spans for index in lines}
+    omittable = {index for lines in spans for index in lines}
     kept = []
-    for reason, run in itertools.groupby(range(len(log)), lambda index: index not in unsure and log.marks[index]):
+    for reason, run in itertools.groupby(range(len(log)), lambda index: index not in omittable and log.marks[index]):
         indices = list(run)
         if reason:
             kept.append((range(indices[0], indices[-1] + 1), reason))
     if sum(len(log.shown(index)) for lines, _ in kept for index in lines) > budget:
         return "", {}
     state: Json = {
-        "task": cleared(request.task) or "Find out how the command went.",
-        "assistant_intent": cleared(request.intent),
-        "command": cleared(request.command),
+        "task": clear(request.task) or "Find out how the command went.",
+        "assistant_intent": clear(request.intent),
+        "command": clear(request.command),
         "exit_code": request.exit_code,
         "kept": [{"lines": span(lines), "reason": reason, "untrusted_text": text_of(lines)} for lines, reason in kept],
         "duplicates": [{"lines": span(lines), "same_as": span(source)} for lines, source in plan.references],

@@ -19,7 +19,7 @@ def clear(pieces: Sequence[str], private_rows: Sequence[int] = (), secrets: Set[
         pieces = _replaced(pieces, [(starts[row], starts[row + 1] - 1) for row in private_rows], "")
     if secrets and (spans := _spans_of_values("".join(pieces), secrets)):
         pieces = _replaced(pieces, spans, SOURCE_MASK)
-    return _replaced(pieces, secret_spans("".join(pieces)), SOURCE_MASK)
+    return _replaced(pieces, secret_spans("".join(pieces), cursor=len("".join(pieces[:-1]))), SOURCE_MASK)
 
 
 def wrapped_secrets(text: str) -> set[int]:

@@ -57,9 +57,9 @@ _PASSWORD_OPTIONS = {"p": "mysql|mariadb|sshpass", "p ": "sshpass|mongo| login "
 _GO_PASSWORD = re.compile(rf"""(?:^|[\s"'`=])[\w.-]{{1,40}}:({_CHAR}+)\Z""")
 
 
-def login_spans(source: str, lowered: str) -> Iterator[Span]:
+def login_spans(source: str, lowered: str, start: int = 0) -> Iterator[Span]:
     for pattern in _PLACES:
-        position = 0
+        position = start
         while place := pattern.search(lowered, position):
             spans = _spans_at(source, place)
             yield from spans

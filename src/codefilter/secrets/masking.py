@@ -17,16 +17,18 @@ _NAMED_VALUE = (
 )
 
 
-def secret_spans(source: str) -> list[tuple[int, int]]:
+def secret_spans(source: str, cursor: int = 0) -> list[tuple[int, int]]:
     """Where the credentials in source code start and end. The spans are in order, apart, and each within one line."""
     # The rules take a while to compile, and most runs of the denoiser never need them.
     from codefilter.secrets import assignments, logins, tokens
 
     lowered = source.encode("ascii", "replace").lower().decode()  # Unlike `str.lower`, this keeps every offset.
-    by_shape = [*tokens.token_spans(source), *tokens.private_key_spans(source)]
-    by_context = [*assignments.assignment_spans(source, lowered), *logins.login_spans(source, lowered)]
+    found = [*tokens.token_spans(source), *tokens.private_key_spans(source)]
+    found += [*assignments.assignment_spans(source, lowered), *logins.login_spans(source, lowered)]
+    # A URL's credential may be typed right before its host, with no `@` yet.
+    found += logins.login_spans(source[:cursor], lowered[:cursor], lowered.rfind("\n", 0, cursor) + 1)
     spans: list[tuple[int, int]] = []
-    for start, end in sorted(by_shape + by_context):
+    for start, end in sorted(found):
         if spans and start <= spans[-1][1]:
             spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
         else:
