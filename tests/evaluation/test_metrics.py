@@ -1,4 +1,4 @@
-"""The three profiles, on cases worked out by hand, and the points at which generation may stop."""
+"""The three profiles, on worked cases, and the points at which generation may stop."""
 
 import json
 
@@ -34,7 +34,7 @@ def test_repoformer_ignores_spacing_and_quotes_in_exact_match_only():
 @pytest.mark.parametrize("rest", ["", "\n    def g(self):\n        return 2\n", "        z = foo(1,", "x = [\n"])
 def test_repoformer_reads_a_function_up_to_its_end_or_its_first_error(rest):
     match = repoformer(BODY + rest, BODY, Setting.of(task()))
-    assert (match.exact == 100) == ("foo" not in rest)  # `z = foo` still parses, and is part of the body
+    assert (match.exact == 100) == ("foo" not in rest)  # `z = foo` still parses, and is part of the body.
     assert match.similarity > 55
 
 
@@ -63,21 +63,23 @@ def test_crosscodeeval_rounds_its_ratio_and_compares_identifiers():
 
 @pytest.mark.parametrize("profile", PROFILES)
 @pytest.mark.parametrize(
-    ("own", "text"),
+    ("case", "text"),
     [
         (task("x = f(", "a)", "line"), "a,\n   b)\ny = 1\nz = 2\n"),
+        (task("const x = ", "f({ a: 1 })", "line", "a.ts"), "\n// Why; not\nf({ a: 1 })\nconst y = 2;\nz()\n"),
+        (task("const x = ", "f(a);", "line", "a.ts"), "f(\n  a); g();\nz()\n"),
         (task(), BODY + "        print(y)\n\n    def g(self):\n        pass\nq = 1\n"),
         (task(), '        y = """\ntext\n"""\n# note\n        return y\nq = 1\nr = 2\n'),
         (task(HEAD + "        ", BODY.lstrip()), "return x\n    def g(self):\n        pass\nq = 1\n"),
     ],
 )
-def test_stopping_early_changes_no_figure(profile, own, text):
+def test_stopping_early_changes_no_figure(profile, case, text):
     metric = PROFILES[profile]
     for whole_functions in (False, True):
-        enough = stop_for(own, metric, whole_functions)
+        enough = stop_for(case, metric, whole_functions)
         stopped = next(text[:end] for end in range(len(text)) if enough(text[:end]))
-        assert metric(stopped, own.target, Setting.of(own)) == metric(text, own.target, Setting.of(own))
-    assert edit_for(own, stopped) == edit_for(own, text)
+        assert metric(stopped, case.target, Setting.of(case)) == metric(text, case.target, Setting.of(case))
+    assert edit_for(case, stopped) == edit_for(case, text)
 
 
 def test_an_edit_ends_where_the_function_does():
@@ -124,6 +126,32 @@ def test_a_statement_ends_at_its_semicolon_in_each_language_with_braces(tmp_path
     assert scored(tmp_path, "crosscodeeval", RUNS_ON | stated)["em"] == 100
 
 
+@pytest.mark.parametrize("path", ["a.ts", "a.tsx", "a.js", "a.jsx", "a.cpp"])
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("const total = sum(items)", "const total = sum(prices)"),
+        ("<Row key={item.id} item={item} />", "<Row key={item.id} />"),
+        ("import { a } from './a';", "import { a } from './b';"),
+        ("call(\n  a,\n)", "call(\n  b,\n)"),
+        ("this.#a = 1;", "this.#b = 9;"),
+        ("#count = 0", "#count = 1"),
+        ('get("http://a/b");', 'get("http://a/c");'),
+        ("}", ")"),
+    ],
+)
+def test_a_line_is_right_or_wrong_whatever_marks_it_holds(tmp_path, path, right, wrong):
+    predictions = [right, f"{right} // Why.\nnext();\n", wrong, f"{wrong}\nnext();\n"]
+    rows = [{"prediction": prediction, "groundtruth": right, "path": path} for prediction in predictions]
+    assert [scored(tmp_path, "crosscodeeval", row)["em"] for row in rows] == [100, 100, 0, 0]
+
+
+@pytest.mark.parametrize("path", ["a.py", "A.java", "A.cs"])
+def test_the_published_scorer_takes_a_hash_in_a_string_for_a_comment(tmp_path, path):
+    row = {"prediction": 'paint("#fff");', "groundtruth": 'paint("#000");', "path": path}
+    assert scored(tmp_path, "crosscodeeval", row)["em"] == 100
+
+
 def test_each_language_has_its_own_keywords(tmp_path):
     row = {"prediction": "foreach (string a in b) {", "groundtruth": "using (a.b) {"}
     assert [scored(tmp_path, "crosscodeeval", row, language=name)["id_em"] for name in ("csharp", "java")] == [100, 0]
@@ -148,7 +176,7 @@ def test_a_function_with_braces_ends_at_its_own(tmp_path, path):
     body = '    if (a) { log("}"); } // }\n    return 1;'
     row = {"prompt": "int f() {\n", "groundtruth": body, "kind": "function", "path": path}
     rows = [row | {"prediction": body + rest} for rest in ("\n}\nint g() {", "\n    more();\n}")]
-    assert [scored(tmp_path, "repoformer", one)["em"] for one in rows] == [100, 0]
+    assert [scored(tmp_path, "repoformer", row)["em"] for row in rows] == [100, 0]
 
 
 @pytest.mark.parametrize("profile", PROFILES)

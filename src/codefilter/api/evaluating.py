@@ -39,18 +39,19 @@ def metrics(file: PathName, profile: str, language: str | None = None) -> dict[s
     from codefilter.tasks.records import read_predictions
 
     metric, matches, without_prompt, without_truth = metric_named(profile), [], 0, 0
-    with_semicolon = []  # for each line that is merely assumed to be Python
-    for answer in read_predictions(Path(file)):
-        if not has_truth(answer.target, metric):
+    with_semicolon = []  # This has an entry for each line that is merely assumed to be Python.
+    for record in read_predictions(Path(file)):
+        name, is_function = stated_language(record) or language, record.kind == "function"
+        is_parsed = profile == "crosscodeeval" or (profile == "repoformer" and is_function)  # The others count lines.
+        setting = Setting(record.prefix, scored_language(name or "python"), is_function) if is_parsed else UNKNOWN
+        if not has_truth(record.target, metric, setting.language):
             without_truth += 1
             continue
-        setting, is_function = UNKNOWN, answer.kind == "function"
-        if profile == "crosscodeeval" or (profile == "repoformer" and is_function):  # the others only count lines
-            name = stated_language(answer) or language
-            setting = Setting(answer.prefix, scored_language(name or "python"), is_function)
-            without_prompt += answer.prefix is None and (profile == "repoformer" or setting.language.name == "python")
-            with_semicolon += [] if name else [bool(re.search(r"(?m);[ \t]*$", answer.target))]
-        matches.append(metric(answer.prediction, answer.target, setting))
+        if is_parsed and record.prefix is None and (profile == "repoformer" or setting.language.name == "python"):
+            without_prompt += 1
+        if is_parsed and not name:
+            with_semicolon.append(bool(re.search(r"(?m);[ \t]*$", record.target)))
+        matches.append(metric(record.prediction, record.target, setting))
     if not matches:
         whose = " whose groundtruth is more than blank or a comment" if without_truth else ""
         raise InputError(f"{file} holds no prediction{whose}.")

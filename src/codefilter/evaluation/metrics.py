@@ -1,6 +1,7 @@
 """Exact match and edit similarity. Papers define them differently, so each figure names its profile.
 
 Each profile follows its benchmark's own scorer, oddities included, so that figures can stand beside published ones.
+CrossCodeEval's would misjudge C++, JavaScript and TypeScript, where `#` is code and a line may need no semicolon.
 """
 
 import re
@@ -17,7 +18,9 @@ from codefilter.generators.decoding import has_lines
 from codefilter.languages import PYTHON, Language
 from codefilter.tasks.task import Task
 
-LITERALS = {"True", "False", "true", "false"}  # CrossCodeEval counts them as identifiers
+LITERALS = {"True", "False", "true", "false"}  # CrossCodeEval counts them as identifiers.
+SCORED_AS_PUBLISHED = ("python", "java", "csharp")
+_STRING_OR_COMMENT = re.compile(r"""((["'`])(?:\\.|(?!\2)[^\\\n])*\2)|//.*""")
 
 
 @dataclass(frozen=True)
@@ -83,9 +86,11 @@ def repoformer(prediction: str, target: str, setting: Setting = UNKNOWN) -> Matc
 
 
 def crosscodeeval(prediction: str, target: str, setting: Setting = UNKNOWN) -> Match:
-    """The first statement. Its scorer takes `#` and `//` for comments in every language, and inside strings."""
-    statement = prediction[: statement_end(prediction, target, setting.prefix, setting.language)]
-    given, wanted = map(_without_comments, (statement, target))
+    """The first statement, without comments."""
+    given, wanted = (
+        _first_statement(prediction, target, setting)[0],
+        _without_comments(target, setting.language).strip(),
+    )
     if not wanted:
         return Match(0, 0, 0, 0)
     said, meant = _identifiers(given, setting.language), _identifiers(wanted, setting.language)
@@ -106,9 +111,9 @@ def metric_named(profile: str) -> Metric:
     return PROFILES[profile]
 
 
-def has_truth(target: str, metric: Metric) -> bool:
+def has_truth(target: str, metric: Metric, language: Language) -> bool:
     """Whether the metric finds anything in the target to compare a prediction with."""
-    return bool(_without_comments(target) if metric is crosscodeeval else target.strip())
+    return bool((_without_comments(target, language) if metric is crosscodeeval else target).strip())
 
 
 def stop_for(task: Task, metric: Metric, whole_functions: bool = False) -> partial[bool]:
@@ -116,7 +121,7 @@ def stop_for(task: Task, metric: Metric, whole_functions: bool = False) -> parti
     setting, lines = Setting.of(task), len(code_lines(task.target))
     if (whole_functions or metric is repoformer) and (function := setting.function(task.target)):
         return partial(_has_function, function, lines)
-    return partial(_has_statement, setting) if metric is crosscodeeval else partial(has_lines, lines)
+    return partial(_has_statement, task.target, setting) if metric is crosscodeeval else partial(has_lines, lines)
 
 
 def _has_function(function: Function | BracedFunction, lines: int, text: str) -> bool:
@@ -125,12 +130,29 @@ def _has_function(function: Function | BracedFunction, lines: int, text: str) ->
     return has_lines(lines, text) and any(map(function.is_left, starts))
 
 
-def _has_statement(setting: Setting, text: str) -> bool:
-    return statement_end(text, "", setting.prefix, setting.language) is not None
+def _has_statement(target: str, setting: Setting, text: str) -> bool:
+    return _first_statement(text, target, setting)[1]
 
 
-def _without_comments(code: str) -> str:
-    return re.sub("(#|//).*", "", code).strip()
+def _first_statement(prediction: str, target: str, setting: Setting) -> tuple[str, bool]:
+    """The prediction's first statement without comments, and whether it is finished."""
+    language = setting.language
+    if language.name in SCORED_AS_PUBLISHED:
+        end = statement_end(prediction, target, setting.prefix, language)
+        return _without_comments(prediction[:end], language).strip(), end is not None
+    prediction, target = _without_comments(prediction, language), _without_comments(target, language).strip()
+    if statement_end(target, target, setting.prefix, language) == len(target):
+        end = statement_end(prediction, target, setting.prefix, language)
+    else:  # The target does not end at its first `;`, `{` or `}`, so its count of lines says where it does.
+        lines = re.match(rf"(?:\s*+.+\n){{{len(code_lines(target))}}}", prediction)
+        end = lines.end() if lines else None
+    return prediction[:end].strip(), end is not None
+
+
+def _without_comments(code: str, language: Language) -> str:
+    if language.name in SCORED_AS_PUBLISHED:  # The scorer takes both marks for comments, also inside strings.
+        return re.sub("(#|//).*", "", code)
+    return _STRING_OR_COMMENT.sub(r"\1", code)
 
 
 def _tokens(code: str) -> list[str]:

@@ -59,7 +59,7 @@ def benchmark_suite(
     for number, record in enumerate(read_records(path), 1):
         profiles.add(record.profile)
         try:
-            if not has_truth(record.target, metric_named(profile or record.profile)):
+            if not has_truth(record.target, metric_named(profile or record.profile), record.cursor.language):
                 raise _UnusableError("the target is empty, or only a comment")
             _add(suite, record, number, repos, bundle.manifest.languages, read)
         except _UnusableError as reason:
