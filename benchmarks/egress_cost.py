@@ -25,8 +25,8 @@ from serving_latency import PACKAGES, cut_repository, ratio, sample_places
 
 from codefilter.api.serving import open_server
 from codefilter.generators.interface import Completion
-from codefilter.serving.clearing import Checkpoint, ClearedQuestion
-from codefilter.serving.question import Question
+from codefilter.serving.egress_guard import ClearedRequest, EgressGuard
+from codefilter.serving.requests import EditorRequest
 
 SNIPPETS, SNIPPET_LINES, REPEATS = 16, 64, 3
 
@@ -35,17 +35,17 @@ async def answer_at_once(request: object) -> Completion:
     return Completion("x", 1, "stop", 0, 0)
 
 
-async def pass_unchecked(checkpoint: Checkpoint, request: Question, indexes: object) -> ClearedQuestion:
-    return ClearedQuestion(**vars(request), withheld=0, match=SimpleNamespace(public_file=str))
+async def pass_unchecked(guard: EgressGuard, request: EditorRequest, indexes: object) -> ClearedRequest:
+    return ClearedRequest(**vars(request), withheld=0, match=SimpleNamespace(public_file=str))
 
 
 def seconds(client: httpx.Client, body: dict, is_checked: bool, has_new_snippets: bool) -> float:
     with ExitStack() as stack:
         if not is_checked:
-            stack.enter_context(patch.object(Checkpoint, "clear", pass_unchecked))
+            stack.enter_context(patch.object(EgressGuard, "clear", pass_unchecked))
             stack.enter_context(patch("codefilter.prompts.renderer.clear", list))
         if has_new_snippets:
-            stack.enter_context(patch("codefilter.serving.clearing.MAX_CACHED_CHARACTERS", -1))
+            stack.enter_context(patch("codefilter.serving.egress_guard.MAX_CACHED_CHARACTERS", -1))
         started = time.process_time()
         reply = client.post("/infill", json=body).raise_for_status()
         elapsed = time.process_time() - started

@@ -29,7 +29,7 @@ from codefilter.runtime.storage import read_json, write_json
 from codefilter.serving.brackets import CLOSER_OF
 from codefilter.serving.fitting import CompletionFitter
 from codefilter.serving.insertion import first_lines
-from codefilter.serving.question import Limits
+from codefilter.serving.requests import CompletionLimits
 from codefilter.stages import dedup, ingest, leakage, sample, split
 from codefilter.tasks.task import read_tasks
 from codefilter.workspace import Workspace
@@ -91,7 +91,9 @@ def is_raw_exact(case):
 def is_fitted_exact(case):
     """With the typed closers after it, the insertion is the target; or it is just what the bracket holds."""
     prefix, suffix, target = case["prefix"], case["closers"] + case["suffix"], code_lines(case["target"])
-    fitter = CompletionFitter(prefix, suffix, Limits(NEW_TOKENS), FORMATS["none"].stops, is_fim=False, prompt=prefix)
+    fitter = CompletionFitter(
+        prefix, suffix, CompletionLimits(NEW_TOKENS), FORMATS["none"].stops, is_fim=False, prompt=prefix
+    )
     inserted = first_lines(fitter.fit_final(case["text"], is_truncated=case["finish"] == "length"), len(target))
     return code_lines(inserted + case["closers"]) == target or code_lines(inserted) == code_lines(case["content"])
 

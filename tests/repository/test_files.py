@@ -14,12 +14,12 @@ from codefilter.tasks.targets import find_sites
 
 def read(root, **params):
     files, dropped = read_folder(root, IngestParams(**params))
-    return [file.path for file in files], {each.path: each.reason.partition(":")[0] for each in dropped}
+    return [file.path for file in files], {entry.path: entry.reason.partition(":")[0] for entry in dropped}
 
 
 def test_a_working_copy_gives_only_its_own_source(tmp_path):
     outside = write_folder(tmp_path / "outside", {"private.py": "x = 1\n"})
-    own = ["app/__init__.py", "app/build/steps.py", "app/keep_local.py", "app/keys.py", "app/talks.py"]
+    kept = ["app/__init__.py", "app/build/steps.py", "app/keep_local.py", "app/keys.py", "app/talks.py"]
     left_out = {
         ".venv/": "hidden folder",
         "env/": "vendored",
@@ -39,7 +39,7 @@ def test_a_working_copy_gives_only_its_own_source(tmp_path):
     }
     root = write_folder(
         tmp_path / "app",
-        {path + "x.py" * path.endswith("/"): "x = 1\n" for path in [*own, *left_out]}
+        {f"{path}x.py" if path.endswith("/") else path: "x = 1\n" for path in [*kept, *left_out]}
         | {
             ".gitignore": "\ufeffscratch/\r\n*_local.py\r\n!\r\n",
             ".gitattributes": "app/borrowed.py linguist-vendored\n",
@@ -59,7 +59,7 @@ def test_a_working_copy_gives_only_its_own_source(tmp_path):
     (root / "loop").symlink_to(root)
     os.mkfifo(root / "pipe.py")
     links = {"out": "link out of the folder", "out.py": "link out of the folder", "loop": "link"}
-    assert read(root, exclude=["docs/"]) == (own, left_out | links | {"pipe.py": "unreadable"})
+    assert read(root, exclude=["docs/"]) == (kept, left_out | links | {"pipe.py": "unreadable"})
 
 
 def test_a_subfolder_obeys_its_working_copy_unless_it_is_ignored_whole(tmp_path):

@@ -68,7 +68,7 @@ def test_a_denial_takes_both_meanings_of_the_repository_s_name(shop):
 
 
 def test_patterns_that_match_nothing_are_named(shop, monkeypatch):
-    monkeypatch.chdir(shop.parents[1])  # `code/` is a pattern, though it also leads to the repository from here
+    monkeypatch.chdir(shop.parents[1])  # `code/` is a pattern, though it also leads to the repository from here.
     params = IngestParams(exclude=["code/", "hr/deep/plan.py"], include=["vendor/", "app/"])
     assert WorkingCopy(shop, params, ["hr", "bank/hr", "*.pem"]).unmatched_patterns() == [
         "bank/hr", "*.pem", "code/", "vendor/",

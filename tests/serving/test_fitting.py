@@ -6,12 +6,14 @@ from codefilter.prompt_formats import FORMATS, SHARED_STOPS
 from codefilter.secrets.masking import SOURCE_MASK
 from codefilter.serving import fitting
 from codefilter.serving.fitting import CompletionFitter
-from codefilter.serving.question import Limits
+from codefilter.serving.requests import CompletionLimits
 
 
 def stream(tokens, prefix="x = ", suffix="", is_fim=False, family="none", is_truncated=False, chunks="", **limits):
     """Each text that a stream has shown, and the final one."""
-    fitter = CompletionFitter(prefix, suffix, Limits(99, **limits), FORMATS[family].stops, is_fim, chunks + prefix)
+    fitter = CompletionFitter(
+        prefix, suffix, CompletionLimits(99, **limits), FORMATS[family].stops, is_fim, chunks + prefix
+    )
     text, shown = "", []
     for token in tokens:
         text += token

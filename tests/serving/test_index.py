@@ -7,7 +7,7 @@ from support.toy_code import toy_repository, write_repository
 from codefilter.errors import InputError
 from codefilter.params.schema import IngestParams, RetrieveParams
 from codefilter.repository.cursor import Cursor, cursor_in_text
-from codefilter.repository.folder import Folder
+from codefilter.repository.folder import WatchedFolder
 from codefilter.retrieval import index as index_module
 from codefilter.retrieval.index import Index, NoIndexError
 from codefilter.secrets.masking import SOURCE_MASK
@@ -16,7 +16,7 @@ CURSOR = Cursor(PREFIX, SUFFIX)
 
 
 def index_of(root, deny=(), **params):
-    return Index(Folder(root, IngestParams(), deny), RetrieveParams(**params))
+    return Index(WatchedFolder(root, IngestParams(), deny), RetrieveParams(**params))
 
 
 def offered(index, cursor=CURSOR):
@@ -109,26 +109,26 @@ def test_a_folder_that_cannot_be_read_offers_nothing_until_it_is_back(shop):
 
 
 @pytest.mark.parametrize(
-    ("name", "is_cut", "path"),
+    ("name", "is_partial", "path"),
     [
         ("shop/prices.py", False, "shop/prices.py"),
         ("shop\\prices.py", False, "shop/prices.py"),
         ("{root}/shop/prices.py", False, "shop/prices.py"),
         ("prices.py", True, "shop/prices.py"),
         ("unsaved.py", False, "unsaved.py"),
-        ("unsaved.py", True, None),  # it may be the end of any path in a closed folder
+        ("unsaved.py", True, None),  # It may be the end of any path in a closed folder.
         *((name, False, None) for name in ("private/deep/plan.py", "private/new.py", "shop/../private/deep/plan.py")),
         *((name, False, None) for name in ("shop/local.py", "local.py", "other/local.py", ".env")),
         *((name, False, None) for name in ("../outside.py", "{root}/../outside.py", "link.py", "C:\\a.py", "a\0.py")),
         *((name, False, None) for name in (".venv/a.py", "a/" * 400 + "a.py", "a" * 400 + "/a.py")),
     ],
 )
-def test_which_snippets_may_be_offered(shop, name, is_cut, path):
+def test_which_snippets_may_be_offered(shop, name, is_partial, path):
     hidden = {"private/deep/plan.py": "a = 1", "shop/local.py": "a = 1"}
     write_repository(shop, {**hidden, ".gitignore": "local.py\n", "../outside.py": "a = 1"})
     (shop / "link.py").symlink_to(shop.parent / "outside.py")
     contents = index_of(shop, deny=["private/"]).snapshot.contents
-    assert contents.offered_as(name.format(root=shop), is_cut) == path
+    assert contents.offered_as(name.format(root=shop), is_partial) == path
 
 
 def test_a_namesake_in_an_environment_does_not_withhold_a_snippet(shop):

@@ -62,7 +62,7 @@ def complete(
     from codefilter.judges.loading import token_model
     from codefilter.serving.fitting import CompletionFitter
     from codefilter.serving.insertion import with_line_ends_of
-    from codefilter.serving.question import Limits
+    from codefilter.serving.requests import CompletionLimits
 
     (root, path), cursor = locate(repo, file), Cursor.in_file(repo, file, line, column)
     context_filter = _load(model, settings)
@@ -73,7 +73,7 @@ def complete(
     writer = RequestBuilder(identity, identity.renderer(bundle.manifest.prompt), is_filter=is_self)
 
     selection = _select(context_filter, cursor, root)
-    limits = Limits(max_new_tokens, lines=lines)
+    limits = CompletionLimits(max_new_tokens, lines=lines)
     request = writer.request(cursor, selection.kept, max_new_tokens, lambda text: fitter.fit_partial(text)[1])
     fitter = CompletionFitter.for_request(cursor.prefix, cursor.suffix, limits, request, writer.renderer)
     written = load_generator(identity, params.runtime).complete([request])[0]

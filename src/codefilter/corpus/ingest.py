@@ -13,8 +13,8 @@ from codefilter.corpus.sources import project_of, unused_name
 from codefilter.corpus.store import Snapshot
 from codefilter.errors import InputError
 from codefilter.params.schema import IngestParams
-from codefilter.repository.files import Dropped, SourceFile, screen
-from codefilter.repository.selection import choose, content_hash
+from codefilter.repository.files import Dropped, SourceFile, decode_sources
+from codefilter.repository.selection import content_hash, select_files
 from codefilter.runtime.parallel import map_shards
 
 
@@ -42,7 +42,7 @@ def take_snapshots(
 
 
 def screen_shard(shard: RawShard) -> tuple[Snapshot, list[SourceFile], list[Dropped]]:
-    files, dropped = screen(shard.contents, shard.encoding, shard.forced)
+    files, dropped = decode_sources(shard.contents, shard.encoding, shard.forced)
     return shard.snapshot, files, shard.dropped + dropped
 
 
@@ -58,7 +58,7 @@ def _raw_shards(sources: Sequence[ResolvedSource], params: IngestParams, cache: 
 def _shards_of(resolved: ResolvedSource, params: IngestParams, cache: Path, used_names: set[str]) -> Iterator[RawShard]:
     source = resolved.source
     for opened in open_source(source, params, cache):
-        chosen = choose(opened.listing, opened.rules)
+        chosen = select_files(opened.listing, opened.rules)
         contents = list(zip(chosen.paths, opened.listing.read(chosen.paths), strict=True))
         files_hash = content_hash(contents)
         if (opened.source_hash or files_hash) != resolved.content_hash:

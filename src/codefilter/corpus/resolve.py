@@ -19,7 +19,7 @@ from codefilter.errors import InputError
 from codefilter.params.schema import IngestParams, Params
 from codefilter.repository.forgotten import read_forgotten
 from codefilter.repository.patterns import Location
-from codefilter.repository.selection import PathRules, choose, content_hash
+from codefilter.repository.selection import PathRules, content_hash, select_files
 from codefilter.repository.summary import unmatched_warnings
 from codefilter.runtime.progress import say, track
 from codefilter.runtime.storage import digest, read_json, write_json
@@ -99,7 +99,7 @@ def _resolve(source: Source, params: IngestParams, cache: Path) -> ResolvedSourc
     unmatched = [*params.exclude, *params.include]
     for opened in open_source(source, params, cache):
         try:
-            chosen = choose(opened.listing, opened.rules)
+            chosen = select_files(opened.listing, opened.rules)
         except InputError as error:
             raise InputError(f"{opened.member or ''} {error}".strip()) from None
         paths = chosen.paths

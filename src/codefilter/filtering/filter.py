@@ -23,7 +23,7 @@ from codefilter.prompts.tokenizer import Ids
 from codefilter.registry.store import find_bundle
 from codefilter.repository.cursor import Cursor, PathName, repository_root
 from codefilter.repository.egress import clear
-from codefilter.repository.folder import Folder
+from codefilter.repository.folder import WatchedFolder
 from codefilter.repository.private_text import TextMatch
 from codefilter.repository.summary import unmatched_warnings
 from codefilter.repository.watcher import FileWatcher
@@ -166,7 +166,7 @@ def with_recorded_excludes(params: Params, bundle: Bundle) -> Params:
 
 def open_index(root: Path, params: Params) -> Index:
     """Index a repository, and say what is left out of it."""
-    index = Index(Folder(root, params.ingest), params.retrieve)
+    index = Index(WatchedFolder(root, params.ingest), params.retrieve)
     if index.snapshot.contents.dropped:
         say(index.snapshot.contents.summary())
     for warning in unmatched_warnings([index.folder.working_copy.unmatched_patterns()]):

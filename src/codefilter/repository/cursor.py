@@ -60,7 +60,7 @@ def cursor_in_text(text: str, path: str, repository: str, line: int, column: int
     """The cursor before the character at `line` and `column`, both counted from 1."""
     lines = normalize_newlines(text).split("\n")
     if line == len(lines) + 1 and lines[-1]:
-        lines.append("")  # the line after the last one, in a file that lacks its final line end
+        lines.append("")  # The file lacks its final line end, but the cursor may stand after it.
     if not 1 <= line <= len(lines):
         raise InputError(f"There is no line {line} in {path}: choose from 1 to {len(lines)}.")
     if not 1 <= column <= len(lines[line - 1]) + 1:

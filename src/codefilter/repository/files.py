@@ -10,12 +10,12 @@ from pathlib import Path
 from codefilter.errors import InputError
 from codefilter.languages import normalize_newlines
 from codefilter.params.schema import IngestParams
-from codefilter.repository.selection import Dropped, choose, printable
+from codefilter.repository.selection import Dropped, printable, select_files
 from codefilter.repository.working_copy import folder_rules, list_folder
 from codefilter.secrets.masking import mask_source
 
-HEADER_LINES = 25  # room for a licence above a generator's notice
-MAX_MEAN_LINE_LENGTH = 200  # above it, a file is minified or a table of data
+HEADER_LINES = 25  # A licence may stand above a generator's notice.
+MAX_MEAN_LINE_LENGTH = 200  # Above it, a file is minified or a table of data.
 
 # A notice speaks of the file itself. Prose about other generated things, and a generator's template, are no notices.
 _AUTO = r"(?:auto(?:matically)?[- ]?|machine[- ])"
@@ -37,8 +37,8 @@ _STRING_VALUE = re.compile(r"""(?:[=(,+]|\breturn)[ \t]*[rfbu]{0,2}("{3}|'{3}|`)
 
 @dataclass(frozen=True)
 class SourceFile:
-    path: str  # relative, with forward slashes
-    text: str  # with LF line ends
+    path: str  # It is relative, with forward slashes.
+    text: str  # Its line ends are LF.
 
 
 def read_folder(root: Path, params: IngestParams) -> tuple[list[SourceFile], list[Dropped]]:
@@ -46,11 +46,13 @@ def read_folder(root: Path, params: IngestParams) -> tuple[list[SourceFile], lis
     try:
         rules = folder_rules(root, params)
         listing = list_folder(root, rules)
-        chosen = choose(listing, rules)
-        files, screened_out = screen(zip(chosen.paths, listing.read(chosen.paths), strict=True), wanted=chosen.wanted)
+        selected = select_files(listing, rules)
+        files, screened_out = decode_sources(
+            zip(selected.paths, listing.read(selected.paths), strict=True), wanted=selected.wanted
+        )
     except InputError as error:
         raise InputError(printable(f"{root}: {error}")) from None
-    return files, sorted(chosen.dropped + screened_out)
+    return files, sorted(selected.dropped + screened_out)
 
 
 def read_source_file(path: Path) -> str:
@@ -68,13 +70,13 @@ def decode(content: bytes, encoding: str | None = None) -> str:
         raise InputError("binary")
     try:
         text = content.decode(encoding or tokenize.detect_encoding(io.BytesIO(content).readline)[0])
-        text.encode()  # an escape codec can yield lone surrogates, which no table can hold
+        text.encode()  # An escape codec can yield lone surrogates, which no table can hold.
     except (SyntaxError, UnicodeError, LookupError):
         raise InputError("undecodable: neither UTF-8 nor in an encoding that it declares") from None
     return text
 
 
-def screen(
+def decode_sources(
     contents: Iterable[tuple[str, bytes]], encoding: str | None = None, wanted: Collection[str] = ()
 ) -> tuple[list[SourceFile], list[Dropped]]:
     """Decode each file, as it declares unless `encoding` is known, and sort the usable from the rest.

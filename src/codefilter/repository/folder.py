@@ -10,9 +10,9 @@ from urllib.parse import unquote
 from codefilter.languages import normalize_newlines
 from codefilter.params.schema import IngestParams
 from codefilter.repository.egress import wrapped_secrets
-from codefilter.repository.files import SourceFile, decode, screen
+from codefilter.repository.files import SourceFile, decode, decode_sources
 from codefilter.repository.patterns import lineage, parent
-from codefilter.repository.selection import Dropped, Listing, choose
+from codefilter.repository.selection import Dropped, Listing, select_files
 from codefilter.repository.summary import summarize
 from codefilter.repository.working_copy import Stamp, WorkingCopy, stamp
 from codefilter.secrets.masking import SOURCE_MASK
@@ -22,7 +22,7 @@ MAX_PATH_CHARACTERS, MAX_NAME_CHARACTERS, MAX_DEPTH = 1000, 255, 50
 _LOCAL_URI = re.compile(r"file:(?://(?:localhost)?)?(?=/(?!/))", re.IGNORECASE)
 
 
-class Folder:
+class WatchedFolder:
     """Looking for a change costs one `stat` a file. Only a change costs a listing, and only changed files are read."""
 
     def __init__(self, root: Path, ingest: IngestParams, deny: Sequence[str] = (), name: str = "") -> None:
@@ -34,35 +34,37 @@ class Folder:
         self._wanted: frozenset[str] = frozenset()
         self._listing: Listing | None = None
 
-    def read_if_changed(self) -> "Contents | None":
-        earlier, self._stamps = self._stamps, None  # after a failure, everything is read again
-        stamps = {path: self._stamp(path) for path in earlier or ()}  # before reading, so that no save is missed
+    def read_if_changed(self) -> "FolderSnapshot | None":
+        earlier, self._stamps = self._stamps, None  # After a failure, everything is read again.
+        stamps = {path: self._stamp(path) for path in earlier or ()}  # Taken before reading, they miss no save.
         self.working_copy.refresh(force=stamps != earlier)
         if (listing := self.working_copy.listing) is self._listing:
             self._stamps = stamps
             return None
-        chosen = choose(listing, self.working_copy.rules)
-        oversized = [entry.path for entry in chosen.dropped if entry.reason.startswith("oversized")]  # they may shrink
-        stamps = {path: stamps.get(path) or self._stamp(path) for path in (*chosen.paths, *oversized)}
+        selected = select_files(listing, self.working_copy.rules)
+        oversized = [
+            entry.path for entry in selected.dropped if entry.reason.startswith("oversized")
+        ]  # They may shrink.
+        stamps = {path: stamps.get(path) or self._stamp(path) for path in (*selected.paths, *oversized)}
         unchanged = {path for path in self._screened if earlier and stamps.get(path) == earlier[path]}
-        unchanged -= chosen.wanted ^ self._wanted
-        changed = [path for path in chosen.paths if path not in unchanged]
+        unchanged -= selected.wanted ^ self._wanted
+        changed = [path for path in selected.paths if path not in unchanged]
         contents = dict(zip(changed, listing.read(changed), strict=True))
-        usable, unusable = screen(contents.items(), wanted=chosen.wanted)
+        usable, unusable = decode_sources(contents.items(), wanted=selected.wanted)
         self._secrets = {path: hashes for path, hashes in self._secrets.items() if path in unchanged}
         for path in (file.path for file in usable if SOURCE_MASK in file.text):
             self._secrets[path] = wrapped_secrets(normalize_newlines(decode(contents[path])))
         known = self._screened | {file.path: file for file in usable} | {entry.path: entry for entry in unusable}
-        self._screened = {path: known[path] for path in chosen.paths}
-        self._stamps, self._wanted, self._listing = stamps, chosen.wanted, listing
+        self._screened = {path: known[path] for path in selected.paths}
+        self._stamps, self._wanted, self._listing = stamps, selected.wanted, listing
         secrets = frozenset[int]().union(*self._secrets.values())
-        return Contents(self.working_copy, [*self._screened.values(), *chosen.dropped], listing, secrets)
+        return FolderSnapshot(self.working_copy, [*self._screened.values(), *selected.dropped], listing, secrets)
 
     def _stamp(self, path: str) -> Stamp:
         return stamp(f"{self.root}/{path}")
 
 
-class Contents:
+class FolderSnapshot:
     """A folder's indexed files at one moment, with the hashes of the wrapped `secrets` that are masked in them."""
 
     def __init__(
@@ -101,7 +103,7 @@ class Contents:
             return None
         try:
             place = Path(os.path.realpath(self.root / name))
-        except UnicodeError:  # no file can have this name
+        except UnicodeError:  # No file can have this name.
             return None
         return place.relative_to(self.root).as_posix() if self.root in place.parents else None
 
@@ -118,11 +120,11 @@ class Contents:
         ]
         return [path for path in paths if path == name or not self._is_secondary(path)] or paths
 
-    def offered_as(self, name: str, is_cut: bool) -> str | None:
+    def offered_as(self, name: str, is_partial: bool) -> str | None:
         """The path under which a caller's snippet may be offered. In doubt, it may not."""
         if (path := self.inside(name)) is None:
             return None
-        is_full = is_absolute(name) or (path in self.files and not is_cut)
+        is_full = is_absolute(name) or (path in self.files and not is_partial)
         if is_full and path in self.files:
             return path
         if not is_full and (paths := self.named(path)):
@@ -131,13 +133,13 @@ class Contents:
             return paths[0] if len(paths) == 1 else path
         # No saved file has this name. A cut one may be the end of an unsaved file's path in a private folder.
         is_source = path.endswith(self._rules.extensions) and not self._is_secondary(path)
-        if not is_source or (is_cut and self._has_private_folder) or os.path.lexists(self.root / path):
+        if not is_source or (is_partial and self._has_private_folder) or os.path.lexists(self.root / path):
             return None
         return None if any(map(self.is_private, spellings(path))) else path
 
     def _is_secondary(self, path: str) -> bool:
         """Whether `path` is in a folder of other people's code or of build output, and the user has not named it."""
-        if path in self.files or self._rules.barred(path):
+        if path in self.files or self._rules.denial_reason(path):
             return False
         folder = path if path.endswith("/") else parent(path)
         return bool(self._rules.left_out_folders(folder)) or not self._foreign.isdisjoint(lineage(path))

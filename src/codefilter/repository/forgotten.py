@@ -13,14 +13,14 @@ from codefilter.repository.sketches import MIN_SHARED, Sketch, SketchIndex
 from codefilter.runtime.storage import read_json, write_json
 
 LINE_SKETCH_SIZE = 256
-MIN_LINE_BYTES = 16  # shorter lines are in every repository
+MIN_LINE_BYTES = 16  # Shorter lines are in every repository.
 
 
 class Forgotten(BaseModel):
     name: str
     project: str
-    word_sketch: str = ""  # an encoded `Sketch`
-    sketch: str = ""  # the lowest hashes of its lines, in an entry that an earlier release wrote
+    word_sketch: str = ""  # It is an encoded `Sketch`.
+    sketch: str = ""  # An earlier release stored the lowest hashes of the lines here.
 
     @property
     def has_sketch(self) -> bool:
@@ -36,7 +36,8 @@ def read_forgotten(path: Path) -> list[Forgotten]:
 
 
 def write_forgotten(path: Path, repositories: Iterable[Forgotten]) -> None:
-    write_json(path, _Record(repositories=sorted(repositories, key=lambda own: (own.name, own.project))).model_dump())
+    ordered = sorted(repositories, key=lambda entry: (entry.name, entry.project))
+    write_json(path, _Record(repositories=ordered).model_dump())
 
 
 def forgotten_as(

@@ -10,9 +10,9 @@ from codefilter.repository.patterns import lineage, parent
 from codefilter.repository.programs import run_git
 
 ANSWER_SECONDS = 60
-MARKS = ("vendored", "generated")
+ATTRIBUTES = ("vendored", "generated")
 
-Marks = dict[str, dict[str, bool]]  # for a path, each of MARKS that is set or unset
+Attributes = dict[str, dict[str, bool]]  # It says which of ATTRIBUTES a path has set or unset.
 
 _SUBMODULE_MODE = "160000"
 # With its index, check-ignore takes quadratic time and reads the brackets in a name as wildcards.
@@ -38,7 +38,7 @@ class GitRules:
         try:
             if watch:
                 for name in self._configured_files():
-                    watch((self.top or folder) / os.path.expanduser(name))  # noqa: PTH111 - it keeps an unknown ~name
+                    watch((self.top or folder) / os.path.expanduser(name))  # noqa: PTH111 - It keeps an unknown ~name.
             if self.top:
                 self._read_repository(watch or (lambda _: None))
         except InputError as error:
@@ -55,17 +55,17 @@ class GitRules:
     def tracks(self, path: str) -> bool:
         return path in self._tracked
 
-    def marks(self, paths: Collection[str]) -> Marks:
-        """A mark on a folder holds for its files, as those who write `vendor/ linguist-vendored` mean it to."""
+    def attributes(self, paths: Collection[str]) -> Attributes:
+        """A attribute on a folder holds for its files, as those who write `vendor/ linguist-vendored` mean it to."""
         asked = {place for path in paths for place in lineage(path)}
-        names = [f"linguist-{mark}" for mark in MARKS]
+        names = [f"linguist-{attribute}" for attribute in ATTRIBUTES]
         answer = self._ask("check-attr", "--stdin", "-z", *names, paths=asked) if asked else []
-        given: Marks = {}
+        given: Attributes = {}
         for path, name, value in zip(answer[::3], answer[1::3], answer[2::3], strict=True):
             if value != "unspecified":
                 given.setdefault(path, {})[name.removeprefix("linguist-")] = value not in ("unset", "false")
         return {
-            path: {mark: is_set for place in lineage(path) for mark, is_set in given.get(place, {}).items()}
+            path: {attribute: is_set for place in lineage(path) for attribute, is_set in given.get(place, {}).items()}
             for path in (paths if given else ())
         }
 
@@ -85,9 +85,9 @@ class GitRules:
 
     def _read_repository(self, watch: Callable[[Path], None]) -> None:
         files = ("index", "info/exclude", "info/attributes", "config")
-        question = [word for name in files for word in ("--git-path", name)]
-        is_inside, *places = self._run("rev-parse", "--is-inside-work-tree", *question, "--show-cdup").split("\n")
-        if is_inside != "true":  # beside or inside a bare repository
+        options = [word for name in files for word in ("--git-path", name)]
+        is_inside, *places = self._run("rev-parse", "--is-inside-work-tree", *options, "--show-cdup").split("\n")
+        if is_inside != "true":  # The folder is beside or inside a bare repository.
             self.top = None
             return
         above = self._folder.parents[: places[len(files)].count("../")]
@@ -117,7 +117,7 @@ class GitRules:
 
     def _run(self, *arguments: str, stdin: bytes = b"") -> str:
         command = ["-C", str(self._folder), *_NO_MONITOR, *arguments]
-        statuses = (0, 1) if "check-ignore" in arguments else (0,)  # 1 says that no path is ignored
+        statuses = (0, 1) if "check-ignore" in arguments else (0,)  # Status 1 says that no path is ignored.
         return os.fsdecode(run_git(command, _ENVIRONMENT, ANSWER_SECONDS, stdin, statuses))
 
 
@@ -126,8 +126,8 @@ def repository_top(folder: Path) -> Path | None:
 
 
 def _holds_repository(folder: Path) -> bool:
-    """An empty `.git` folder is none. A damaged repository is one, so that git's refusal is heard."""
+    """An empty `.git` folder is none. A damaged repository is one, so that git's refusal is reported."""
     git = f"{folder}/.git"
-    if os.path.isdir(git):  # noqa: PTH112 - unlike Path's, these do not raise where access is denied
+    if os.path.isdir(git):  # noqa: PTH112 - Unlike Path's, these do not raise where access is denied.
         return not os.access(git, os.R_OK) or bool(os.listdir(git))  # noqa: PTH208
     return os.path.lexists(git)

@@ -2,7 +2,7 @@
 
 import re
 
-SAMPLE_CHARACTERS = 2000  # on each side of the cursor
+SAMPLE_CHARACTERS = 2000  # They are read on each side of the cursor.
 
 # For each language, lines that the others here hardly ever have. A pattern is matched after a line's indentation.
 _SIGNS = {

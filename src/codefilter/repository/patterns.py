@@ -19,8 +19,8 @@ class Location:
     """What a pattern may call a repository."""
 
     names: Sequence[str] = ()
-    root: Path | None = None  # resolved; a wheel or a remote commit has none
-    exists: Callable[[str], bool] = lambda _: False  # of a file or folder inside it
+    root: Path | None = None  # It is resolved. A wheel or a remote commit has none.
+    exists: Callable[[str], bool] = lambda _: False  # It takes a path from the root.
 
 
 class Pattern:
@@ -34,7 +34,7 @@ class Pattern:
         self.lines = _valid([*(line for reading in readings for line in _spellings(reading)), body])
         self._spec = GitIgnoreSpec.from_lines(self.lines)
         self._anchored = [reading.strip("/") for reading in readings if "/" in reading.rstrip("/")]
-        self.is_name = "/" not in body.replace("\\", "/").rstrip("/")  # it matches at any depth
+        self.is_name = "/" not in body.replace("\\", "/").rstrip("/")  # It matches at any depth.
         self.exists = any(map(location.exists, self._anchored))
 
     def matches(self, path: str) -> bool:
@@ -60,14 +60,14 @@ class Patterns:
     """A list of patterns. As in a .gitignore file, a later one that starts with `!` makes an exception."""
 
     def __init__(self, setting: str, typed: Iterable[str], location: Location, is_denial: bool = False) -> None:
-        self.each = [Pattern(text, location, is_denial) for text in typed if text.strip()]
-        if malformed := [pattern.typed for pattern in self.each if not pattern.lines]:
+        self.patterns = [Pattern(text, location, is_denial) for text in typed if text.strip()]
+        if malformed := [pattern.typed for pattern in self.patterns if not pattern.lines]:
             raise InputError(f"{setting}: {malformed[0]!r} is neither a path nor a .gitignore pattern.")
-        lines = ["!" * pattern.is_negated + line for pattern in self.each for line in pattern.lines]
+        lines = [f"!{line}" if pattern.is_negated else line for pattern in self.patterns for line in pattern.lines]
         self._spec = GitIgnoreSpec.from_lines(lines)
 
     def matches(self, path: str) -> bool:
-        return bool(self.each) and any(map(self._spec.match_file, lineage(path)))
+        return bool(self.patterns) and any(map(self._spec.match_file, lineage(path)))
 
     def is_exception(self, path: str) -> bool:
         return self._spec.check_file(path).include is False
@@ -84,9 +84,10 @@ def parent(path: str) -> str:
 
 
 def _readings(text: str, location: Location, is_denial: bool) -> list[str]:
-    slash = "/" * text.endswith("/")
+    slash = "/" if text.endswith("/") else ""
     plain = os.path.normpath(text).lstrip("/")
-    written = EVERYTHING if text and plain == "." else "/" * ("/" in text.rstrip("/")) + plain + slash
+    anchor = "/" if "/" in text.rstrip("/") else ""
+    written = EVERYTHING if text and plain == "." else anchor + plain + slash
     paths = set(_as_paths(text, location, is_denial))
     if not plain.startswith("../") and location.exists(_stem(plain)):
         # In a repository `shop` with a package `shop`, `shop/tests` is the package's. A denial takes both, to be safe.
@@ -103,7 +104,7 @@ def _as_paths(text: str, location: Location, is_denial: bool) -> Iterator[str]:
     if (root := location.root) is not None:
         names += [root.parts[start:] for start in range(1, len(root.parts))]
         for base in (Path.cwd(), root):
-            place = Path(os.path.realpath(base / os.path.expanduser(text)))  # noqa: PTH111 - it keeps an unknown ~name
+            place = Path(os.path.realpath(base / os.path.expanduser(text)))  # noqa: PTH111 - It keeps an unknown ~name.
             if root in place.parents:
                 yield place.relative_to(root).as_posix()
             elif is_path and root.is_relative_to(place):
@@ -126,7 +127,7 @@ def _spellings(reading: str) -> list[str]:
 def _valid(lines: Iterable[str]) -> list[str]:
     valid = []
     for line in dict.fromkeys(lines):
-        if line and "[[" not in line:  # `re` warns of a nested set
+        if line and "[[" not in line:  # `re` would warn of a nested set.
             with suppress(ValueError, re.error):
                 GitIgnoreSpec.from_lines([line])
                 valid.append(line)

@@ -12,7 +12,7 @@ from codefilter.errors import InputError
 from codefilter.secrets.masking import mask_secrets, strip_url_credentials
 
 # Inside a git hook these are set, and would point every command at the user's own repository.
-_OF_THE_CALLER = re.compile(r"GIT_(?:DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR|\w+_PATHSPECS)")
+_HOOK_VARIABLES = re.compile(r"GIT_(?:DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR|\w+_PATHSPECS)")
 
 _running: set[subprocess.Popen[bytes]] = set()
 
@@ -24,7 +24,7 @@ def run_git(
     stdin: bytes,
     statuses: Collection[int] = (0,),
 ) -> bytes:
-    environment = {name: value for name, value in os.environ.items() if not _OF_THE_CALLER.fullmatch(name)}
+    environment = {name: value for name, value in os.environ.items() if not _HOOK_VARIABLES.fullmatch(name)}
     return run_program("git", ["git", *arguments], {**environment, "LC_ALL": "C", **settings}, seconds, stdin, statuses)
 
 
@@ -36,7 +36,7 @@ def run_program(
     stdin: bytes = b"",
     statuses: Collection[int] = (0,),
 ) -> bytes:
-    """The program's output, or an `InputError` with its complaint."""
+    """The program's output, or an `InputError` with its error message."""
     pipe = subprocess.PIPE
     try:
         # A session of its own has no terminal, so ssh cannot open one to ask for a passphrase.
@@ -48,13 +48,13 @@ def run_program(
     _running.add(process)
     with process:
         try:
-            output, complaint = process.communicate(stdin, timeout=seconds)
+            output, stderr = process.communicate(stdin, timeout=seconds)
         except subprocess.TimeoutExpired:
             raise InputError(f"{name} did not finish in {seconds:.0f} s.") from None
         finally:
             _stop(process)
     if process.returncode not in statuses:
-        raise InputError(f"{name} says: {_gist(complaint.decode(errors='replace'))}")
+        raise InputError(f"{name} says: {_error_summary(stderr.decode(errors='replace'))}")
     return output
 
 
@@ -72,10 +72,10 @@ def _stop_all() -> None:
         _stop(process)
 
 
-def _gist(complaint: str) -> str:
-    if "after connection broken" in complaint:  # pip goes on to blame the package: "No matching distribution"
+def _error_summary(stderr: str) -> str:
+    if "after connection broken" in stderr:  # Pip would go on to blame the package.
         return "its index cannot be reached. Check the network and pip's index settings."
-    lines = [line.strip() for line in complaint.splitlines() if line.strip()]
+    lines = [line.strip() for line in stderr.splitlines() if line.strip()]
     errors = [
         line for line in lines if line.startswith(("fatal:", "ERROR: No", "ssh:", "Host key")) or "denied" in line
     ]

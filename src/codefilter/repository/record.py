@@ -7,9 +7,9 @@ from codefilter.params.schema import Split
 
 @dataclass(frozen=True)
 class Origin:
-    name: str  # safe as a file name
+    name: str  # It is safe as a file name.
     origin: str
-    revision: str  # a commit or a version; empty for a folder
+    revision: str  # It is a commit or a version, or empty for a folder.
     content_hash: str
     licence: str
 
@@ -17,5 +17,5 @@ class Origin:
 @dataclass(frozen=True)
 class Repository(Origin):
     split: Split
-    cluster: str  # shared by forks
+    cluster: str  # Forks share it.
     files: int

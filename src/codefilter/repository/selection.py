@@ -10,10 +10,10 @@ from pathlib import Path
 from codefilter.errors import InputError
 from codefilter.languages import LANGUAGES, language_name
 from codefilter.params.schema import IngestParams
-from codefilter.repository.git_rules import GitRules, Marks
+from codefilter.repository.git_rules import Attributes, GitRules
 from codefilter.repository.patterns import Location, Pattern, Patterns, lineage, parent
 
-MAX_FILES = 200_000  # source files in one repository
+MAX_FILES = 200_000  # This counts the source files of one repository.
 
 IGNORED, DENIED, EXCLUDED = "ignored", "denied", "excluded by ingest.exclude"
 VENDORED, GENERATED, HIDDEN, BUILD_OUTPUT = "vendored", "generated", "hidden folder", "build output"
@@ -29,12 +29,13 @@ _FOLDER_NAMES = {
     BUILD_OUTPUT: re.compile(r"(?:^(?:build|dist)|/build/(?:lib|bdist)\b[^/]*|(?:^|/)__pycache__|\.egg-info)/$"),
 }
 _GENERATED_NAME = re.compile(r"(?:_pb2(?:_grpc)?|\.pb|\.min|[._]generated)\.\w+$")
-_LIFTED_BY = {VENDORED: (VENDORED, BUILD_OUTPUT), GENERATED: (GENERATED, BUILD_OUTPUT)}  # by a mark that is unset
+# An attribute that is unset lifts these objections.
+_LIFTED_BY = {VENDORED: (VENDORED, BUILD_OUTPUT), GENERATED: (GENERATED, BUILD_OUTPUT)}
 
 
 @dataclass(frozen=True, order=True)
 class Dropped:
-    path: str  # a folder's ends with a slash
+    path: str  # A folder's path ends with a slash.
     reason: str
 
 
@@ -45,20 +46,23 @@ class Listing:
     sizes: Mapping[str, int]
     read: Callable[[Sequence[str]], Iterable[bytes]]
     dropped: Sequence[Dropped] = field(default_factory=list)
-    is_built: bool = False  # a wheel holds no build output, though its package may be called `build`
-    foreign: Collection[str] = ()  # folders that hold an environment or another repository
-    marks: Callable[[Collection[str]], Marks] | None = None  # without it, the listed .gitattributes files are read
-    unlisted: Collection[str] = ()  # private paths, and folders that were not entered
+    is_built: bool = False  # A wheel holds no build output, though its package may be called `build`.
+    foreign: Collection[str] = ()  # These folders hold an environment or another repository.
+    # Without it, the listed .gitattributes files are read.
+    attributes: Callable[[Collection[str]], Attributes] | None = None
+    unlisted: Collection[str] = ()  # These are the private paths, and the folders that were not entered.
 
     def exists(self, path: str) -> bool:
         return path in self.sizes or any(listed.startswith(f"{path}/") for listed in self.sizes)
 
 
 @dataclass(frozen=True)
-class Chosen:
-    paths: list[str]  # sorted, and worth reading
+class FileSelection:
+    """The files that are worth reading, sorted, and those left out."""
+
+    paths: list[str]
     dropped: list[Dropped]
-    wanted: frozenset[str]  # of `paths`, those that are kept even if their text looks generated
+    wanted: frozenset[str]  # These paths are kept even if their text looks generated.
 
 
 class PathRules:
@@ -72,9 +76,11 @@ class PathRules:
         self._included = Patterns("ingest.include", params.include, location)
         self._folders: dict[str, tuple[Dropped, ...]] = {"": ()}
 
-    def barred(self, path: str) -> str | None:
+    def denial_reason(self, path: str) -> str | None:
         """Why the user keeps out this file, or this folder with a final slash. Nothing brings it back."""
-        return DENIED if self._denied.matches(path) else EXCLUDED if self._excluded.matches(path) else None
+        if self._denied.matches(path):
+            return DENIED
+        return EXCLUDED if self._excluded.matches(path) else None
 
     def left_out_folders(self, folder: str) -> tuple[Dropped, ...]:
         """Those of `folder` and the folders above it that are left out by name, outermost first."""
@@ -90,11 +96,11 @@ class PathRules:
 
     def including(self, path: str, left_out: str) -> list[Pattern]:
         """The patterns that bring back a file, or may bring back part of a folder, from the left-out path around it."""
-        if not self._included.each or self._included.is_exception(path):
+        if not self._included.patterns or self._included.is_exception(path):
             return []
         covers = Pattern.reaches if path.endswith("/") else Pattern.covers
         return [
-            pattern for pattern in self._included.each if not pattern.is_negated and covers(pattern, path, left_out)
+            pattern for pattern in self._included.patterns if not pattern.is_negated and covers(pattern, path, left_out)
         ]
 
     def unignores(self, path: str, ignored: str) -> bool:
@@ -108,9 +114,9 @@ class PathRules:
     def unmatched(self, listing: Listing) -> list[str]:
         """The patterns that match nothing in the repository."""
         paths = [*listing.sizes, *listing.unlisted]
-        barring = [*self._denied.each, *self._excluded.each]
-        unmatched = [pattern for pattern in barring if not pattern.exists and not any(map(pattern.matches, paths))]
-        for pattern in self._included.each:
+        denials = [*self._denied.patterns, *self._excluded.patterns]
+        unmatched = [pattern for pattern in denials if not pattern.exists and not any(map(pattern.matches, paths))]
+        for pattern in self._included.patterns:
             if not any(pattern.covers(path, self._outermost(path)) for path in paths):
                 unmatched.append(pattern)
         return list(dict.fromkeys(pattern.typed for pattern in unmatched))
@@ -124,16 +130,16 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def choose(listing: Listing, rules: PathRules) -> Chosen:
+def select_files(listing: Listing, rules: PathRules) -> FileSelection:
     """Sort a repository's source files into those to read and those left out. Refuses an oversized repository."""
     sources = sorted(path for path in listing.sizes if path.endswith(rules.extensions) or language_name(path))
     usable = [path for path in sources if path.endswith(rules.extensions) and _is_usable(path)]
-    marks = listing.marks(usable) if listing.marks else _listed_marks(listing, usable, rules.params)
+    attributes = listing.attributes(usable) if listing.attributes else _listed_attributes(listing, usable, rules.params)
     paths, wanted, dropped = [], set(), {}
     for path in sources:
-        objection = next(iter(_objections(path, listing, rules, marks.get(path, {}))), None)
+        objection = next(iter(_objections(path, listing, rules, attributes.get(path, {}))), None)
         including = rules.including(path, objection.path if objection else path)
-        if reason := rules.barred(path):
+        if reason := rules.denial_reason(path):
             dropped[path] = Dropped(path, reason)
         elif objection and not including:
             dropped[path] = objection
@@ -141,14 +147,14 @@ def choose(listing: Listing, rules: PathRules) -> Chosen:
             dropped[path] = Dropped(path, reason)
         else:
             paths.append(path)
-            if including or marks.get(path, {}).get(GENERATED) is False:
+            if including or attributes.get(path, {}).get(GENERATED) is False:
                 wanted.add(path)
     check_limits(len(paths), sum(listing.sizes[path] for path in paths), rules.params)
     # A folder is named once, unless a part of it is kept.
     in_use = {place for folder in set(map(parent, paths)) for place in lineage(folder)}
     named = {Dropped(path, entry.reason) if entry.path in in_use else entry for path, entry in dropped.items()}
     entries = sorted(Dropped(printable(entry.path), entry.reason) for entry in {*named, *listing.dropped})
-    return Chosen(paths, entries, frozenset(wanted))
+    return FileSelection(paths, entries, frozenset(wanted))
 
 
 def check_limits(files: int, size: int, params: IngestParams) -> None:
@@ -169,14 +175,16 @@ def content_hash(contents: Iterable[tuple[str, bytes]]) -> str:
     return total.hexdigest()
 
 
-def _objections(path: str, listing: Listing, rules: PathRules, marks: Mapping[str, bool]) -> list[Dropped]:
+def _objections(path: str, listing: Listing, rules: PathRules, attributes: Mapping[str, bool]) -> list[Dropped]:
     """What makes a file look like no source of the repository's own, each with the path that it concerns."""
-    lifted = {reason for mark, is_set in marks.items() if not is_set for reason in _LIFTED_BY[mark]}
-    lifted |= {BUILD_OUTPUT} if listing.is_built else set()
+    lifted = {reason for attribute, is_set in attributes.items() if not is_set for reason in _LIFTED_BY[attribute]}
+    if listing.is_built:
+        lifted.add(BUILD_OUTPUT)
     found = list(rules.left_out_folders(parent(path)))
-    found += [Dropped(path, GENERATED)] if _GENERATED_NAME.search(path) else []
+    if _GENERATED_NAME.search(path):
+        found.append(Dropped(path, GENERATED))
     found = [entry for entry in found if entry.reason not in lifted]
-    found += [Dropped(path, mark) for mark, is_set in marks.items() if is_set]
+    found += [Dropped(path, attribute) for attribute, is_set in attributes.items() if is_set]
     if listing.foreign:
         found += [Dropped(folder, VENDORED) for folder in lineage(path) if folder in listing.foreign]
     return sorted(found, key=lambda entry: len(entry.path))
@@ -200,7 +208,7 @@ def _is_usable(path: str) -> bool:
     return path.isprintable() and {"", ".", ".."}.isdisjoint(path.split("/"))
 
 
-def _listed_marks(listing: Listing, paths: Collection[str], params: IngestParams) -> Marks:
+def _listed_attributes(listing: Listing, paths: Collection[str], params: IngestParams) -> Attributes:
     """What git makes of the .gitattributes files of a commit, a wheel or a data set."""
     small = (path for path, size in listing.sizes.items() if size <= params.max_file_bytes)
     names = [path for path in small if f"/{path}".endswith("/.gitattributes") and _is_usable(path)]
@@ -214,4 +222,4 @@ def _listed_marks(listing: Listing, paths: Collection[str], params: IngestParams
                 Path(scratch, name).write_bytes(content)
             except OSError as error:
                 raise InputError(f"{name} cannot be read: {error.strerror}.") from None
-        return GitRules(Path(scratch), standalone=True).marks(paths)
+        return GitRules(Path(scratch), standalone=True).attributes(paths)

@@ -14,8 +14,8 @@ from codefilter.languages import LANGUAGES
 Hashes = NDArray[np.uint64]
 
 SHINGLE_TOKENS = 5
-MAX_TOKEN_BYTES = 64  # a longer token counts by its start
-MIN_SHINGLES = 24  # with fewer, as in `import os` or a bare setup.py, being alike is no sign of copying
+MAX_TOKEN_BYTES = 64  # A longer token counts by its start.
+MIN_SHINGLES = 24  # With fewer, as in `import os` or a bare setup.py, being alike is no sign of copying.
 
 _MARKERS = b"|".join(sorted({re.escape(language.line_comment.encode()) for language in LANGUAGES.values()}))
 _COMMENT_LINE = re.compile(rb"\n[ \t]*+(?:" + _MARKERS + rb")[^\n]*+")
@@ -27,7 +27,7 @@ _CLASSES = bytes(
 )
 _WORDS_ONLY = _CLASSES.replace(bytes([_MARK]), bytes([_SPACE]))
 _WORD_BYTES = 8
-_FIRST_BYTES = np.array([256**count - 1 for count in range(_WORD_BYTES + 1)], np.uint64)  # masks
+_FIRST_BYTES = np.array([256**count - 1 for count in range(_WORD_BYTES + 1)], np.uint64)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -72,13 +72,13 @@ def _shingles(text: str, byte_classes: bytes, least: int) -> Hashes:
 
 def jaccard(first: Hashes, second: Hashes) -> float:
     merged = np.concatenate((first, second))
-    merged.sort(kind="stable")  # merges the two sorted runs in one pass
+    merged.sort(kind="stable")  # This merges the two sorted runs in one pass.
     shared = int(np.count_nonzero(merged[1:] == merged[:-1]))
     return shared / (len(merged) - shared)
 
 
 def _hash_spans(code: bytes, starts: NDArray[np.intp], ends: NDArray[np.intp]) -> Hashes:
-    word_at = np.ndarray(len(code) - _WORD_BYTES + 1, "<u8", code, strides=(1,))  # overlapping: one at every byte
+    word_at = np.ndarray(len(code) - _WORD_BYTES + 1, "<u8", code, strides=(1,))  # A word starts at every byte.
     lengths = ends - starts
     hashes = mix(word_at[starts] & _FIRST_BYTES.take(lengths, mode="clip"))
     longer = (lengths > _WORD_BYTES).nonzero()[0]

@@ -17,14 +17,14 @@ from codefilter.repository.shingles import word_shingles_of
 Key = TypeVar("Key", bound=Hashable)
 
 MIN_SIZE = 256
-MAX_STRIDE = 256  # a large repository keeps one hash in this many, so that a small part of it is still recognised
-MIN_SHARED = 8  # fewer can be chance
+MAX_STRIDE = 256  # A large repository keeps one hash in this many, so that a small part of it is still recognised.
+MIN_SHARED = 8  # Fewer can be chance.
 HIGHEST = 2**32 - 1
 
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
-    hashes: NDArray[np.uint32]  # sorted; they are all of the repository's hashes up to the ceiling
+    hashes: NDArray[np.uint32]  # These are all of the repository's hashes up to the ceiling, sorted.
     ceiling: int = HIGHEST
 
     @classmethod
@@ -39,7 +39,7 @@ class Sketch:
         return cls(hashes, int(hashes[-1]) if len(hashes) >= MIN_SIZE else HIGHEST)
 
     def encode(self) -> str:
-        size = max(MIN_SIZE, len(self.hashes) // MAX_STRIDE) if self.ceiling == HIGHEST else None  # sampled only once
+        size = max(MIN_SIZE, len(self.hashes) // MAX_STRIDE) if self.ceiling == HIGHEST else None  # A sample stays.
         return b64encode(self.hashes[:size].astype("<u4").tobytes()).decode()
 
     def count_up_to(self, ceiling: int) -> int:
@@ -63,7 +63,7 @@ class SketchIndex(Generic[Key]):
         shares = {}
         for at in np.flatnonzero(shared >= MIN_SHARED):
             key, other = self._entries[at]
-            ceiling = min(sketch.ceiling, other.ceiling)  # up to it, both are complete
+            ceiling = min(sketch.ceiling, other.ceiling)  # Up to it, both are complete.
             shares[key] = int(shared[at]) / min(sketch.count_up_to(ceiling), other.count_up_to(ceiling))
         return shares
 

@@ -13,9 +13,9 @@ from codefilter.secrets.masking import SOURCE_MASK
 class Tally:
     """Counts over any number of repositories."""
 
-    files: Counter[str] = field(default_factory=Counter)  # left out, by reason
+    files: Counter[str] = field(default_factory=Counter)  # These count what is left out, by reason.
     folders: Counter[str] = field(default_factory=Counter)
-    languages: dict[str, Counter[str]] = field(default_factory=dict)  # for each reason that names one
+    languages: dict[str, Counter[str]] = field(default_factory=dict)  # Some reasons name a language.
     masked_files: int = 0
     masked_secrets: int = 0
 

@@ -5,9 +5,8 @@ import re
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 from codefilter.errors import InputError
@@ -16,6 +15,7 @@ from codefilter.params.schema import IngestParams
 from codefilter.repository.fingerprints import BLOCK_BYTES, FingerprintTable
 from codefilter.repository.git_rules import repository_top
 from codefilter.repository.private_text import KnownFiles, PrivateTextError, TextMatch
+from codefilter.repository.selection import Listing
 from codefilter.repository.working_copy import Stamp, WorkingCopy, stamp
 
 BULK_SAMPLING = 4
@@ -42,6 +42,7 @@ class FileWatcher:
         self._enclosing: dict[Path, WorkingCopy] = {}
         self._bulk_paths: list[str] = []
         self._small_files: list[tuple[str, Stamp]] = []
+        self._listings: list[tuple[WorkingCopy, Listing]] = []
         self._lock = threading.Lock()
         self._due = self._bulk_due = 0.0
         self.known = KnownFiles(FingerprintTable(), FingerprintTable(keeps_history=True), None)
@@ -49,32 +50,27 @@ class FileWatcher:
 
     def is_stale(self, thorough: bool) -> bool:
         """Whether a private file was saved since the last refresh. A thorough look also finds new files."""
-        files = self._small_files[: THOROUGH_CHECKS if thorough else QUICK_CHECKS]
+        files = self._small_files if thorough else self._small_files[:QUICK_CHECKS]
         if any(stamp(path) != earlier for path, earlier in files):
             return True
-        return thorough and not all(copy.is_current() for copy in self._copies()[0])
+        return thorough and not all(copy.is_current() and copy.listing is listing for copy, listing in self._listings)
 
     def refresh(self) -> None:
         with self._lock:
-            started = time.monotonic()
-            public, private = self._list_files()
-            names = {path.rpartition("/")[2] for path in public}
-            roots, folders = self._copies()[1], list[str]()
-            files = list(_files_in(private, folders))
-            self._bulk_paths = [path for path in files if _is_bulk(path, names, roots)]
-            in_bulk = set(self._bulk_paths)
-            known = self.known
-            public_table = known.public.updated(_source_first(public))
-            private_table = known.private.updated(_source_first(path for path in files if path not in in_bulk))
-            if (public_table, private_table) != (known.public, known.private):
-                self.known = KnownFiles(public_table, private_table, known.bulk)
-            # A log changes all the time, and is left to the polls.
-            small = (
-                (path, stamp(path) if path not in private_table.files else private_table.files[path][0])
-                for path in (*files, *folders)
-                if path.endswith("/") or _is_small_text(path, private_table)
-            )
-            self._small_files = list(islice(small, THOROUGH_CHECKS))
+            started, known = time.monotonic(), self.known
+            copies = self._refreshed_copies()
+            listings = [(copy, copy.listing) for copy in copies]
+            public, private = self._paths(copies)
+            public_names, folders = {path.rpartition("/")[2] for path in public}, list[str]()
+            is_bulk = {path: _is_bulk(path, public_names, copies) for path in _files_in(private, folders)}
+            files = [path for path in is_bulk if not is_bulk[path]]
+            tables = known.public.updated(_source_first(public)), known.private.updated(_source_first(files))
+            if tables != (known.public, known.private):
+                self.known = KnownFiles(*tables, known.bulk)
+            read = self.known.private.files
+            small = [(path, read[path][0]) for path in files if path in read and _is_small_text(path, read[path][1])]
+            self._small_files = small[:THOROUGH_CHECKS] + [(path, stamp(path)) for path in folders[:THOROUGH_CHECKS]]
+            self._bulk_paths, self._listings = [path for path in is_bulk if is_bulk[path]], listings
             self._due = time.monotonic() + PAUSE_FACTOR * (time.monotonic() - started)
 
     def poll(self) -> None:
@@ -93,26 +89,25 @@ class FileWatcher:
                     self.known = KnownFiles(self.known.public, self.known.private, table)
             self._bulk_due = time.monotonic() + BULK_PAUSE_FACTOR * (time.monotonic() - started)
 
-    def _copies(self) -> tuple[list[WorkingCopy], tuple[str, ...]]:
-        """The watched copies and the repositories around them, whose files an editor has open too; and their roots."""
+    def _refreshed_copies(self) -> list[WorkingCopy]:
+        """The watched copies, and the repositories around them, whose files an editor has open too."""
         copies = list(self._working_copies())
-        return [*copies, *self._enclosing.values()], tuple(f"{copy.root}/" for copy in copies)
-
-    def _list_files(self) -> tuple[list[str], list[str]]:
-        """The absolute public and private paths. A private folder's has a final slash."""
-        for copy in self._working_copies():
+        for copy in copies:
             copy.refresh()
             if (top := copy.top) and top != copy.root and top not in self._enclosing:
-                self._enclosing = self._enclosing | {top: _whole(top)}
-        public, private = [], []
-        copies, roots = self._copies()
+                self._enclosing[top] = _whole(top)
+        for copy in self._enclosing.values():
+            copy.refresh()
+        return [*copies, *self._enclosing.values()]
+
+    def _paths(self, copies: Sequence[WorkingCopy]) -> tuple[list[str], list[str]]:
+        """The absolute public and private paths. Inside a watched copy, its own rules decide."""
+        public, private = list[str](), list[str]()
+        roots = tuple(f"{copy.root}/" for copy in copies if copy not in self._enclosing.values())
         for copy in copies:
-            is_enclosing = copy in self._enclosing.values()
-            if is_enclosing:
-                copy.refresh()
+            skipped = roots if copy in self._enclosing.values() else ()
             for paths, found in ((copy.public_paths(), public), (copy.private_paths(), private)):
-                absolute = (f"{copy.root}/{path}" for path in paths)
-                found += [path for path in absolute if not (is_enclosing and path.startswith(roots))]
+                found += [full for path in paths if not (full := f"{copy.root}/{path}").startswith(skipped)]
             private += copy.git_settings()
         return [path for path in public if not _BACKUP.search(path)], private
 
@@ -168,16 +163,17 @@ def _holds_packages(folder: str) -> bool:
     return folder.split("/")[-2] in _PACKAGE_FOLDERS or os.path.lexists(f"{folder}CACHEDIR.TAG")
 
 
-def _is_bulk(path: str, public_names: Collection[str], roots: Iterable[str]) -> bool:
+def _is_bulk(path: str, public_names: Collection[str], copies: Iterable[WorkingCopy]) -> bool:
     if path.endswith("/") or (stamp(path) or (0, 0, 0))[2] > BLOCK_BYTES:
         return True
     if not (language_name(path) and _HISTORY_TIME.sub("", path.rpartition("/")[2]) in public_names):
         return False
+    roots = (f"{copy.root}/" for copy in copies)
     return any(path.startswith(root) and _FOLDER_OF_COPIES.search(path, len(root) - 1) for root in roots)
 
 
-def _is_small_text(path: str, table: FingerprintTable) -> bool:
-    _, hashes = table.files.get(path, (None, ()))
+def _is_small_text(path: str, hashes: Sized) -> bool:
+    """A log changes all the time, so it is left to the polls."""
     return 0 < len(hashes) <= SMALL_FILE_FINGERPRINTS and not path.endswith(".log")
 
 

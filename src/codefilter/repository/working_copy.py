@@ -11,12 +11,12 @@ from pathlib import Path
 from codefilter.errors import InputError
 from codefilter.languages import language_name
 from codefilter.params.schema import IngestParams
-from codefilter.repository.git_rules import GitRules, Marks
+from codefilter.repository.git_rules import Attributes, GitRules
 from codefilter.repository.patterns import Location, lineage, parent
 from codefilter.repository.selection import HIDDEN, IGNORED, VENDORED, Dropped, Listing, PathRules, check_limits
 
-RELIST_SECONDS = 120  # for a change that no time stamp shows
-CACHED_ANSWERS = 4096
+RELIST_SECONDS = 120  # Some changes show in no time stamp.
+MAX_CACHED_PATHS = 4096
 UNREADABLE = "unreadable"
 
 Stamp = tuple[int, int, int] | None
@@ -25,7 +25,7 @@ Stamp = tuple[int, int, int] | None
 def stamp(path: str) -> Stamp:
     """What changes when a file is saved, or a folder gains or loses an entry."""
     try:
-        status = os.stat(path)  # noqa: PTH116 - building a Path costs more than the call
+        status = os.stat(path)  # noqa: PTH116 - Building a Path costs more than the call.
     except OSError:
         return None
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size
@@ -59,7 +59,7 @@ class WorkingCopy:
         try:
             self._walk = _Walk(self.root, self.rules, is_watched=True)
         except BaseException:
-            self._walk = None  # what was public may no longer be
+            self._walk = None  # What was public may no longer be.
             raise
         return True
 
@@ -114,8 +114,8 @@ class WorkingCopy:
 class _Scope:
     """What decides whether the entries of a folder are ignored."""
 
-    repositories: tuple[str, ...]  # the folders whose rules hold here, innermost first
-    ignored: str | None = None  # the ignored folder around it, entered for `ingest.include`
+    repositories: tuple[str, ...]  # The rules of these folders hold here, innermost first.
+    ignored: str | None = None  # This ignored folder around it was entered for `ingest.include`.
 
 
 class _Walk:
@@ -135,21 +135,19 @@ class _Walk:
         self._foreign: set[str] = set()
         self._source_files = self._source_bytes = 0
         self.private: set[str] = set()
-        self._ask = lru_cache(CACHED_ANSWERS)(self._is_unlisted_private)
+        self._is_unlisted_private_cached = lru_cache(MAX_CACHED_PATHS)(self._is_unlisted_private)
         level = {"": _Scope(())}
         while level:
             level = self._list_level(level)
         unlisted = {*self.private, *(entry.path for entry in self._dropped)}
-        self.listing = Listing(
-            self._sizes, self._read, self._dropped, foreign=self._foreign, marks=self._marks, unlisted=unlisted
-        )
+        self.listing = Listing(self._sizes, self._read, self._dropped, False, self._foreign, self._attributes, unlisted)
 
     def is_current(self) -> bool:
         is_recent = time.monotonic() - self._started < RELIST_SECONDS
         return is_recent and all(stamp(path) == earlier for path, earlier in self._stamps.items())
 
     def is_private(self, path: str) -> bool:
-        return path not in self._sizes and self._ask(path)
+        return path not in self._sizes and self._is_unlisted_private_cached(path)
 
     def _is_unlisted_private(self, path: str) -> bool:
         real = Path(os.path.realpath(self._root / path))
@@ -158,7 +156,7 @@ class _Walk:
         if (target := real.relative_to(self._root).as_posix()) != path and self.is_private(target):
             return True
         places = lineage(path)
-        if self._rules.barred(path) or not self.private.isdisjoint([*places, f"{path}/"]):
+        if self._rules.denial_reason(path) or not self.private.isdisjoint([*places, f"{path}/"]):
             return True
         # Git answers for nothing beyond a link, and the target has been judged.
         if target != path:
@@ -169,7 +167,8 @@ class _Walk:
         return bool(self._private_reason(path, min(ignored, key=len, default=scope.ignored)))
 
     def _private_reason(self, path: str, ignored: str | None) -> str | None:
-        return self._rules.barred(path) or (IGNORED if ignored and not self._rules.unignores(path, ignored) else None)
+        is_ignored = ignored and not self._rules.unignores(path, ignored)
+        return self._rules.denial_reason(path) or (IGNORED if is_ignored else None)
 
     def _ignored(self, scopes: dict[str, _Scope]) -> set[str]:
         """What a nested repository does not track is subject to the rules around it, too."""
@@ -190,7 +189,7 @@ class _Walk:
                 if not folder:
                     message = f"cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
                     raise InputError(message) from None
-                self.private.add(folder)  # its rules are unknown
+                self.private.add(folder)  # Its rules are unknown.
                 self._dropped.append(Dropped(folder, UNREADABLE))
         scopes = {path: self._scopes[parent(path)] for path in entries}
         ignored, below = self._ignored(scopes), {}
@@ -199,7 +198,7 @@ class _Walk:
             # To git a link is a file, but one to a private folder stands for that folder.
             is_linked_folder = entry.is_symlink() and os.path.isdir(entry.path)  # noqa: PTH112 - It survives loops.
             as_listed = f"{path}/" if is_linked_folder else path
-            if reason := self._private_reason(path, scope.ignored) or self._rules.barred(as_listed):
+            if reason := self._private_reason(path, scope.ignored) or self._rules.denial_reason(as_listed):
                 if as_listed.endswith("/") or os.path.isfile(entry.path):  # noqa: PTH113
                     self.private.add(as_listed)
                 if path.endswith("/") or language_name(path):
@@ -223,13 +222,16 @@ class _Walk:
             return {}
         for name in entries.keys() & {".gitignore", ".gitattributes"}:
             self._watch(place + name)
-            if entries[name].is_file() and not os.access(place + name, os.R_OK):  # git would warn, and go on
+            if entries[name].is_file() and not os.access(place + name, os.R_OK):  # Git would warn, and go on.
                 raise InputError(f"{name} cannot be read.")
         if entries.pop(".git", None) or not folder:
             self.git[folder] = GitRules(Path(place), watch=self._watch if self._is_watched else None)
             scope = replace(scope, repositories=(folder, *scope.repositories))
         self._scopes[folder] = scope
-        return {folder + name + "/" * entry.is_dir(follow_symlinks=False): entry for name, entry in entries.items()}
+        return {
+            f"{folder}{name}/" if entry.is_dir(follow_symlinks=False) else folder + name: entry
+            for name, entry in entries.items()
+        }
 
     def _passed_over(self, folder: str) -> str | None:
         """Why no source can come from this folder. One that is merely named `vendor` may be marked as first-party."""
@@ -246,7 +248,7 @@ class _Walk:
         rules = self._rules
         is_source = path.endswith(rules.extensions)
         if entry.is_symlink():
-            if is_source or os.path.isdir(entry.path):  # noqa: PTH112 - it survives loops
+            if is_source or os.path.isdir(entry.path):  # noqa: PTH112 - It survives loops.
                 inside = Path(os.path.realpath(entry.path)).is_relative_to(self._root)
                 self._dropped.append(Dropped(path, "link" if inside else "link out of the folder"))
         elif is_source and not (entry.is_file() and os.access(entry.path, os.R_OK)):
@@ -261,23 +263,23 @@ class _Walk:
                 and not (is_foreign or rules.left_out_folders(parent(path)))
             ):
                 self._source_files, self._source_bytes = self._source_files + 1, self._source_bytes + size
-                check_limits(self._source_files, self._source_bytes, rules.params)  # now, not after a whole disk
+                check_limits(self._source_files, self._source_bytes, rules.params)  # A whole disk is refused early.
 
     def _watch(self, path: str | Path) -> None:
         if self._is_watched:
             self._stamps.setdefault(str(path), stamp(str(path)))
 
-    def _marks(self, paths: Collection[str]) -> Marks:
+    def _attributes(self, paths: Collection[str]) -> Attributes:
         by_repository: dict[str, list[str]] = {}
         for path in paths:
             folder = max((place for place in ("", *lineage(path)) if place in self.git), key=len)
             by_repository.setdefault(folder, []).append(path.removeprefix(folder))
         has_attributes = any(path.endswith(".gitattributes") for path in (*self._sizes, *self.private))
         return {
-            folder + path: marks
+            folder + path: attributes
             for folder, inner in by_repository.items()
             if has_attributes or self.git[folder].top
-            for path, marks in self.git[folder].marks(inner).items()
+            for path, attributes in self.git[folder].attributes(inner).items()
         }
 
     def _read(self, paths: Sequence[str]) -> Iterator[bytes]:
@@ -285,7 +287,7 @@ class _Walk:
             try:
                 yield (self._root / path).read_bytes()
             except FileNotFoundError:
-                yield b""  # deleted since it was listed, as happens in a folder that is being edited
+                yield b""  # It was deleted after it was listed.
             except OSError as error:
                 raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 

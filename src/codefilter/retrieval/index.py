@@ -12,13 +12,13 @@ from codefilter.errors import CodeFilterError, InputError
 from codefilter.params.schema import RetrieveParams
 from codefilter.repository.cursor import Cursor
 from codefilter.repository.files import SourceFile
-from codefilter.repository.folder import Contents, Folder
+from codefilter.repository.folder import FolderSnapshot, WatchedFolder
 from codefilter.retrieval.chunks import Chunk
 from codefilter.retrieval.files import Files
-from codefilter.retrieval.own_file import Screened
+from codefilter.retrieval.own_file import ResolvedCursor
 from codefilter.retrieval.retrievers import create_retriever
 
-QUICK_CHARACTERS = 1_000_000  # indexed within about a second
+QUICK_CHARACTERS = 1_000_000  # So much is indexed within about a second.
 QUIET_SECONDS = 30
 
 
@@ -37,10 +37,10 @@ class Segment:
 class Snapshot:
     """One state of an index. It never changes, so requests read it without a lock."""
 
-    contents: Contents
+    contents: FolderSnapshot
     top_k: int
-    base: Segment | None = None  # None while the folder cannot be read
-    stale: frozenset[str] = frozenset()  # files of the base that have changed, gone or become private
+    base: Segment | None = None  # It is None while the folder cannot be read.
+    stale: frozenset[str] = frozenset()  # These files of the base have changed, gone or become private.
     recent: Segment | None = None
 
     def recognise(self, cursor: Cursor) -> dict[str, int]:
@@ -57,7 +57,7 @@ class Snapshot:
         if self.base is None:
             raise NoIndexError("no index")
         hidden = frozenset(self.recognise(cursor) if hidden is None else hidden)
-        screened = Screened(cursor.prefix, cursor.suffix, cursor.path, cursor.repository, hidden)
+        screened = ResolvedCursor(cursor.prefix, cursor.suffix, cursor.path, cursor.repository, hidden)
         chunks = self.base.retriever.retrieve(replace(screened, hidden=screened.hidden | self.stale))
         if self.recent is None:
             return chunks
@@ -66,10 +66,10 @@ class Snapshot:
 
 
 class Index:
-    def __init__(self, folder: Folder, params: RetrieveParams) -> None:
+    def __init__(self, folder: WatchedFolder, params: RetrieveParams) -> None:
         self.folder, self._params = folder, params
-        self.used = 0.0  # when a request last read it, or a file was saved
-        self.snapshot = Snapshot(Contents(folder.working_copy), params.top_k)
+        self.used = 0.0  # This is when a request last read it, or a file was saved.
+        self.snapshot = Snapshot(FolderSnapshot(folder.working_copy), params.top_k)
         try:
             self.refresh()
         except InputError as error:
@@ -83,10 +83,10 @@ class Index:
             if (self.snapshot.recent or self.snapshot.stale) and time.monotonic() - self.used > QUIET_SECONDS:
                 self._rebuild(self.snapshot.contents)
         except Exception:
-            self.snapshot = Snapshot(Contents(self.folder.working_copy), self._params.top_k)
+            self.snapshot = Snapshot(FolderSnapshot(self.folder.working_copy), self._params.top_k)
             raise
 
-    def _take(self, contents: Contents) -> None:
+    def _take(self, contents: FolderSnapshot) -> None:
         base, files = self.snapshot.base, contents.files
         if base and files == self.snapshot.contents.files:
             self.snapshot = replace(self.snapshot, contents=contents)
@@ -99,10 +99,10 @@ class Index:
             is_small = 0 < _size(saved) <= QUICK_CHARACTERS
             recent = Segment(saved.values(), self._params) if is_small else None
             self.snapshot = Snapshot(contents, self._params.top_k, base, stale, recent)
-            if saved and not is_small:  # as after a change of branch; the unchanged files serve meanwhile
+            if saved and not is_small:  # After a change of branch, the unchanged files serve meanwhile.
                 self._rebuild(contents)
 
-    def _rebuild(self, contents: Contents) -> None:
+    def _rebuild(self, contents: FolderSnapshot) -> None:
         self.snapshot = Snapshot(contents, self._params.top_k, Segment(contents.files.values(), self._params))
 
 

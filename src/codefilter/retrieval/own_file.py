@@ -8,15 +8,15 @@ from codefilter.languages import PYTHON, Language, language_of
 from codefilter.repository.cursor import Cursor
 from codefilter.repository.files import SourceFile
 
-COPY_SHARE = 0.8  # of a file's lines, that a copy holds
-EDITED_SHARE = 0.5  # of an editor's lines that the saved file holds, or of the saved file's that the editor holds
-MIN_LINES = 5  # a few shared imports do not make a copy
+COPY_SHARE = 0.8  # A copy holds this share of a file's lines.
+EDITED_SHARE = 0.5  # An editor's text and its saved file share this much of the lines of one of them.
+MIN_LINES = 5  # A few shared imports do not make a copy.
 MIN_LINE_LENGTH = 6
 LINES_AROUND = 200
 
 
 @dataclass(frozen=True)
-class Screened(Cursor):
+class ResolvedCursor(Cursor):
     """A cursor for which the files to hide are already known."""
 
     hidden: frozenset[str] = frozenset()
@@ -26,20 +26,20 @@ class OwnFileFinder:
     def __init__(self, files: Sequence[SourceFile]) -> None:
         self._files = files
         self._number = {file.path: number for number, file in enumerate(files)}
-        self._holders: dict[int, list[int]] = defaultdict(list)
-        self._twins: dict[str, list[int]] = defaultdict(list)
-        self._known: dict[int, set[int]] = {}
+        self._files_by_line: dict[int, list[int]] = defaultdict(list)
+        self._files_by_text: dict[str, list[int]] = defaultdict(list)
+        self._copies_of: dict[int, set[int]] = {}
         self._sizes: list[int] = []
         for number, file in enumerate(files):
-            self._twins[file.text].append(number)
+            self._files_by_text[file.text].append(number)
             lines = self._lines_of(number)
             self._sizes.append(len(lines))
             for line in lines:
-                self._holders[line].append(number)
+                self._files_by_line[line].append(number)
 
     def find(self, cursor: Cursor) -> set[int]:
         """The numbers of the files that must not be offered."""
-        if isinstance(cursor, Screened):
+        if isinstance(cursor, ResolvedCursor):
             return {self._number[path] for path in cursor.hidden if path in self._number}
         return set(self.recognise(cursor))
 
@@ -50,18 +50,20 @@ class OwnFileFinder:
         # Editors send no path, and their text has moved on since the file was saved.
         before = cursor.prefix.rsplit("\n", LINES_AROUND)[-LINES_AROUND:-1]
         after = cursor.suffix.split("\n", LINES_AROUND)[1:LINES_AROUND]
-        lines = _telling(before + after, cursor.language)
-        held = self._held(lines)
-        found = self._copies(lines, held)
+        lines = _significant_lines(before + after, cursor.language)
+        shared = self._shared_counts(lines)
+        found = self._copies(lines, shared)
         if not cursor.path:
-            found.update(*map(self._with_copies, self._edited(lines, held) if lines else self._opening(cursor.prefix)))
-        return {number: held[number] for number in found}
+            found.update(
+                *map(self._with_copies, self._edited(lines, shared) if lines else self._opening(cursor.prefix))
+            )
+        return {number: shared[number] for number in found}
 
-    def _edited(self, lines: set[int], held: Counter[int]) -> list[int]:
+    def _edited(self, lines: set[int], shared: Counter[int]) -> list[int]:
         """The best match; without a good one, any file that may have grown into the editor's text."""
-        if (most := max(held.values(), default=0)) >= EDITED_SHARE * len(lines):
-            return [number for number, count in held.items() if count == most]
-        return [number for number, count in held.items() if count >= EDITED_SHARE * self._sizes[number]]
+        if (most := max(shared.values(), default=0)) >= EDITED_SHARE * len(lines):
+            return [number for number, count in shared.items() if count == most]
+        return [number for number, count in shared.items() if count >= EDITED_SHARE * self._sizes[number]]
 
     def _opening(self, prefix: str) -> list[int]:
         """At the top of a file there is no whole line to go by."""
@@ -69,24 +71,27 @@ class OwnFileFinder:
         return [number for number, file in enumerate(self._files) if start and file.text.lstrip().startswith(start)]
 
     def _with_copies(self, number: int) -> set[int]:
-        if number not in self._known:
+        if number not in self._copies_of:
             lines = self._lines_of(number)
-            self._known[number] = {*self._twins[self._files[number].text], *self._copies(lines, self._held(lines))}
-        return self._known[number]
+            self._copies_of[number] = {
+                *self._files_by_text[self._files[number].text],
+                *self._copies(lines, self._shared_counts(lines)),
+            }
+        return self._copies_of[number]
 
     def _lines_of(self, number: int) -> set[int]:
         file = self._files[number]
-        return _telling(file.text.split("\n"), language_of(file.path) or PYTHON)
+        return _significant_lines(file.text.split("\n"), language_of(file.path) or PYTHON)
 
-    def _held(self, lines: set[int]) -> Counter[int]:
-        return Counter(number for line in lines for number in self._holders.get(line, ()))
+    def _shared_counts(self, lines: set[int]) -> Counter[int]:
+        return Counter(number for line in lines for number in self._files_by_line.get(line, ()))
 
     @staticmethod
-    def _copies(lines: set[int], held: Counter[int]) -> set[int]:
-        return {number for number, count in held.items() if count >= max(COPY_SHARE * len(lines), MIN_LINES)}
+    def _copies(lines: set[int], shared: Counter[int]) -> set[int]:
+        return {number for number, count in shared.items() if count >= max(COPY_SHARE * len(lines), MIN_LINES)}
 
 
-def _telling(lines: Iterable[str], language: Language) -> set[int]:
+def _significant_lines(lines: Iterable[str], language: Language) -> set[int]:
     """Hashes of the lines that say which file this is. Comments do not: a licence header is everywhere."""
     stripped = (line.strip() for line in lines)
     return {

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from codefilter.errors import InputError
 from codefilter.serving.options import KEY_VARIABLE, ServeOptions
-from codefilter.serving.question import RequestError
+from codefilter.serving.requests import RequestError
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 MIN_KEY_CHARACTERS = 16

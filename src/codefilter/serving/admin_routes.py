@@ -13,8 +13,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from codefilter.runtime.progress import say
 from codefilter.serving.monitor import LABELS, STEPS
-from codefilter.serving.question import RequestError
 from codefilter.serving.releases import Release
+from codefilter.serving.requests import RequestError
 from codefilter.serving.schemas import SwitchBody
 from codefilter.serving.service import Service
 from codefilter.serving.shadow import COUNTS

@@ -17,7 +17,7 @@ from codefilter.generators.served import ServedModel
 from codefilter.serving import admin_routes, editor_routes
 from codefilter.serving.access import Access
 from codefilter.serving.middleware import RequestMiddleware, error_reply
-from codefilter.serving.question import RequestError
+from codefilter.serving.requests import RequestError
 from codefilter.serving.service import Service
 
 SHUTDOWN_SECONDS = 5

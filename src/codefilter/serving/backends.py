@@ -15,7 +15,7 @@ from codefilter.generators.served import ServedModel
 from codefilter.params.schema import RuntimeParams
 from codefilter.prompts.renderer import Prompt
 from codefilter.serving.fitting import CompletionFitter
-from codefilter.serving.question import RequestError
+from codefilter.serving.requests import RequestError
 
 
 class LocalBackend:

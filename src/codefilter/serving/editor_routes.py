@@ -13,16 +13,16 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from codefilter.serving.backends import Delta
-from codefilter.serving.choosing import Choice
+from codefilter.serving.context import ContextResult
 from codefilter.serving.middleware import error_document
-from codefilter.serving.question import Question, RequestError
+from codefilter.serving.prompt_parsing import parse_prompt
+from codefilter.serving.requests import EditorRequest, RequestError
 from codefilter.serving.schemas import CompletionBody, ContextBody, FeedbackBody, InfillBody, LocatedBody
 from codefilter.serving.service import Service
-from codefilter.serving.templated import read_prompt
 
 MODEL_NAME = "codefilter"
 
-Deltas = AsyncGenerator[tuple[Choice, Delta], None]
+Deltas = AsyncGenerator[tuple[ContextResult, Delta], None]
 
 router = APIRouter()
 
@@ -37,7 +37,7 @@ async def models(request: Request) -> Response:
 @router.post("/v1/completions")
 async def completions(body: CompletionBody, request: Request) -> Response:
     """OpenAI's legacy completions. The prompt is code, with or without a suffix, or a filled FIM template."""
-    question = read_prompt("".join(body.prompt), body.suffix or "")
+    editor_request = parse_prompt("".join(body.prompt), body.suffix or "")
     head = {"id": f"cmpl-{uuid.uuid4().hex}", "object": "text_completion", "created": int(time.time())}
 
     def document(delta: Delta) -> dict[str, Any]:
@@ -46,14 +46,14 @@ async def completions(body: CompletionBody, request: Request) -> Response:
         usage = done and {"prompt_tokens": read, "completion_tokens": done.tokens, "total_tokens": read + done.tokens}
         return {**head, "model": f"{MODEL_NAME}@{request.state.release.version}", "choices": [choice], "usage": usage}
 
-    return await _reply(request, body, question, str(head["id"]), document, "data: [DONE]\n\n")
+    return await _reply(request, body, editor_request, str(head["id"]), document, "data: [DONE]\n\n")
 
 
 @router.post("/infill")
 async def infill(body: InfillBody, request: Request) -> Response:
     """llama.cpp's fill-in-the-middle route."""
     snippets = tuple(chunk.snippet() for chunk in body.input_extra or ())
-    question = Question(body.input_prefix + (body.prompt or ""), body.input_suffix or "", snippets=snippets)
+    editor_request = EditorRequest(body.input_prefix + (body.prompt or ""), body.input_suffix or "", snippets=snippets)
     reply_id = f"cmpl-{uuid.uuid4().hex}"
 
     def document(delta: Delta) -> dict[str, Any]:
@@ -63,7 +63,7 @@ async def infill(body: InfillBody, request: Request) -> Response:
             fields |= {"stop_type": kind, "tokens_evaluated": delta.prompt_tokens, "tokens_predicted": done.tokens}
         return fields
 
-    return await _reply(request, body, question, reply_id, document, "")
+    return await _reply(request, body, editor_request, reply_id, document, "")
 
 
 @router.post("/v1/context")
@@ -71,10 +71,12 @@ async def context(body: ContextBody, request: Request) -> Response:
     """Filter, without generating. The reply is that of `codefilter select`: each chunk that was judged."""
     snippets = tuple(chunk.snippet() for chunk in body.chunks or ())
     retrieves = body.chunks is None or body.retrieve
-    question = _locate(Question(body.prefix, body.suffix or "", snippets=snippets, retrieves=retrieves), body, request)
-    choice = await _service(request).context(request.state.release, question)
-    metadata = {"repo": choice.cursor.repository or None, "candidates": choice.candidates, "withheld": choice.withheld}
-    return JSONResponse({**choice.selection.as_json(), **metadata, **_version(request)})
+    editor_request = _locate(
+        EditorRequest(body.prefix, body.suffix or "", snippets=snippets, retrieves=retrieves), body, request
+    )
+    result = await _service(request).context(request.state.release, editor_request)
+    metadata = {"repo": result.cursor.repository or None, "candidates": result.candidates, "withheld": result.withheld}
+    return JSONResponse({**result.selection.as_json(), **metadata, **_version(request)})
 
 
 @router.post("/v1/feedback")
@@ -98,15 +100,15 @@ class _EventStream(StreamingResponse):
 async def _reply(
     request: Request,
     body: CompletionBody | InfillBody,
-    question: Question,
+    editor_request: EditorRequest,
     reply_id: str,
     document: Callable[[Delta], dict[str, Any]],
     last_event: str,
 ) -> Response:
-    question = _locate(question, body, request)
-    deltas = _service(request).complete(request.state.release, question, body.limits(), reply_id)
-    choice, first = await anext(deltas)  # Until the first token, a failure can still be a status.
-    selection = choice.selection
+    editor_request = _locate(editor_request, body, request)
+    deltas = _service(request).complete(request.state.release, editor_request, body.limits(), reply_id)
+    result, first = await anext(deltas)  # Until the first token, a failure can still be a status.
+    selection = result.selection
     summary = {"outcome": selection.outcome, "kept": len(selection.kept), "tokens": selection.tokens}
     metadata = {**_version(request), "filter": {**summary, "reason": selection.reason}}
     if not body.stream:
@@ -126,14 +128,14 @@ async def _reply(
     return _EventStream(events(), deltas)
 
 
-def _locate(question: Question, body: LocatedBody, request: Request) -> Question:
+def _locate(editor_request: EditorRequest, body: LocatedBody, request: Request) -> EditorRequest:
     """Add the path and the repositories. One that the key does not open is refused as if it did not exist."""
     allowed: tuple[str, ...] = request.state.grant.repositories
     named = {request.path_params.get("repo"), body.repo} - {None, ""}
     if len(named) > 1 or not named <= set(allowed):
         raise RequestError(404, f"Name one of these repositories: {', '.join(allowed)}.")
     repositories = tuple(name for name in allowed if not named or name in named)
-    return replace(question, path=body.path or question.path, repositories=repositories)
+    return replace(editor_request, path=body.path or editor_request.path, repositories=repositories)
 
 
 def _service(request: Request) -> Service:

@@ -13,8 +13,8 @@ from codefilter.secrets.masking import SOURCE_MASK
 from codefilter.serving.brackets import TypedClosers, indentation, top_level
 from codefilter.serving.insertion import before_rest_of_line, find_overlap, with_line_ends_of
 from codefilter.serving.next_line import NextLine
-from codefilter.serving.question import Limits
 from codefilter.serving.repetition import RepetitionDetector
+from codefilter.serving.requests import CompletionLimits
 
 TRAILING_BLANK_LINES = re.compile(r"\r?\n\s*\Z")
 # A shorter start of a mask or a marker is ordinary code, unless the token limit cut it off.
@@ -31,7 +31,7 @@ class CompletionFitter:
     """
 
     def __init__(
-        self, prefix: str, suffix: str, limits: Limits, markers: Sequence[str], is_fim: bool, prompt: str
+        self, prefix: str, suffix: str, limits: CompletionLimits, markers: Sequence[str], is_fim: bool, prompt: str
     ) -> None:
         self._line_end = "\r\n" if "\r\n" in prefix or "\r\n" in suffix else "\n"
         prefix, suffix = normalize_newlines(prefix), normalize_newlines(suffix)
@@ -50,7 +50,9 @@ class CompletionFitter:
         self._lines_in_time: int | None = None
 
     @classmethod
-    def for_request(cls, prefix: str, suffix: str, limits: Limits, request: Request, renderer: Renderer) -> Self:
+    def for_request(
+        cls, prefix: str, suffix: str, limits: CompletionLimits, request: Request, renderer: Renderer
+    ) -> Self:
         prompt = renderer.tokenizer.decode(request.prompt.ids)
         return cls(prefix, suffix, limits, request.stops, renderer.params.mode == "fim", prompt)
 

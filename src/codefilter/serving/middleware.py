@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from codefilter.runtime.progress import say
 from codefilter.serving.access import Access
 from codefilter.serving.options import BODY_SECONDS, MAX_BODY_BYTES
-from codefilter.serving.question import RequestError
+from codefilter.serving.requests import RequestError
 from codefilter.serving.service import Service
 
 VERSION_HEADER = "X-CodeFilter-Version"

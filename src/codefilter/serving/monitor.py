@@ -8,7 +8,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
 from codefilter.filtering.loop import OUTCOMES
-from codefilter.serving.choosing import DEADLINE, NO_INDEX, OFF, OTHER_LANGUAGE, Choice
+from codefilter.serving.context import DEADLINE, NO_INDEX, OFF, OTHER_LANGUAGE, ContextResult
 from codefilter.serving.drift import RATE_OUTCOMES, Comparison, DriftWindow
 from codefilter.serving.releases import Release
 
@@ -40,10 +40,10 @@ class Monitor:
         self._awaiting: OrderedDict[str, Labels] = OrderedDict()
         self._windows: dict[str, dict[Labels, DriftWindow]] = {}  # Only the served version's are kept.
 
-    def record_selection(self, release: Release, choice: Choice, seconds: float, is_comparable: bool) -> None:
-        labels, selection = metric_labels(choice), choice.selection
+    def record_selection(self, release: Release, result: ContextResult, seconds: float, is_comparable: bool) -> None:
+        labels, selection = metric_labels(result), result.selection
         self._outcomes.labels(*labels, selection.outcome).inc()
-        self._withheld.labels(*labels).inc(choice.withheld)
+        self._withheld.labels(*labels).inc(result.withheld)
         if selection.reason:
             is_known = selection.reason in (OFF, DEADLINE, NO_INDEX, OTHER_LANGUAGE)
             self._fallbacks.labels(*labels, selection.reason if is_known else "fault").inc()
@@ -52,18 +52,18 @@ class Monitor:
         self._tokens.labels(*labels).observe(selection.tokens)
         if selection.decisions:
             self._ranks.labels(*labels).observe(len(selection.decisions))
-        self.record_timings(choice, **selection.timings, filter=seconds)
+        self.record_timings(result, **selection.timings, filter=seconds)
         if is_comparable:
             self._windows = {release.version: self._windows.get(release.version, defaultdict(DriftWindow))}
-            self._windows[release.version][labels].add(line_key(choice), selection)
+            self._windows[release.version][labels].add(line_key(result), selection)
 
-    def record_timings(self, choice: Choice, **steps: float) -> None:
+    def record_timings(self, result: ContextResult, **steps: float) -> None:
         for step, seconds in steps.items():
             if seconds:
-                self._seconds.labels(*metric_labels(choice), step).observe(seconds)
+                self._seconds.labels(*metric_labels(result), step).observe(seconds)
 
-    def await_feedback(self, reply_id: str, choice: Choice) -> None:
-        self._awaiting[reply_id] = metric_labels(choice)
+    def await_feedback(self, reply_id: str, result: ContextResult) -> None:
+        self._awaiting[reply_id] = metric_labels(result)
         if len(self._awaiting) > MAX_AWAITING_FEEDBACK:
             self._awaiting.popitem(last=False)
 
@@ -94,14 +94,14 @@ class Monitor:
         ]
 
 
-def metric_labels(choice: Choice) -> Labels:
-    return choice.cursor.repository, choice.language
+def metric_labels(result: ContextResult) -> Labels:
+    return result.cursor.repository, result.language
 
 
-def line_key(choice: Choice) -> int:
+def line_key(result: ContextResult) -> int:
     """A hash that is the same for every keystroke on a line."""
-    above = choice.cursor.prefix.rpartition("\n")[0]
-    return hash((choice.cursor.repository, above[-500:]))
+    above = result.cursor.prefix.rpartition("\n")[0]
+    return hash((result.cursor.repository, above[-500:]))
 
 
 def _row(totals: dict[str, float]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from codefilter.prompts.renderer import Renderer
 from codefilter.registry.client import CHALLENGER, CHAMPION, Registry, open_registry
 from codefilter.registry.store import is_folder_reference, version_to_run
 from codefilter.repository.cursor import Cursor
-from codefilter.repository.folder import Folder
+from codefilter.repository.folder import WatchedFolder
 from codefilter.retrieval.chunks import Chunk
 from codefilter.retrieval.index import Index
 from codefilter.runtime.progress import say
@@ -106,7 +106,7 @@ class ReleaseLoader:
         """Releases that retrieve alike share an index."""
         key = name, params.model_dump_json(include={"ingest", "retrieve"})
         if (index := self._indexes.get(key)) is None:
-            index = Index(Folder(self._roots[name], params.ingest, self._options.deny, name), params.retrieve)
+            index = Index(WatchedFolder(self._roots[name], params.ingest, self._options.deny, name), params.retrieve)
             self._indexes[key] = index
         return index
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, AliasChoices, BaseModel, Field
 
 from codefilter.serving.options import MAX_NEW_TOKENS, MAX_SNIPPETS
-from codefilter.serving.question import Limits, Snippet
+from codefilter.serving.requests import CompletionLimits, Snippet
 
 DEFAULT_NEW_TOKENS = 64
 
@@ -38,9 +38,11 @@ class GenerationBody(LocatedBody):
     stop: Stop | Annotated[list[Stop], Field(max_length=64)] | None = None
     stream: bool | None = None
 
-    def _limits(self, tokens: int | None, indent: int = 0, seconds: float | None = None) -> Limits:
+    def _limits(self, tokens: int | None, indent: int = 0, seconds: float | None = None) -> CompletionLimits:
         tokens = DEFAULT_NEW_TOKENS if tokens is None or tokens < 0 else min(tokens, MAX_NEW_TOKENS)
-        return Limits(tokens, (self.stop,) if isinstance(self.stop, str) else tuple(self.stop or ()), indent, seconds)
+        return CompletionLimits(
+            tokens, (self.stop,) if isinstance(self.stop, str) else tuple(self.stop or ()), indent, seconds
+        )
 
 
 class CompletionBody(GenerationBody):
@@ -51,7 +53,7 @@ class CompletionBody(GenerationBody):
     n: Literal[1] | None = None
     echo: Literal[False] | None = None
 
-    def limits(self) -> Limits:
+    def limits(self) -> CompletionLimits:
         return self._limits(self.max_tokens)
 
 
@@ -64,7 +66,7 @@ class InfillBody(GenerationBody):
     n_indent: int = 0
     t_max_predict_ms: float = Field(default=0, allow_inf_nan=False)
 
-    def limits(self) -> Limits:
+    def limits(self) -> CompletionLimits:
         seconds = self.t_max_predict_ms / 1000 if self.t_max_predict_ms > 0 else None
         return self._limits(self.n_predict, self.n_indent, seconds)
 

@@ -13,13 +13,13 @@ from codefilter.generators.interface import Completion
 from codefilter.retrieval.chunks import Chunk
 from codefilter.runtime.progress import say
 from codefilter.serving.backends import Delta, stream_completion
-from codefilter.serving.choosing import DEADLINE, OFF, Choice, choose
-from codefilter.serving.clearing import Checkpoint, ClearedQuestion
+from codefilter.serving.context import DEADLINE, OFF, ContextResult, select_context
+from codefilter.serving.egress_guard import ClearedRequest, EgressGuard
 from codefilter.serving.fitting import CompletionFitter
 from codefilter.serving.monitor import Monitor, line_key, metric_labels
 from codefilter.serving.options import FULL_RETRIEVAL, ServeOptions
-from codefilter.serving.question import Limits, Question, RequestError
 from codefilter.serving.releases import Release, ReleaseLoader, ReleaseTracker
+from codefilter.serving.requests import CompletionLimits, EditorRequest, RequestError
 from codefilter.serving.shadow import ServedCompletion, Shadow
 
 FILTER_THREADS = 4
@@ -35,9 +35,9 @@ class Service:
             self.trackers.append(ReleaseTracker(options.shadow, loader, options.poll_seconds))
         shadow_tracker = self.trackers[1] if len(self.trackers) > 1 else None
         self.shadow = Shadow(shadow_tracker, options.shadow_share) if options.shadow else None
-        self._checkpoint = Checkpoint(lambda: self.tracker.current.indexes)
+        self._guard = EgressGuard(lambda: self.tracker.current.indexes)
         self._threads = ThreadPoolExecutor(FILTER_THREADS, "filter")
-        self._jobs: set[asyncio.Future[Choice]] = set()
+        self._jobs: set[asyncio.Future[ContextResult]] = set()
         self._orders: OrderedDict[tuple[int, frozenset[int]], list[int]] = OrderedDict()
 
     @contextmanager
@@ -50,86 +50,90 @@ class Service:
                 step()
 
         polls = [tracker.poll for tracker in self.trackers]
-        for step in (self._refresh_files, self._checkpoint.watcher.poll_bulk, *polls):
+        for step in (self._refresh_files, self._guard.watcher.poll_bulk, *polls):
             threading.Thread(target=repeat, args=(step,), daemon=True).start()
         try:
             yield
         finally:
             stopped.set()
 
-    async def context(self, release: Release, question: Question) -> Choice:
-        allowed = await self._checkpoint.clear(question, release.indexes)
-        choice = await self._choose(release, allowed)
+    async def context(self, release: Release, request: EditorRequest) -> ContextResult:
+        allowed = await self._guard.clear(request, release.indexes)
+        result = await self._select(release, allowed)
         if self.shadow:
-            self.shadow.offer(release, allowed, choice)
-        return choice
+            self.shadow.offer(release, allowed, result)
+        return result
 
     async def complete(
-        self, release: Release, question: Question, limits: Limits, reply_id: str
-    ) -> AsyncGenerator[tuple[Choice, Delta], None]:
+        self, release: Release, request: EditorRequest, limits: CompletionLimits, reply_id: str
+    ) -> AsyncGenerator[tuple[ContextResult, Delta], None]:
         """Filter, then generate. Feedback will name the completion by `reply_id`."""
-        allowed = await self._checkpoint.clear(question, release.indexes)
+        allowed = await self._guard.clear(request, release.indexes)
         if limits.max_tokens == 0:  # An editor is warming a cache with snippets that are yet to be judged.
-            yield Choice.unfiltered(allowed, "nothing to write"), Delta("", Completion("", 0, "length", 0, 0))
+            yield ContextResult.unfiltered(allowed, "nothing to write"), Delta("", Completion("", 0, "length", 0, 0))
             return
-        choice, text = await self._choose(release, allowed), ""
+        result, text = await self._select(release, allowed), ""
         try:
-            async with aclosing(await self._generate(question, limits, release, choice)) as deltas:
+            async with aclosing(await self._generate(request, limits, release, result)) as deltas:
                 async for delta in deltas:
                     text += delta.text
                     if done := delta.completion:
-                        self.monitor.record_timings(choice, prefill=done.prefill_seconds, decode=done.decode_seconds)
-                        self.monitor.await_feedback(reply_id, choice)
-                    yield choice, delta
+                        self.monitor.record_timings(result, prefill=done.prefill_seconds, decode=done.decode_seconds)
+                        self.monitor.await_feedback(reply_id, result)
+                    yield result, delta
         except RequestError:
-            self.monitor.failures.labels(*metric_labels(choice)).inc()
+            self.monitor.failures.labels(*metric_labels(result)).inc()
             raise
         if self.shadow:
-            served = ServedCompletion(text, partial(self._generate_text, question, limits))
-            self.shadow.offer(release, allowed, choice, served)
+            served = ServedCompletion(text, partial(self._generate_text, request, limits))
+            self.shadow.offer(release, allowed, result, served)
 
-    async def _choose(self, release: Release, question: ClearedQuestion) -> Choice:
+    async def _select(self, release: Release, request: ClearedRequest) -> ContextResult:
         started = time.monotonic()
-        choice = await self._choose_in_time(release, question) if self.filtering else Choice.unfiltered(question, OFF)
+        result = (
+            await self._select_in_time(release, request) if self.filtering else ContextResult.unfiltered(request, OFF)
+        )
         # The evaluation says nothing of a caller's own candidates.
-        self.monitor.record_selection(release, choice, time.monotonic() - started, is_comparable=question.retrieves)
-        return choice
+        self.monitor.record_selection(release, result, time.monotonic() - started, is_comparable=request.retrieves)
+        return result
 
-    async def _choose_in_time(self, release: Release, question: ClearedQuestion) -> Choice:
+    async def _select_in_time(self, release: Release, request: ClearedRequest) -> ContextResult:
         """The loop looks at its deadline between steps. A step that hangs is not waited for, but holds a place."""
         if len(self._jobs) < 2 * self.options.max_requests:
             deadline = time.monotonic() + release.deadline_seconds
-            job = asyncio.get_running_loop().run_in_executor(self._threads, _choose_safely, release, question, deadline)
+            job = asyncio.get_running_loop().run_in_executor(self._threads, _select_safely, release, request, deadline)
             self._jobs.add(job)
             job.add_done_callback(self._jobs.discard)
             await asyncio.wait([job], timeout=release.deadline_seconds)
             if job.done():
                 return job.result()
-        return Choice.unfiltered(question, DEADLINE)
+        return ContextResult.unfiltered(request, DEADLINE)
 
     async def _generate(
-        self, question: Question, limits: Limits, release: Release, choice: Choice
+        self, request: EditorRequest, limits: CompletionLimits, release: Release, result: ContextResult
     ) -> AsyncGenerator[Delta, None]:
-        chunks, builder = self._in_stable_order(choice), release.request_builder
-        request = await asyncio.to_thread(builder.request, choice.cursor, chunks, limits.max_tokens)
-        fitter = CompletionFitter.for_request(question.prefix, question.suffix, limits, request, builder.renderer)
-        return stream_completion(release.backend, request, fitter, self.options.timeout_seconds)
+        chunks, builder = self._in_stable_order(result), release.request_builder
+        generation = await asyncio.to_thread(builder.request, result.cursor, chunks, limits.max_tokens)
+        fitter = CompletionFitter.for_request(request.prefix, request.suffix, limits, generation, builder.renderer)
+        return stream_completion(release.backend, generation, fitter, self.options.timeout_seconds)
 
-    async def _generate_text(self, question: Question, limits: Limits, release: Release, choice: Choice) -> str:
-        return "".join([delta.text async for delta in await self._generate(question, limits, release, choice)])
+    async def _generate_text(
+        self, request: EditorRequest, limits: CompletionLimits, release: Release, result: ContextResult
+    ) -> str:
+        return "".join([delta.text async for delta in await self._generate(request, limits, release, result)])
 
-    def _in_stable_order(self, choice: Choice) -> list[Chunk]:
+    def _in_stable_order(self, result: ContextResult) -> list[Chunk]:
         """While a line is typed, the same chunks keep their order: another would cost the generator its cache."""
-        kept = {hash((chunk.path, chunk.text)): chunk for chunk in choice.selection.kept}
-        if len(kept) < max(len(choice.selection.kept), 2):
-            return choice.selection.kept
-        order = self._orders.setdefault((line_key(choice), frozenset(kept)), list(kept))
+        kept = {hash((chunk.path, chunk.text)): chunk for chunk in result.selection.kept}
+        if len(kept) < max(len(result.selection.kept), 2):
+            return result.selection.kept
+        order = self._orders.setdefault((line_key(result), frozenset(kept)), list(kept))
         if len(self._orders) > MAX_CACHED_ORDERS:
             self._orders.popitem(last=False)
         return [kept[key] for key in order]
 
     def _refresh_files(self) -> None:
-        self._checkpoint.watcher.poll()  # It comes first, since indexing may take seconds.
+        self._guard.watcher.poll()  # It comes first, since indexing may take seconds.
         indexes = {index: name for tracker in self.trackers for name, index in tracker.current.indexes.items()}
         for index, name in indexes.items():
             was_readable = index.snapshot.base is not None
@@ -140,8 +144,8 @@ class Service:
                     say(f"The repository {name} cannot be read ({type(error).__name__}); nothing of it is offered.")
 
 
-def _choose_safely(release: Release, question: ClearedQuestion, deadline: float) -> Choice:
+def _select_safely(release: Release, request: ClearedRequest, deadline: float) -> ContextResult:
     try:
-        return choose(release, question, deadline)
+        return select_context(release, request, deadline)
     except Exception as error:
-        return Choice.unfiltered(question, type(error).__name__)
+        return ContextResult.unfiltered(request, type(error).__name__)

@@ -13,8 +13,8 @@ from codefilter.judges.interface import Cost
 from codefilter.params.schema import Policy
 from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.chunks import Chunk, Polarity
-from codefilter.serving.choosing import Choice, choose
-from codefilter.serving.clearing import ClearedQuestion
+from codefilter.serving.context import ContextResult, select_context
+from codefilter.serving.egress_guard import ClearedRequest
 from codefilter.serving.insertion import first_lines
 from codefilter.serving.options import FULL_RETRIEVAL
 from codefilter.serving.releases import Release, ReleaseTracker
@@ -52,7 +52,7 @@ class ServedCompletion:
     """A served completion, and the way to generate the shadow's under the same limits."""
 
     text: str
-    regenerate: Callable[[Release, Choice], Awaitable[str]]
+    regenerate: Callable[[Release, ContextResult], Awaitable[str]]
 
 
 class Shadow:
@@ -66,9 +66,9 @@ class Shadow:
         self._running: asyncio.Task[None] | None = None
 
     def offer(
-        self, release: Release, question: ClearedQuestion, choice: Choice, served: ServedCompletion | None = None
+        self, release: Release, request: ClearedRequest, result: ContextResult, served: ServedCompletion | None = None
     ) -> None:
-        if choice.selection.outcome == "fallback" or random.random() >= self._share:
+        if result.selection.outcome == "fallback" or random.random() >= self._share:
             return
         other = self.tracker.current if self.tracker else with_full_retrieval(release)
         if other.version == release.version:
@@ -78,7 +78,7 @@ class Shadow:
         if self._running and not self._running.done():
             self.counts["skipped"] += 1
         else:
-            self._running = asyncio.create_task(self._compare(other, question, choice, served, self.counts))
+            self._running = asyncio.create_task(self._compare(other, request, result, served, self.counts))
 
     def report(self) -> dict[str, Any]:
         served, shadow = self.versions or (None, self.tracker.current.version if self.tracker else FULL_RETRIEVAL)
@@ -87,21 +87,23 @@ class Shadow:
     async def _compare(
         self,
         other: Release,
-        question: ClearedQuestion,
-        choice: Choice,
+        request: ClearedRequest,
+        result: ContextResult,
         served: ServedCompletion | None,
         counts: Counter[str],
     ) -> None:
         deadline = time.monotonic() + DEADLINE_FACTOR * other.deadline_seconds
         try:
-            shadow = await asyncio.get_running_loop().run_in_executor(self._thread, choose, other, question, deadline)
+            shadow = await asyncio.get_running_loop().run_in_executor(
+                self._thread, select_context, other, request, deadline
+            )
             if shadow.selection.outcome == "fallback":
                 counts["failed"] += 1
                 return
-            same_chunks = _kept(choice) == _kept(shadow)
-            same_outcome = choice.selection.outcome == shadow.selection.outcome
+            same_chunks = _kept(result) == _kept(shadow)
+            same_outcome = result.selection.outcome == shadow.selection.outcome
             counts.update(compared=1, same_chunks=same_chunks, same_outcome=same_outcome)
-            counts.update(served_tokens=choice.selection.tokens, shadow_tokens=shadow.selection.tokens)
+            counts.update(served_tokens=result.selection.tokens, shadow_tokens=shadow.selection.tokens)
             # A local model writes one completion at a time: the shadow's would delay the next keystroke's.
             if served and other.request_builder.model.server:
                 text = served.text if same_chunks else await served.regenerate(other, shadow)
@@ -111,5 +113,5 @@ class Shadow:
             counts["failed"] += 1
 
 
-def _kept(choice: Choice) -> list[tuple[str, str]]:
-    return [(chunk.path, chunk.text) for chunk in choice.selection.kept]
+def _kept(result: ContextResult) -> list[tuple[str, str]]:
+    return [(chunk.path, chunk.text) for chunk in result.selection.kept]

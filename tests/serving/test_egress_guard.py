@@ -59,7 +59,7 @@ def end_of(path):
 
 def as_the_edited_file(root, path, prefix, suffix):
     """Each way in which an editor sends the file that is being edited, as a route and a body."""
-    above, _, typed = prefix.rpartition("\n")
+    above, line_end, typed = prefix.rpartition("\n")
     for name in (None, path, end_of(path), str(root / path), (root / path).as_uri()):
         yield "/v1/completions", {"prompt": prefix, "suffix": suffix, "path": name}
     yield "/v1/completions", {"prompt": prefix.replace("\n", "\r\n"), "suffix": suffix.replace("\n", "\r\n")}
@@ -69,7 +69,7 @@ def as_the_edited_file(root, path, prefix, suffix):
     for name in (end_of(path), quote(end_of(path))):
         yield "/v1/completions", {"prompt": f"<PRE> \n# {name}\n{prefix} <SUF>{suffix} <MID>"}
     yield "/v1/completions", {"prompt": f"[SUFFIX]{suffix}[PREFIX]+++++ a.py \nx = 1\n\n+++++ {path}\n{prefix}"}
-    yield "/infill", {"input_prefix": above + "\n" * bool(above), "prompt": typed, "input_suffix": suffix}
+    yield "/infill", {"input_prefix": above + line_end, "prompt": typed, "input_suffix": suffix}
     yield "/repos/shop/v1/context", {"prefix": prefix, "suffix": suffix}
 
 
@@ -84,7 +84,7 @@ def as_a_snippet(root, path, text):
         f"[SUFFIX]{SUFFIX}[PREFIX]+++++ {end_of(path)} \n{text}\n\n+++++ checkout.py\n{PREFIX}",
         f"<|repo_name|>r\n<|file_sep|>{path}\n{text}<|file_sep|>checkout.py\n<|fim_prefix|>{PREFIX}<|fim_suffix|><|fim_middle|>",
         commented(text, "%") + PREFIX,
-        f"###REFERENCE:\n###PATH:{path}\n{text}\n###PATH:checkout.py\n{PREFIX}",  # a template that is not taken apart
+        f"###REFERENCE:\n###PATH:{path}\n{text}\n###PATH:checkout.py\n{PREFIX}",  # This template is not parsed.
     )
     yield from (("/v1/completions", {"prompt": prompt}) for prompt in prompts)
 

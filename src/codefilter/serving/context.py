@@ -1,4 +1,4 @@
-"""From a cleared question to the chunks that are kept: its file, its candidates, and the admission loop."""
+"""From a cleared request to the chunks that are kept: its file, its candidates, and the admission loop."""
 
 import heapq
 import time
@@ -9,11 +9,11 @@ from codefilter.filtering.loop import Selection
 from codefilter.languages import identifiers, language_family, language_name, language_of
 from codefilter.params.schema import RetrieveParams
 from codefilter.repository.cursor import Cursor
-from codefilter.repository.folder import Contents
+from codefilter.repository.folder import FolderSnapshot
 from codefilter.repository.language_detection import could_be
 from codefilter.retrieval.chunks import Chunk, lines_before
 from codefilter.retrieval.index import NoIndexError
-from codefilter.serving.clearing import ClearedQuestion
+from codefilter.serving.egress_guard import ClearedRequest
 from codefilter.serving.releases import Release
 
 # Why a request went on with the in-file context. Any other reason is a fault.
@@ -21,74 +21,80 @@ OFF, DEADLINE, NO_INDEX, OTHER_LANGUAGE = "switched off", "deadline", "no index"
 
 
 @dataclass
-class Choice:
+class ContextResult:
+    """`withheld` counts the snippets that were private, in an unrelated language, or from the edited file."""
+
     cursor: Cursor
     selection: Selection = field(default_factory=Selection)
     candidates: int = 0
-    withheld: int = 0  # of the caller's snippets, unjudged: private, in an unrelated language, or from the edited file
+    withheld: int = 0
     language: str = "unknown"
 
     @classmethod
-    def unfiltered(cls, question: ClearedQuestion, reason: str | None) -> "Choice":
-        repository = question.repositories[0] if len(question.repositories) == 1 else ""
-        cursor = Cursor(question.prefix, question.suffix, question.path, repository)
-        return cls(cursor, Selection(reason=reason), language=_language([question.path]))
+    def unfiltered(cls, request: ClearedRequest, reason: str | None) -> "ContextResult":
+        repository = request.repositories[0] if len(request.repositories) == 1 else ""
+        cursor = Cursor(request.prefix, request.suffix, request.path, repository)
+        return cls(cursor, Selection(reason=reason), language=_language([request.path]))
 
 
-def choose(release: Release, question: ClearedQuestion, deadline: float | None) -> Choice:
+def select_context(release: Release, request: ClearedRequest, deadline: float | None) -> ContextResult:
     """Run the filter. It blocks."""
-    choice = Choice.unfiltered(question, DEADLINE)
+    result = ContextResult.unfiltered(request, DEADLINE)
     if deadline is not None and time.monotonic() > deadline:
-        return choice
-    snapshots = {name: release.indexes[name].snapshot for name in question.repositories}
+        return result
+    snapshots = {name: release.indexes[name].snapshot for name in request.repositories}
     # A path settles which file this is, unless several repositories may have it, or an editor cut it to nothing known.
-    is_unknown = question.names_are_cut and not any(question.path in one.contents.files for one in snapshots.values())
-    sought = replace(choice.cursor, path="") if is_unknown or len(snapshots) > 1 else choice.cursor
+    is_unknown = request.has_partial_paths and not any(
+        request.path in snapshot.contents.files for snapshot in snapshots.values()
+    )
+    sought = replace(result.cursor, path="") if is_unknown or len(snapshots) > 1 else result.cursor
     found = {name: snapshot.recognise(sought) for name, snapshot in snapshots.items()}
-    repository = choice.cursor.repository or _best({name: max(own.values()) for name, own in found.items() if own})
-    own, snapshot = found.get(repository, {}), snapshots.get(repository)
+    repository = result.cursor.repository or _best(
+        {name: max(counts.values()) for name, counts in found.items() if counts}
+    )
+    edited, snapshot = found.get(repository, {}), snapshots.get(repository)
     # A judge learned on cursors that had a path, and some prompts show it.
-    cursor = choice.cursor = replace(choice.cursor, path=question.path or _best(own), repository=repository)
-    hidden, choice.language = {*own, cursor.path} - {""}, _language([cursor.path, *own])
+    cursor = result.cursor = replace(result.cursor, path=request.path or _best(edited), repository=repository)
+    hidden, result.language = {*edited, cursor.path} - {""}, _language([cursor.path, *edited])
     # Text that no indexed file has may be a saved file's in another language.
-    path = cursor.path or next(iter(own), "") or question.match.public_file()
+    path = cursor.path or next(iter(edited), "") or request.match.public_file()
     language = replace(cursor, path=path).language_name
     labelled = release.filter.bundle.manifest.languages
     # Text that shows no language is given chunks only in those that it could be.
     possible = [language] if language else [name for name in labelled if could_be(name, cursor.prefix, cursor.suffix)]
     if set(possible).isdisjoint(labelled):
-        choice.selection.reason = OTHER_LANGUAGE
-        return choice
+        result.selection.reason = OTHER_LANGUAGE
+        return result
 
     def candidates(_: Cursor) -> Sequence[Chunk]:
-        chunks = _allowed(question, [one.contents for one in ([snapshot] if snapshot else snapshots.values())], hidden)
-        chunks = _related(chunks, possible)
-        choice.withheld = question.withheld + len(question.snippets) - len(chunks)
-        if question.retrieves:
+        folders = [snapshot.contents] if snapshot else [other.contents for other in snapshots.values()]
+        chunks = _related(_allowed(request, folders, hidden), possible)
+        result.withheld = request.withheld + len(request.snippets) - len(chunks)
+        if request.retrieves:
             if snapshot is None and not chunks:
                 raise NoIndexError(NO_INDEX)
             retrieved = _related(snapshot.retrieve(cursor, hidden), possible) if snapshot else []
             chunks = _merged(retrieved, chunks, cursor, release.filter.bundle.manifest.retrieve)
-        choice.candidates = len(chunks)
+        result.candidates = len(chunks)
         return chunks
 
     if snapshot:
         release.indexes[repository].used = time.monotonic()
-    choice.selection = release.filter.select(cursor, candidates=candidates, deadline=deadline)
-    if choice.selection.reason == TimeoutError.__name__:
-        choice.selection.reason = DEADLINE
-    return choice
+    result.selection = release.filter.select(cursor, candidates=candidates, deadline=deadline)
+    if result.selection.reason == TimeoutError.__name__:
+        result.selection.reason = DEADLINE
+    return result
 
 
-def _allowed(question: ClearedQuestion, folders: Sequence[Contents], hidden: Collection[str]) -> list[Chunk]:
-    """The snippets that every repository in question allows."""
+def _allowed(request: ClearedRequest, folders: Sequence[FolderSnapshot], hidden: Collection[str]) -> list[Chunk]:
+    """The snippets that every possible repository allows."""
     chunks = []
-    for snippet in question.snippets:
+    for snippet in request.snippets:
         if snippet.name:
-            paths = [contents.offered_as(snippet.name, question.names_are_cut) for contents in folders]
+            paths = [contents.offered_as(snippet.name, request.has_partial_paths) for contents in folders]
         else:
-            paths = [None if question.names_are_cut else ""]  # an editor's clipboard may hold anything
-        if None in paths or any(f"/{own}".endswith(f"/{paths[0]}") for own in hidden):
+            paths = [None if request.has_partial_paths else ""]  # An editor's clipboard may hold anything.
+        if None in paths or any(f"/{path}".endswith(f"/{paths[0]}") for path in hidden):
             continue
         if snippet.text.strip():
             chunks.append(Chunk.given(paths[0], snippet.text))
@@ -101,12 +107,12 @@ def _related(chunks: list[Chunk], languages: Sequence[str]) -> list[Chunk]:
 
 
 def _merged(retrieved: list[Chunk], given: list[Chunk], cursor: Cursor, params: RetrieveParams) -> list[Chunk]:
-    """The loop stops early, so rank matters: snippets stand among the retrieved chunks by likeness to the query."""
+    """The loop stops early, so rank matters: snippets stand among the retrieved chunks by similarity to the query."""
     if not given:
         return retrieved
     query = identifiers("\n".join(lines_before(cursor, params.query_lines)), cursor.language)
 
-    def unlikeness(text: str) -> float:
+    def distance(text: str) -> float:
         names = identifiers(text, cursor.language)
         return -len(names & query) / (len(names | query) or 1)
 
@@ -116,14 +122,14 @@ def _merged(retrieved: list[Chunk], given: list[Chunk], cursor: Cursor, params: 
         if len(lines) <= length:
             return chunk
         starts = range(0, len(lines) - params.window, params.stride)
-        start = min(starts, key=lambda at: unlikeness("\n".join(lines[at : at + params.window])))
+        start = min(starts, key=lambda at: distance("\n".join(lines[at : at + params.window])))
         shown = lines[start : start + length]
         return replace(chunk, start_line=start + 1, end_line=start + len(shown), text="\n".join(shown))
 
     seen = {chunk.text.strip() for chunk in retrieved}
     parts = {part.text.strip(): part for part in map(best_part, given) if part.text.strip() not in seen}
-    best = sorted(parts.values(), key=lambda chunk: unlikeness(chunk.text))[: params.top_k]
-    return list(heapq.merge(retrieved, best, key=lambda chunk: unlikeness(chunk.text)))
+    best = sorted(parts.values(), key=lambda chunk: distance(chunk.text))[: params.top_k]
+    return list(heapq.merge(retrieved, best, key=lambda chunk: distance(chunk.text)))
 
 
 def _best(counts: Mapping[str, int]) -> str:

@@ -1,7 +1,7 @@
 import pytest
 
-from codefilter.serving.question import Question, Snippet
-from codefilter.serving.templated import read_prompt
+from codefilter.serving.prompt_parsing import parse_prompt
+from codefilter.serving.requests import EditorRequest, Snippet
 
 BEFORE, AFTER = "def f(a):\n    return g(a, ", ")\n"
 
@@ -29,7 +29,7 @@ BEFORE, AFTER = "def f(a):\n    return g(a, ", ")\n"
 )
 def test_each_editors_template_is_taken_apart(template):
     for suffix_field in ("", "\n"):
-        assert read_prompt(template.format(BEFORE, AFTER), suffix_field) == Question(BEFORE, AFTER)
+        assert parse_prompt(template.format(BEFORE, AFTER), suffix_field) == EditorRequest(BEFORE, AFTER)
 
 
 @pytest.mark.parametrize(
@@ -44,12 +44,12 @@ def test_each_editors_template_is_taken_apart(template):
     ],
 )
 def test_plain_code_stays_as_it_is(code):
-    assert read_prompt(code, "") == Question(code)
+    assert parse_prompt(code, "") == EditorRequest(code)
 
 
 def test_markers_in_the_code_are_not_the_cursor():
     before, after = 'A = "<fim_suffix>"\nb = ', '\nC = "<fim_prefix>x<fim_suffix>y<fim_middle>"\n'
-    assert read_prompt(f"<fim_prefix>{before}<fim_suffix>{after}<fim_middle>", "") == Question(before, after)
+    assert parse_prompt(f"<fim_prefix>{before}<fim_suffix>{after}<fim_middle>", "") == EditorRequest(before, after)
 
 
 def test_continues_comments_become_snippets_and_the_path():
@@ -59,9 +59,9 @@ def test_continues_comments_become_snippets_and_the_path():
         "# Path: b.py\n# self.x\n"
         "# app/main.py\n"
     )
-    question = read_prompt(f"<fim_prefix>{comments}# main.py\n{BEFORE}<fim_suffix>{AFTER}<fim_middle>", "")
+    request = parse_prompt(f"<fim_prefix>{comments}# main.py\n{BEFORE}<fim_suffix>{AFTER}<fim_middle>", "")
     snippets = Snippet("lib/a.py", "def g(a, b):\n\n    os.path"), Snippet("b.py", "self.x")
-    assert question == Question(f"# main.py\n{BEFORE}", AFTER, "app/main.py", snippets, names_are_cut=True)
+    assert request == EditorRequest(f"# main.py\n{BEFORE}", AFTER, "app/main.py", snippets, has_partial_paths=True)
 
 
 @pytest.mark.parametrize(
@@ -70,17 +70,17 @@ def test_continues_comments_become_snippets_and_the_path():
 )
 @pytest.mark.parametrize("snippets", ["\n", "// Path: b.py\n// print(os.path)\n// x = a.py\n// return self.x\n"])
 def test_continue_names_the_file_however_it_is_called(name, snippets):
-    question = read_prompt(f"<fim_prefix>{snippets}// {name}\nclass <fim_suffix>\n<fim_middle>", "")
-    assert (question.path, question.prefix) == (name, "class ")
+    request = parse_prompt(f"<fim_prefix>{snippets}// {name}\nclass <fim_suffix>\n<fim_middle>", "")
+    assert (request.path, request.prefix) == (name, "class ")
 
 
 def test_codestrals_headings_become_snippets_and_the_path():
     diff = "diff --git a/keys.py b/keys.py\n+hidden = 1\n\n"
     files = f"{diff}+++++ my app/a.py \nx = 1\n\n{diff}+++++ b.py\n"
-    expected = Question(BEFORE, AFTER, "b.py", (Snippet("my app/a.py", "x = 1"),), names_are_cut=True)
-    assert read_prompt(f"[SUFFIX]{AFTER}[PREFIX]{files}{BEFORE}", "") == expected
-    assert read_prompt(files + BEFORE, AFTER) == expected
-    assert read_prompt(BEFORE + "+++++ b.py\n", AFTER) == Question(BEFORE + "+++++ b.py\n", AFTER)
+    expected = EditorRequest(BEFORE, AFTER, "b.py", (Snippet("my app/a.py", "x = 1"),), has_partial_paths=True)
+    assert parse_prompt(f"[SUFFIX]{AFTER}[PREFIX]{files}{BEFORE}", "") == expected
+    assert parse_prompt(files + BEFORE, AFTER) == expected
+    assert parse_prompt(BEFORE + "+++++ b.py\n", AFTER) == EditorRequest(BEFORE + "+++++ b.py\n", AFTER)
 
 
 @pytest.mark.parametrize(
@@ -100,5 +100,5 @@ def test_codestrals_headings_become_snippets_and_the_path():
     ],
 )
 def test_other_files_in_a_template_become_snippets(template, path):
-    expected = Question(BEFORE, AFTER, path, (Snippet("a.py", "x = 1"),), names_are_cut=True)
-    assert read_prompt(template.format(BEFORE, AFTER), "") == expected
+    expected = EditorRequest(BEFORE, AFTER, path, (Snippet("a.py", "x = 1"),), has_partial_paths=True)
+    assert parse_prompt(template.format(BEFORE, AFTER), "") == expected

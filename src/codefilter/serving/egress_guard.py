@@ -10,26 +10,26 @@ from codefilter.errors import InputError
 from codefilter.languages import normalize_newlines
 from codefilter.repository.egress import clear
 from codefilter.repository.fingerprints import FingerprintTable
-from codefilter.repository.folder import Contents, is_absolute, spellings
+from codefilter.repository.folder import FolderSnapshot, is_absolute, spellings
 from codefilter.repository.private_text import KnownFiles, PrivateTextError, TextMatch
 from codefilter.repository.watcher import FileWatcher
 from codefilter.retrieval.index import Index
 from codefilter.serving.options import MAX_SNIPPETS
-from codefilter.serving.question import Question, RequestError, Snippet
+from codefilter.serving.requests import EditorRequest, RequestError, Snippet
 
 BULK_WAIT_SECONDS = 2  # The server starts after this long, even if installed packages are still being read.
 MAX_CACHED_CHARACTERS = 4_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClearedQuestion(Question):
+class ClearedRequest(EditorRequest):
     """Its path is resolved, and its text has LF line ends, no secret and no private line."""
 
-    withheld: int  # The number of snippets that were left out.
+    withheld: int  # So many snippets were left out.
     match: TextMatch
 
 
-class Checkpoint:
+class EgressGuard:
     """Refuses an ignored or denied file, by its path or by its text. This holds with the filter off too."""
 
     def __init__(self, indexes: Callable[[], Mapping[str, Index]]) -> None:
@@ -39,7 +39,7 @@ class Checkpoint:
         reader.join(BULK_WAIT_SECONDS)
         self._snippets = _SnippetCache(self.watcher.known, frozenset())
 
-    async def clear(self, request: Question, indexes: Mapping[str, Index]) -> ClearedQuestion:
+    async def clear(self, request: EditorRequest, indexes: Mapping[str, Index]) -> ClearedRequest:
         folders = {name: indexes[name].snapshot.contents for name in request.repositories}
         pieces = [normalize_newlines(request.prefix), normalize_newlines(request.suffix)]
         known = self.watcher.known
@@ -60,10 +60,10 @@ class Checkpoint:
             raise RequestError(403, str(error)) from None
         withheld = len(request.snippets) - len(snippets)
         request = replace(request, prefix=prefix, suffix=suffix, path=path, repositories=repositories)
-        return ClearedQuestion(**vars(request) | {"snippets": snippets}, withheld=withheld, match=match)
+        return ClearedRequest(**vars(replace(request, snippets=snippets)), withheld=withheld, match=match)
 
     def _clear_snippets(
-        self, request: Question, folders: Mapping[str, Contents], known: KnownFiles
+        self, request: EditorRequest, folders: Mapping[str, FolderSnapshot], known: KnownFiles
     ) -> tuple[Snippet, ...]:
         secrets = frozenset[int]().union(*(contents.secrets for contents in folders.values()))
         cache = self._snippets
@@ -71,7 +71,9 @@ class Checkpoint:
             cache = self._snippets = _SnippetCache(known, secrets)
         allowed = []
         for snippet in request.snippets[-MAX_SNIPPETS:]:
-            is_exact = not request.names_are_cut and any(snippet.name in folder.files for folder in folders.values())
+            is_exact = not request.has_partial_paths and any(
+                snippet.name in folder.files for folder in folders.values()
+            )
             if (is_exact or not _has_namesake(snippet.name, known.private)) and (text := cache.cleared(snippet.text)):
                 allowed.append(Snippet(snippet.name, text))
         return tuple(allowed)
@@ -106,33 +108,35 @@ class _SnippetCache:
 
 
 def _resolve_path(
-    request: Question, folders: Mapping[str, Contents], known: KnownFiles, match: TextMatch
+    request: EditorRequest, folders: Mapping[str, FolderSnapshot], known: KnownFiles, match: TextMatch
 ) -> tuple[str, tuple[str, ...], bool]:
     """The edited file's path from the root, the repositories that it may be in, and whether it is surely public."""
-    is_cut = request.names_are_cut
+    is_partial = request.has_partial_paths
     places = {
         name: path for name, contents in folders.items() if request.path and (path := contents.inside(request.path))
     }
     if not places:
-        if request.path and not is_cut:  # A cut name is the editor's choice, and its user cannot correct it.
+        if request.path and not is_partial:  # A cut name is the editor's choice, and its user cannot correct it.
             raise RequestError(400, "`path` must name a file inside the repository.")
         return "", request.repositories, False
     is_private = any(
         folders[name].is_private(spelling) for name, path in places.items() for spelling in spellings(path)
     )
     found = [(name, path) for name, path in places.items() if path in folders[name].public]
-    if is_absolute(request.path) or (found and not is_cut):
+    if is_absolute(request.path) or (found and not is_partial):
         is_public, is_refused = not is_private, is_private and not found
     else:
         # The path may be only the end of a file's, and may fit both public and private files.
         named = [(name, full) for name, path in places.items() for full in folders[name].named(path)]
         found = [(name, path) for name, path in named if path in folders[name].public]
         has_private_namesake = _has_namesake(request.path, known.private)
-        is_refused = is_private and not (is_cut and found)
-        if is_cut and has_private_namesake:
+        is_refused = is_private and not (is_partial and found)
+        if is_partial and has_private_namesake:
             found = [(name, path) for name, path in found if match.may_be(f"{folders[name].root}/{path}")]
             is_refused = not found
-        is_public = bool(found or not is_cut) and not (has_private_namesake or _has_namesake(request.path, known.bulk))
+        is_public = bool(found or not is_partial) and not (
+            has_private_namesake or _has_namesake(request.path, known.bulk)
+        )
     if is_refused:
         raise PrivateTextError
     names, paths = zip(*(found or places.items()), strict=True)

@@ -1,4 +1,4 @@
-"""Taking apart a prompt that an editor has already put in a model's template, with its own snippets.
+"""Parsing a prompt that an editor has already put in a model's template, with its own snippets.
 
 The template need not be the generator's: the prompt is rendered anew either way.
 """
@@ -7,7 +7,7 @@ import re
 from itertools import takewhile
 
 from codefilter.languages import language_name
-from codefilter.serving.question import Question, Snippet
+from codefilter.serving.requests import EditorRequest, Snippet
 
 # The markers of each model family.
 PREFIX_MARKER = re.compile(r"<\|?\[?(?:fim|code)[_-](?:prefix|begin)\]?\|?>|<｜fim▁begin｜>|▁?<PRE> ?|\[PREFIX\]")
@@ -17,13 +17,13 @@ FILE_MARKER = re.compile(r"<\|?file(?:_sep|_separator|name)\|?>")
 REPOSITORY_MARKER = re.compile(r"<\|?repo_?name\|?>")
 OPENING = re.compile(r"\A\s*(?:<s>|<bos>|<｜begin▁of▁sentence｜>)?\s*")
 ENDING = re.compile(rf"(?:{MIDDLE_MARKER.pattern})\s*\Z")
-COMMENT_MARKS = ("# ", "// ", "-- ", "; ", " ")  # the last is Continue's in Markdown
+COMMENT_MARKS = ("# ", "// ", "-- ", "; ", " ")  # The last is Continue's in Markdown.
 # A folder's name may hold spaces and brackets, as in `my app/(admin)/[id]/page.ts`, and a file may be `.env`.
 FILE_NAME = re.compile(r"(?!\s)(?:[^:=\"\t\r\n]{0,300}/)?(?:[^:=\"/\t\r\n(]|\(\d+\)){0,100}\.[\w-]{1,20}")
 CODESTRAL_HEADING = re.compile(r"^\+{5} (.*)\n", re.MULTILINE)
 
 
-def read_prompt(prompt: str, suffix: str) -> Question:
+def parse_prompt(prompt: str, suffix: str) -> EditorRequest:
     """A prompt is in a template if it starts with a marker, and has those of a prefix and a suffix in either order."""
     template = OPENING.sub("", prompt)
     if template.endswith("<|fim_middle|><|fim_suffix|><|fim_middle|>"):  # A version of Continue wraps Qwen's twice.
@@ -48,21 +48,21 @@ def read_prompt(prompt: str, suffix: str) -> Question:
     elif not snippets[-1].text:
         path = snippets.pop().name
     others = tuple(snippet for snippet in snippets if snippet.text)
-    return Question(before, after or suffix, path, others, names_are_cut=True)
+    return EditorRequest(before, after or suffix, path, others, has_partial_paths=True)
 
 
 def _first(text: str, *markers: re.Pattern[str]) -> re.Match[str] | None:
     return min(filter(None, (marker.search(text) for marker in markers)), key=re.Match.start, default=None)
 
 
-def _with_snippets(prefix: str, suffix: str) -> Question:
+def _with_snippets(prefix: str, suffix: str) -> EditorRequest:
     """For Codestral, Continue puts each file under a heading, the edited one last. A diff has none, and is left out."""
     opening, *sections = CODESTRAL_HEADING.split(prefix)
     if not sections or (opening.strip() and not opening.startswith("diff --git ")):
         return _with_commented_snippets(prefix, suffix)
     *others, (path, code) = zip(map(str.strip, sections[::2]), sections[1::2], strict=True)
     snippets = tuple(Snippet(name, text.partition("\ndiff --git ")[0].rstrip("\n")) for name, text in others)
-    return Question(code, suffix, path, snippets, names_are_cut=True)
+    return EditorRequest(code, suffix, path, snippets, has_partial_paths=True)
 
 
 def _at_cursor(code: str, marker: re.Pattern[str]) -> tuple[str, str] | None:
@@ -81,7 +81,7 @@ def _named(section: str) -> tuple[str, str]:
     return (name.strip(), text) if FILE_NAME.fullmatch(name.strip()) else ("", section)
 
 
-def _with_commented_snippets(prefix: str, suffix: str) -> Question:
+def _with_commented_snippets(prefix: str, suffix: str) -> EditorRequest:
     """Continue opens the prefix with comments: snippets under `Path:` lines, diffs, then the edited file's name."""
     *lines, typed = prefix.removeprefix("\n").split("\n")
     mark = next((mark for mark in COMMENT_MARKS if lines and lines[0].startswith(mark)), "")
@@ -90,19 +90,19 @@ def _with_commented_snippets(prefix: str, suffix: str) -> Question:
     names = [at for at, line in enumerate(comments) if at > max(starts, default=-1) and FILE_NAME.fullmatch(line)]
     opens_with_name = names[:1] == [0] and prefix.startswith("\n")
     if not (starts or opens_with_name):
-        return Question(prefix, suffix)
+        return EditorRequest(prefix, suffix)
     # A snippet's own lines may look like names too, so the likeliest is taken; of equals, the first.
-    edited = 0 if opens_with_name else max(names, key=lambda at: _likeness_to_a_path(comments[at]), default=None)
+    edited = 0 if opens_with_name else max(names, key=lambda at: _path_score(comments[at]), default=None)
     end = len(comments) if edited is None else edited
     snippets = tuple(
         Snippet(comments[start].removeprefix("Path: ").strip(), "\n".join(comments[start + 1 : stop]))
         for start, stop in zip(starts, [*starts[1:], end], strict=False)
-        if comments[start].startswith("Path: ")  # a diff may show any file, a denied one too
+        if comments[start].startswith("Path: ")  # A diff may show any file, a denied one too.
     )
     code = "\n".join([*lines[end + (edited is not None) :], typed])
-    return Question(code, suffix, "" if edited is None else comments[edited], snippets, names_are_cut=True)
+    return EditorRequest(code, suffix, "" if edited is None else comments[edited], snippets, has_partial_paths=True)
 
 
-def _likeness_to_a_path(name: str) -> tuple[bool, bool, bool]:
+def _path_score(name: str) -> tuple[bool, bool, bool]:
     is_source = language_name(name) is not None
     return is_source or name.startswith(".") or "/" in name, "/" in name or " " not in name, is_source
