@@ -59,14 +59,15 @@ async function later() {
 PROGRAMS = {
     "Main.java": (JAVA, "javac -J-XX:TieredStopAtLevel=1 -Xlint:all -Werror Main.java", "java Main"),
     "main.cpp": (CPP, "g++ -std=c++17 -Wall -Wextra -Werror -fno-exceptions main.cpp", "./a.out"),
-    "main.ts": (TYPESCRIPT, "node --check main.js", "node main.js"),  # it has no types to strip
+    "main.ts": (TYPESCRIPT, "node --check main.js", "node main.js"),  # It has no types to strip.
 }
 
 
 def task_of(path, number):
     parts = PROGRAMS[path][0].replace("»", "«").split("«")
-    at = 2 * number + 1
-    return Task("t", "r", "test", "function", path, "".join(parts[:at]), parts[at], "".join(parts[at + 1 :]))
+    index = 2 * number + 1
+    prefix, suffix = "".join(parts[:index]), "".join(parts[index + 1 :])
+    return Task("t", "r", "test", "function", path, prefix, parts[index], suffix)
 
 
 @pytest.mark.parametrize("number", range(3))

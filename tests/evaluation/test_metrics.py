@@ -8,7 +8,7 @@ from support.workspaces import codefilter
 from codefilter.api.evaluating import metrics
 from codefilter.errors import InputError
 from codefilter.evaluation.execution import edit_for
-from codefilter.evaluation.metrics import PROFILES, Match, Setting, crosscodeeval, repoeval, repoformer, stop_for
+from codefilter.evaluation.metrics import PROFILES, Match, TaskContext, crosscodeeval, repoeval, repoformer, stop_for
 from codefilter.languages import JAVA
 from codefilter.tasks.task import Task
 
@@ -33,25 +33,25 @@ def test_repoformer_ignores_spacing_and_quotes_in_exact_match_only():
 
 @pytest.mark.parametrize("rest", ["", "\n    def g(self):\n        return 2\n", "        z = foo(1,", "x = [\n"])
 def test_repoformer_reads_a_function_up_to_its_end_or_its_first_error(rest):
-    match = repoformer(BODY + rest, BODY, Setting.of(task()))
+    match = repoformer(BODY + rest, BODY, TaskContext.of(task()))
     assert (match.exact == 100) == ("foo" not in rest)  # `z = foo` still parses, and is part of the body.
     assert match.similarity > 55
 
 
 def test_repoformer_counts_a_functions_extra_lines():
     longer = BODY + "        print(y)\n"
-    assert repoformer(longer, BODY, Setting.of(task())).exact == 0
+    assert repoformer(longer, BODY, TaskContext.of(task())).exact == 0
     assert repoeval(longer, BODY).exact == 100
 
 
 @pytest.mark.parametrize("prefix", ["x = f(self.", None])
 def test_crosscodeeval_takes_the_first_statement_without_comments(prefix):
-    assert crosscodeeval("a,\n  ')')  # why\ny = 2\n", "a,\n      ')')", Setting(prefix)).exact == 100
-    assert crosscodeeval("a,\n  b)\ny = 2\n", "a)", Setting(prefix)).exact == 0
+    assert crosscodeeval("a,\n  ')')  # why\ny = 2\n", "a,\n      ')')", TaskContext(prefix)).exact == 100
+    assert crosscodeeval("a,\n  b)\ny = 2\n", "a)", TaskContext(prefix)).exact == 0
 
 
 def test_crosscodeeval_ends_other_languages_at_their_punctuation():
-    assert crosscodeeval("size(); // n\nint b;", "size();", Setting("a.", JAVA)).exact == 100
+    assert crosscodeeval("size(); // n\nint b;", "size();", TaskContext("a.", JAVA)).exact == 100
 
 
 def test_crosscodeeval_rounds_its_ratio_and_compares_identifiers():
@@ -78,7 +78,7 @@ def test_stopping_early_changes_no_figure(profile, case, text):
     for whole_functions in (False, True):
         enough = stop_for(case, metric, whole_functions)
         stopped = next(text[:end] for end in range(len(text)) if enough(text[:end]))
-        assert metric(stopped, case.target, Setting.of(case)) == metric(text, case.target, Setting.of(case))
+        assert metric(stopped, case.target, TaskContext.of(case)) == metric(text, case.target, TaskContext.of(case))
     assert edit_for(case, stopped) == edit_for(case, text)
 
 
@@ -182,7 +182,7 @@ def test_a_function_with_braces_ends_at_its_own(tmp_path, path):
 @pytest.mark.parametrize("profile", PROFILES)
 @pytest.mark.parametrize("truth", ["", " \t", "\n\n", "\u00a0"])
 def test_an_empty_truth_matches_nothing_and_is_counted(tmp_path, profile, truth):
-    assert {PROFILES[profile](given, truth, Setting()) for given in ("", "x = 1", truth)} <= {
+    assert {PROFILES[profile](given, truth, TaskContext()) for given in ("", "x = 1", truth)} <= {
         Match(0, 0),
         Match(0, 0, 0, 0),
     }
@@ -196,9 +196,10 @@ def test_an_empty_truth_matches_nothing_and_is_counted(tmp_path, profile, truth)
 @pytest.mark.parametrize("profile", PROFILES)
 @pytest.mark.parametrize("truth", ["        # note", "        // note", "        /* note */"])
 @pytest.mark.parametrize(
-    "setting", [Setting(), Setting(HEAD + '        """Doc."""\n', is_function=True), Setting("f() {\n", JAVA, True)]
+    "context",
+    [TaskContext(), TaskContext(HEAD + '        """Doc."""\n', is_function=True), TaskContext("f() {\n", JAVA, True)],
 )
-def test_a_comment_for_a_truth_is_matched_by_no_other_text(profile, truth, setting):
-    assert {PROFILES[profile](given, truth, setting).exact for given in ("", "        # other", "// other", ")(")} == {
+def test_a_comment_for_a_truth_is_matched_by_no_other_text(profile, truth, context):
+    assert {PROFILES[profile](given, truth, context).exact for given in ("", "        # other", "// other", ")(")} == {
         0
     }

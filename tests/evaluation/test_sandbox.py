@@ -50,8 +50,8 @@ def test_the_callers_files_variables_and_servers_are_out_of_reach(bubblewrap, re
             "import os; os.environ['PRIVATE']",
             f"import socket; socket.create_connection({server.getsockname()}, 5)",
         ]
-        own_server = "import socket as s; a = s.create_server(('localhost', 0)); s.create_connection(a.getsockname())"
-        assert run_tests(repository, COMMAND, list(map(edit, [*attempts, own_server]))) == [False] * 4 + [True]
+        inner_server = "import socket as s; a = s.create_server(('localhost', 0)); s.create_connection(a.getsockname())"
+        assert run_tests(repository, COMMAND, list(map(edit, [*attempts, inner_server]))) == [False] * 4 + [True]
 
 
 def test_memory_is_limited_alone_and_together(bubblewrap, repository):
@@ -63,9 +63,9 @@ def test_memory_is_limited_alone_and_together(bubblewrap, repository):
 def test_time_is_limited_and_nothing_lives_on(bubblewrap, repository, tmp_path):
     waiting = edit("import os, time; os.fork() or os.setsid(); time.sleep(60)")
     assert run_tests(repository, [*COMMAND, str(tmp_path)], [waiting], Limits(seconds=2)) == [False]
-    left = [own for own in psutil.process_iter(["cmdline"]) if str(tmp_path) in (own.info["cmdline"] or ())]
+    left = [child for child in psutil.process_iter(["cmdline"]) if str(tmp_path) in (child.info["cmdline"] or ())]
     psutil.wait_procs(left, timeout=5)
-    assert not [own for own in left if own.is_running() and own.status() != psutil.STATUS_ZOMBIE]
+    assert not [child for child in left if child.is_running() and child.status() != psutil.STATUS_ZOMBIE]
 
 
 def test_tests_that_fail_unedited_are_an_error_with_their_output(bubblewrap, repository):

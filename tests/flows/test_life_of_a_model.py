@@ -29,7 +29,7 @@ SETTINGS += ["promote={exact_match: 10, positive_precision: 30, negative_recall:
 SETTINGS += ["retrain.min_kappa=0.9", "retrain.max_drift=1"]
 
 
-def say(*arguments, refusal=None):
+def invoke(*arguments, refusal=None):
     """A command in this process, which has already imported everything. Returns what it printed."""
     result = CliRunner().invoke(app, list(map(str, arguments)))
     if not isinstance(result.exception, refusal or type(None)):
@@ -110,7 +110,7 @@ def on_demand(workspace, posted):
             assert deployment["global_concurrency_limit"]["limit"] == 1
             assert deployment["schedules"][0]["schedule"]["cron"] == "0 3 1 1 *"
             run_id = wait_for(lambda: ask("POST", f"/deployments/{deployment['id']}/create_flow_run"))["id"]
-            ended = wait_for(lambda: (own := ask("GET", f"/flow_runs/{run_id}")) and own["end_time"] and own)
+            ended = wait_for(lambda: (found := ask("GET", f"/flow_runs/{run_id}")) and found["end_time"] and found)
             assert ended["state_name"] == "Retrained", (workspace.state / "schedule.log").read_text()
         finally:
             process.terminate()
@@ -130,54 +130,54 @@ def test_the_life_of_a_model(setting, tmp_path, monkeypatch):
     assert "Pushed" in codefilter("run").stderr
     assert not subprocess.check_output(["git", "ls-files"]) + subprocess.check_output(["git", "for-each-ref"])
     first_bundle = shutil.copytree(workspace.bundle, tmp_path / "first")
-    assert "is now the champion" in say("promote")
-    assert say("verify", "champion", "--rescore", 2, "--json")["ok"]
+    assert "is now the champion" in invoke("promote")
+    assert invoke("verify", "champion", "--rescore", 2, "--json")["ok"]
 
     # The generator changes: slightly, and then for real.
     disturb(generator, 1e-5)
     assert [scheduled(), scheduled()] == ["holds", "unchanged"]
     disturb(generator, 0.08)
-    assert "was not shown to hold" in say("agree", "--check", refusal=BlockedError)
+    assert "was not shown to hold" in invoke("agree", "--check", refusal=BlockedError)
     outcome = on_demand(workspace, posted)
     assert (outcome["outcome"], outcome["version"], len(posted)) == ("retrained", 2, 2)
-    assert say("trace", 2, "--json")["gates"]["drift"]["passed"]
+    assert invoke("trace", 2, "--json")["gates"]["drift"]["passed"]
 
     # New thresholds make a new version, and a worse one. The retrained one is promoted, and rolled back.
     codefilter("run", "--set", "filter.thresholds.pos=1")
-    assert re.search(r"positive precision +fail", say("promote", refusal=BlockedError))
-    assert say("promote", 2, "--json")["promoted"]
+    assert re.search(r"positive precision +fail", invoke("promote", refusal=BlockedError))
+    assert invoke("promote", 2, "--json")["promoted"]
     dvc("gc", "--workspace", "--force", cwd=root)
-    assert "Version 1 replaces 2" in say("rollback")
-    assert re.search(r"(?s)1 +champion.*\n3 +challenger.*rollback +2 +1", say("models"))
+    assert "Version 1 replaces 2" in invoke("rollback")
+    assert re.search(r"(?s)1 +champion.*\n3 +challenger.*rollback +2 +1", invoke("models"))
 
     # The first version still traces and verifies: here, and from a fresh clone with only the remote.
-    chain = say("trace", 1, "--json")
-    name = next(own["name"] for own in chain["repositories"] if own["split"] == "train")
-    rows = say("trace", 1, "--repo", name, "--json")["rows"]
-    assert rows[0]["task"] in say("trace", 1, "--repo", name) and "dvc.lock" in say("trace", 1)
-    assert "labels follow from their raw scores" in say("verify", 1)
-    assert "no longer the model" in say("verify", 1, "--rescore", 1, refusal=CodeFilterError)
+    lineage = invoke("trace", 1, "--json")
+    name = next(row["name"] for row in lineage["repositories"] if row["split"] == "train")
+    rows = invoke("trace", 1, "--repo", name, "--json")["rows"]
+    assert rows[0]["task"] in invoke("trace", 1, "--repo", name) and "dvc.lock" in invoke("trace", 1)
+    assert "labels follow from their raw scores" in invoke("verify", 1)
+    assert "no longer the model" in invoke("verify", 1, "--rescore", 1, refusal=CodeFilterError)
     run("git", "add", ".", cwd=root)
     run("git", "-c", "user.name=a", "-c", "user.email=a@b", "commit", "-m", "a", cwd=root)
     run("git", "clone", root, tmp_path / "clone", cwd=root)
     with monkeypatch.context() as patch:
         patch.chdir(tmp_path / "clone")
         for reference in (first_bundle, 1):
-            assert say("trace", reference, "--repo", name, "--json")["rows"] == rows
-            assert say("verify", reference, "--json")["ok"]
+            assert invoke("trace", reference, "--repo", name, "--json")["rows"] == rows
+            assert invoke("verify", reference, "--json")["ok"]
 
     # A repository is forgotten.
     workspace.pipeline.write_text(
         workspace.pipeline.read_text().replace("data/snapshots: {push: false}", "data/snapshots")
     )
     dvc("push", cwd=root)
-    printed = say("forget", name)
+    printed = invoke("forget", name)
     assert "the DVC remote" in printed
     assert "1, 2, 3" in printed and "have not unlearned" in printed and "DVC's cache" in printed
-    say("promote", 2, "--override", "please", refusal=BlockedError)
-    say("forget", name, "--delete")
-    assert say("forget", name, "--json")["holdings"] == []
+    invoke("promote", 2, "--override", "please", refusal=BlockedError)
+    invoke("forget", name, "--delete")
+    assert invoke("forget", name, "--json")["holdings"] == []
     if "MLFLOW_TRACKING_URI" not in os.environ:
         codefilter("run", "--set", "filter.thresholds.pos=null")
-        assert [own["version"] for own in say("trace", "--repo", name, "--json")["versions"]] == [1, 2, 3]
-        assert name not in [own["name"] for own in say("trace", 4, "--json")["repositories"]]
+        assert [row["version"] for row in invoke("trace", "--repo", name, "--json")["versions"]] == [1, 2, 3]
+        assert name not in [row["name"] for row in invoke("trace", 4, "--json")["repositories"]]

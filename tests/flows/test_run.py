@@ -98,12 +98,12 @@ def test_a_second_run_has_nothing_to_redo_even_after_a_move(moved, toy_repositor
 
     monkeypatch.chdir(moved.root)
     complete = partial(api.complete, toy_repositories[0], "m0.py", 4, 8, model="challenger")
-    frozen, own = complete(), complete(generator="self")
+    frozen, itself = complete(), complete(generator="self")
     assert frozen["completion"].startswith(".")
-    assert "fallback" not in (frozen["outcome"], own["outcome"])
+    assert "fallback" not in (frozen["outcome"], itself["outcome"])
     # What a few steps of fine-tuning make of a tiny model differs between CPUs, so it is compared with itself.
     trained = complete(generator=str(moved.bundle / "tokens"), settings=["generator.precision=fp32"])
-    assert own["completion"] == trained["completion"]
+    assert itself["completion"] == trained["completion"]
 
 
 def test_skewed_labels_block_training_under_run_and_under_dvc(moved):
@@ -194,8 +194,8 @@ def test_ui_serves_both_pages_on_loopback_and_stops_them(moved):
         urls = [process.stderr.readline().split()[-1] for _ in range(2)]
         assert all("<html" in httpx.get(url, follow_redirects=True, trust_env=False, timeout=60).text for url in urls)
         servers = psutil.Process(process.pid).children(recursive=True)
-        assert {own.laddr.ip for server in servers for own in server.net_connections()} == {"127.0.0.1"}
+        assert {socket.laddr.ip for server in servers for socket in server.net_connections()} == {"127.0.0.1"}
     finally:
         process.terminate()
     assert process.wait(60) == 0
-    assert all(own.status() == "zombie" for own in psutil.wait_procs(servers, timeout=30)[1])
+    assert all(server.status() == "zombie" for server in psutil.wait_procs(servers, timeout=30)[1])

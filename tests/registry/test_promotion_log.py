@@ -12,8 +12,8 @@ from codefilter.registry import promotion_log
 
 @pytest.fixture
 def registry(workspace):
-    with registry_of(workspace) as own:
-        yield own
+    with registry_of(workspace) as registry:
+        yield registry
 
 
 def promote(registry, *numbers):
@@ -22,7 +22,7 @@ def promote(registry, *numbers):
 
 
 def logged(registry):
-    return [(move.action, move.source, move.target) for move in promotion_log.history(registry)]
+    return [(entry.action, entry.source, entry.target) for entry in promotion_log.history(registry)]
 
 
 def test_rollback_walks_back_along_the_log(registry):
@@ -49,13 +49,15 @@ def test_of_promotions_at_once_exactly_one_counts(workspace, registry):
     seen, barrier, won = promotion_log.history(registry), threading.Barrier(2), []
 
     def race(number):
-        with registry_of(workspace) as own, suppress(BlockedError):
+        with registry_of(workspace) as other, suppress(BlockedError):
             barrier.wait()
-            won.append(promotion_log.record(own, seen, "promote", number).target)
+            won.append(promotion_log.record(other, seen, "promote", number).target)
 
     threads = [threading.Thread(target=race, args=(number,)) for number in (2, 3)]
-    [thread.start() for thread in threads]
-    [thread.join() for thread in threads]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
     assert logged(registry)[1:] == [("promote", 1, *won)]
     assert [registry.alias("champion")] == won
 
@@ -101,7 +103,7 @@ def test_a_move_made_in_mlflow_is_logged_and_can_be_rolled_back(registry):
 def test_an_unknown_format_is_refused_by_name(registry):
     promote(registry, 1)
     registry.client.set_model_version_tag(
-        registry.log_model, "1", promotion_log.MOVE_TAG, json.dumps({"format_version": 9})
+        registry.log_model, "1", promotion_log.ENTRY_TAG, json.dumps({"format_version": 9})
     )
     with pytest.raises(InputError, match=r"Entry 1 of .* format version 9"):
         api.models()
@@ -109,14 +111,14 @@ def test_an_unknown_format_is_refused_by_name(registry):
 
 def test_a_slow_reader_cannot_undo_a_later_move(workspace, registry, monkeypatch):
     promote(registry, 1)
-    writer = promotion_log._writer()
-    promotion_log._append(registry, promotion_log._move(promotion_log.history(registry), "promote", 2), writer)
+    lease = promotion_log._new_lease()
+    promotion_log._append(registry, promotion_log._new_entry(promotion_log.history(registry), "promote", 2), lease)
     real = registry.client.set_registered_model_alias
 
     def overtaken(*arguments):
         monkeypatch.setattr(registry.client, "set_registered_model_alias", real)
         with registry_of(workspace) as other:
-            promotion_log._align_alias(other, 2, writer[0])
+            promotion_log._align_alias(other, 2, lease[0])
             api.rollback()
             real(*arguments)
             promotion_log.history(other)
@@ -131,6 +133,6 @@ def test_what_is_deleted_in_mlflow_takes_no_later_move_along(registry):
     registry.client.delete_model_version(registry.model, "2")
     assert api.rollback(dry_run=True)["to"] == 1
     registry.client.delete_model_version(registry.log_model, "2")
-    assert [(move.target, move.after_a_gap) for move in promotion_log.history(registry)] == [(1, False), (3, True)]
+    assert [(entry.target, entry.after_a_gap) for entry in promotion_log.history(registry)] == [(1, False), (3, True)]
     registry.client.delete_registered_model_alias(registry.model, "champion")
     assert api.rollback()["to"] == 3

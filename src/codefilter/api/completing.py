@@ -70,20 +70,20 @@ def complete(
     WorkingCopy(root, params.ingest).require_public(path)
     is_self = generator == "self"
     identity = token_model(bundle, params.runtime) if is_self else generator_for(bundle, generator, settings)
-    writer = RequestBuilder(identity, identity.renderer(bundle.manifest.prompt), is_filter=is_self)
+    builder = RequestBuilder(identity, identity.renderer(bundle.manifest.prompt), is_filter=is_self)
 
     selection = _select(context_filter, cursor, root)
     limits = CompletionLimits(max_new_tokens, lines=lines)
-    request = writer.request(cursor, selection.kept, max_new_tokens, lambda text: fitter.fit_partial(text)[1])
-    fitter = CompletionFitter.for_request(cursor.prefix, cursor.suffix, limits, request, writer.renderer)
-    written = load_generator(identity, params.runtime).complete([request])[0]
-    selection.timings.update(prefill=written.prefill_seconds, decode=written.decode_seconds)
-    completion = fitter.fit_final(written.text, is_truncated=written.finish_reason == "length")
+    request = builder.request(cursor, selection.kept, max_new_tokens, lambda text: fitter.fit_partial(text)[1])
+    fitter = CompletionFitter.for_request(cursor.prefix, cursor.suffix, limits, request, builder.renderer)
+    generated = load_generator(identity, params.runtime).complete([request])[0]
+    selection.timings.update(prefill=generated.prefill_seconds, decode=generated.decode_seconds)
+    completion = fitter.fit_final(generated.text, is_truncated=generated.finish_reason == "length")
     # On a line that is already written, the right answer repeats it, and is still what the user wants to see.
     rest = cursor.suffix.partition("\n")[0].rstrip()
     if not completion and any(map(str.isalnum, rest)):
-        fitter = CompletionFitter.for_request(cursor.prefix, "", limits, request, writer.renderer)
-        completion = fitter.fit_final(written.text.partition("\n")[0].rstrip())
+        fitter = CompletionFitter.for_request(cursor.prefix, "", limits, request, builder.renderer)
+        completion = fitter.fit_final(generated.text.partition("\n")[0].rstrip())
     return {**selection.as_json(), "completion": with_line_ends_of(read_source_file(root / path), completion)}
 
 

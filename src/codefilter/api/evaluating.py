@@ -35,7 +35,7 @@ def metrics(file: PathName, profile: str, language: str | None = None) -> dict[s
     prompt. `without_truth` counts those that are left out, since their truth holds nothing to compare with.
     """
     from codefilter.evaluation.dialects import scored_language, stated_language
-    from codefilter.evaluation.metrics import UNKNOWN, Setting, has_truth, metric_named
+    from codefilter.evaluation.metrics import NO_CONTEXT, TaskContext, has_truth, metric_named
     from codefilter.tasks.records import read_predictions
 
     metric, matches, without_prompt, without_truth = metric_named(profile), [], 0, 0
@@ -43,15 +43,17 @@ def metrics(file: PathName, profile: str, language: str | None = None) -> dict[s
     for record in read_predictions(Path(file)):
         name, is_function = stated_language(record) or language, record.kind == "function"
         is_parsed = profile == "crosscodeeval" or (profile == "repoformer" and is_function)  # The others count lines.
-        setting = Setting(record.prefix, scored_language(name or "python"), is_function) if is_parsed else UNKNOWN
-        if not has_truth(record.target, metric, setting.language):
+        context = (
+            TaskContext(record.prefix, scored_language(name or "python"), is_function) if is_parsed else NO_CONTEXT
+        )
+        if not has_truth(record.target, metric, context.language):
             without_truth += 1
             continue
-        if is_parsed and record.prefix is None and (profile == "repoformer" or setting.language.name == "python"):
+        if is_parsed and record.prefix is None and (profile == "repoformer" or context.language.name == "python"):
             without_prompt += 1
         if is_parsed and not name:
             with_semicolon.append(bool(re.search(r"(?m);[ \t]*$", record.target)))
-        matches.append(metric(record.prediction, record.target, setting))
+        matches.append(metric(record.prediction, record.target, context))
     if not matches:
         whose = " whose groundtruth is more than blank or a comment" if without_truth else ""
         raise InputError(f"{file} holds no prediction{whose}.")

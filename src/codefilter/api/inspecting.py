@@ -31,20 +31,20 @@ def score(tasks: PathName, generator: str | None = None, settings: Sequence[str]
     from codefilter.tasks.records import read_records
 
     params, workspace = with_generator(current_params(), generator, settings), Workspace.around()
-    questions = [
+    requests = [
         ScoringRequest(record.cursor, record.target, [Chunk.given(chunk.path, chunk.text) for chunk in record.chunks])
         for record in read_records(Path(tasks))
     ]
-    if not questions:
+    if not requests:
         raise InputError(f"{tasks} holds no task.")
     identity = resolve_generator(params.generator, params.prompt.mode, params.runtime, "--set generator.format")
     with open_cache(workspace.results if workspace else None) as cache:
-        scored = Scorer(identity, params.prompt, params.runtime, cache).score(questions)
+        scored = Scorer(identity, params.prompt, params.runtime, cache).score(requests)
 
     results: list[dict[str, Any]] = []
-    for ticket, values in scored:
-        if ticket.skipped or not math.isfinite(sum(values)):
-            results.append({"baseline": None, "chunks": [], "skipped": ticket.skipped or "a score is not finite"})
+    for keys, values in scored:
+        if keys.skipped or not math.isfinite(sum(values)):
+            results.append({"baseline": None, "chunks": [], "skipped": keys.skipped or "a score is not finite"})
             continue
         rows = [label_row({"baseline": values[0], "log_likelihood": value}, params.label) for value in values[1:]]
         chunks = [{name: row[name] for name in ("log_likelihood", "score", "polarity")} for row in rows]

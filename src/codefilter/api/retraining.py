@@ -57,10 +57,9 @@ def schedule(workspace: PathName | None = None, cron: str | None = None, port: i
         from codefilter.flows.retraining import serve_deployment
 
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        now = f"PREFECT_API_URL={strip_url_credentials(url)} prefect deployment run {deployed.name}/{name}"
-        say(
-            f"Serving {f'on the schedule {cron} (UTC), and ' if cron else ''}on demand:\n  {now}\nPress Ctrl-C to stop."
-        )
+        command = f"PREFECT_API_URL={strip_url_credentials(url)} prefect deployment run {deployed.name}/{name}"
+        when = f"on the schedule {cron} (UTC), and on demand" if cron else "on demand"
+        say(f"Serving {when}:\n  {command}\nPress Ctrl-C to stop.")
         serve_deployment(found, name, cron)
 
 

@@ -69,7 +69,7 @@ def serve(
             say(f"{name}: {contents.summary()}" if len(folders) > 1 else contents.summary())
         indexed = ", ".join(f"{name} ({len(contents.files)} files)" for name, contents in folders.items())
         say(f"Version {release.version} filters {indexed} for {identity.model}. Listening on {server.url}")
-        gc.freeze()  # a full collection over the libraries and the index would take longer than the filter's deadline
+        gc.freeze()  # A full collection over the libraries and the index would take longer than the filter's deadline.
         server.run()
 
 
@@ -108,7 +108,7 @@ def open_server(
 def _roots(repo: PathName | Sequence[PathName]) -> dict[str, Path]:
     roots: dict[str, Path] = {}
     given: Sequence[PathName] = [repo] if isinstance(repo, str | os.PathLike) else repo
-    for entry in [os.fspath(own) for own in given]:
+    for entry in [os.fspath(path) for path in given]:
         named = None if Path(entry).is_dir() else re.fullmatch(r"([\w.-]+)=(.+)", entry)
         root = Path(named[2] if named else entry).expanduser().resolve()
         if not root.is_dir():

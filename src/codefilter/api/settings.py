@@ -51,9 +51,8 @@ def generator_for(
     is_named_here = params.generator.model == labelled_by.model
     if not model and not (is_named_here and params.generator.server):
         precision = params.generator.precision if is_named_here else "auto"
-        params = params.model_copy(
-            update={"generator": labelled_by.settings().model_copy(update={"precision": precision})}
-        )
+        generator = labelled_by.settings().model_copy(update={"precision": precision})
+        params = params.model_copy(update={"generator": generator})
     params = with_generator(params, model, settings)
     mode = bundle.manifest.prompt.mode
     return resolve_generator(params.generator, mode, params.runtime, "--set generator.format", labelled_by, must_score)

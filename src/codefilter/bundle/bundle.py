@@ -104,13 +104,13 @@ class Bundle:
     def adapt(self, params: Params, settings: Iterable[str], judge: JudgeName | None = None) -> Params:
         """`params` with this bundle's own sections, then the `KEY=VALUE` settings, which may change only its policy."""
         manifest = self.manifest
-        own = {
+        sections = {
             "ingest": params.ingest.model_copy(update={"languages": manifest.languages}),
             "retrieve": manifest.retrieve,
             "prompt": manifest.prompt,
             "filter": FilterParams.of(self.policy(judge)),
         }
-        params = with_settings(params.model_copy(update=own), settings)
+        params = with_settings(params.model_copy(update=sections), settings)
         self.require_mode(params.prompt.mode)
         if (params.retrieve, params.prompt) != (manifest.retrieve, manifest.prompt):
             raise InputError("A filter knows only the retriever and prompt that it was labelled with: train anew.")

@@ -23,7 +23,7 @@ app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable
 for group in (running, inspecting, completing, evaluating, serving, retraining, releasing, auditing):
     app.add_typer(group.commands)
 for name, summary in LOG_COMMANDS.items():
-    app.command(name, help=summary)(lambda: None)  # only listed here: `__main__` runs them without loading this module
+    app.command(name, help=summary)(lambda: None)  # This only lists it: `__main__` runs it without this module.
 
 
 @app.callback(invoke_without_command=True)
@@ -37,7 +37,7 @@ def _options(version: Annotated[bool, Option("--version", help="Print the versio
 def main() -> None:
     keep_logs_printable()
     if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a character of a name
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack a character of a name.
     try:
         with as_user_error(Path()):
             app(prog_name="codefilter")

@@ -42,9 +42,8 @@ def score(
         return
     rows: list[tuple[object, ...]] = []
     for number, result in enumerate(results, 1):
-        rows.append(
-            (number, "none", f"skipped: {result['skipped']}" if "skipped" in result else f"{result['baseline']:.3f}")
-        )
+        baseline = f"skipped: {result['skipped']}" if "skipped" in result else f"{result['baseline']:.3f}"
+        rows.append((number, "none", baseline))
         for rank, chunk in enumerate(result["chunks"], 1):
             rows.append(("", rank, f"{chunk['log_likelihood']:.3f}", f"{chunk['score']:+.3f}", chunk["polarity"]))
     print_table(("Task", "Chunk", "Log-likelihood", "Score", "Polarity"), rows, left=2)

@@ -10,7 +10,7 @@ from codefilter.repository.syntax import captures, parse
 STRING = re.compile(r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'""")
 _NOT_CODE = re.compile(rf"{STRING.pattern}|#.*")
 _COMMENT = r"//.*|/\*(?s:.*?)\*/"
-# In the languages with braces: a comment, a string or a bracket.
+# This matches a comment, a string or a bracket in the languages with braces.
 _TOKEN = re.compile(
     _COMMENT + r"""|"{3}(?s:.*?)"{3}|`(?:\\.|[^`\\])*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|[{}()]"""
 )
@@ -18,7 +18,7 @@ _CONSTRUCTOR_CALL = re.compile(rf"(?>\s|{_COMMENT})*(?:super|this)\s*\(")
 
 
 def parses(text: str, language: Language) -> bool:
-    """As the benchmarks have it: a token that the parser merely supplies is no error."""
+    """Whether the text parses. As in the benchmarks, a token that the parser merely supplies is no error."""
     faulty = [parse(text, language)]
     while faulty:
         if (node := faulty.pop()).is_error:
@@ -31,14 +31,14 @@ def statement_end(prediction: str, target: str, prefix: str | None, language: La
     """Where CrossCodeEval ends the first statement; None if it is not finished."""
     if language is not PYTHON:
         mark = re.search("[;{}]", prediction)
-        return mark.end() if mark and mark.start() else None  # its scorer takes a mark at the very start for none
+        return mark.end() if mark and mark.start() else None  # Its scorer ignores a mark at the very start.
     for end in (found.start() for found in re.finditer("\n", prediction) if found.start()):
         head = prediction[:end]
         if prefix is None:
             # The brackets that the target closes are those that the missing prompt left open.
             if _depth(head) <= _depth(target) and not head.endswith("\\"):
                 return end
-        elif _continues(prefix, head, language):
+        elif _parses_after(prefix, head, language):
             return end
     return None
 
@@ -47,7 +47,7 @@ def statement_end(prediction: str, target: str, prefix: str | None, language: La
 class Function:
     """The function that a target lies in. Offsets count bytes."""
 
-    prefix: str  # from the top-level statement that holds it: the rest of the file would only slow each parse
+    prefix: str  # It starts at the top-level statement, since the rest of the file would only slow each parse.
     start: int
     column: int
     language: Language
@@ -57,10 +57,10 @@ class Function:
         """None if there is none, or if it does not parse up to the target's end."""
         cursor = len((prefix + target).encode()) - len(target.lstrip().encode())
         bodies = captures(prefix + target, language).get("body", [])
-        holders = [own.parent for own in bodies if own.parent and own.parent.start_byte < cursor < own.end_byte]
-        if not holders:
+        functions = [body.parent for body in bodies if body.parent and body.parent.start_byte < cursor < body.end_byte]
+        if not functions:
             return None
-        top = node = max(holders, key=lambda holder: holder.start_byte)
+        top = node = max(functions, key=lambda function: function.start_byte)
         while top.parent and top.parent.parent:
             top = top.parent
         skipped = top.start_byte - top.start_point.column
@@ -79,20 +79,20 @@ class Function:
                 return code[len(self.prefix.encode()) :].decode(), code[body.start_byte :].decode()
         return "", ""
 
-    def is_left(self, completion: str) -> bool:
+    def has_ended(self, completion: str) -> bool:
         """Whether the last finished line stands outside the function, so that nothing more can be added to it."""
         *inside, last = ["", *completion.split("\n")[1:-1]]
         code = last.lstrip()
         if not code or code.startswith(self.language.line_comment) or len(last) - len(code) > self.column:
             return False
-        return _continues(self.prefix, completion.partition("\n")[0] + "\n".join(inside), self.language)
+        return _parses_after(self.prefix, completion.partition("\n")[0] + "\n".join(inside), self.language)
 
 
 @dataclass(frozen=True)
 class BracedFunction:
     """A function that ends at its closing brace. A target may hold either brace, or leave them to its context."""
 
-    lacks_opening: bool  # the prefix ends before the opening brace
+    lacks_opening: bool  # The prefix ends before the opening brace.
 
     @classmethod
     def around(cls, prefix: str, target: str) -> "BracedFunction":
@@ -103,7 +103,7 @@ class BracedFunction:
         inside = completion[: self._end(completion)].rstrip()
         return inside, inside
 
-    def is_left(self, completion: str) -> bool:
+    def has_ended(self, completion: str) -> bool:
         return self._end(completion) is not None
 
     def first_statement(self, body: str) -> int:
@@ -128,8 +128,8 @@ def _closer(text: str, start: int, pair: str) -> int | None:
     return None
 
 
-@lru_cache(maxsize=1024)  # a watcher asks about the same lines after every token
-def _continues(prefix: str, text: str, language: Language) -> bool:
+@lru_cache(maxsize=1024)  # A stop condition asks about the same lines after every token.
+def _parses_after(prefix: str, text: str, language: Language) -> bool:
     return parses(prefix + text, language)
 
 

@@ -31,14 +31,14 @@ _SPELLINGS = {"c#": "csharp", "c_sharp": "csharp", "c++": "cpp"}
 _IN_TASK_ID = re.compile(r"project_cc_(\w+)/")  # CrossCodeEval's predictions name no file
 
 
-def stated_language(answer: PredictionRecord) -> str | None:
+def stated_language(record: PredictionRecord) -> str | None:
     """Its file's extension, or else the name that the line gives its language."""
-    in_task_id = _IN_TASK_ID.match(str(answer.task_id))
-    return PurePosixPath(answer.path or "").suffix or answer.language or (in_task_id[1] if in_task_id else None)
+    in_task_id = _IN_TASK_ID.match(str(record.task_id))
+    return PurePosixPath(record.path or "").suffix or record.language or (in_task_id[1] if in_task_id else None)
 
 
 def scored_language(name: str) -> Language:
-    """By its name or by an extension."""
+    """The language with this name or extension."""
     spelt = _SPELLINGS.get(name.lower(), name.lower())
     for language in SCORED.values():
         if spelt == language.name or f".{spelt.removeprefix('.')}" in language.extensions:

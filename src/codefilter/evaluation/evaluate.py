@@ -11,7 +11,7 @@ from codefilter.errors import InputError
 from codefilter.evaluation import intervals
 from codefilter.evaluation.arms import Arm, kept_by, standard_arms
 from codefilter.evaluation.inference import generate_all, select_all
-from codefilter.evaluation.metrics import Metric, Setting, repoeval
+from codefilter.evaluation.metrics import Metric, TaskContext, repoeval
 from codefilter.evaluation.summary import Prediction, summarize_judge, summarize_predictions, summarize_ranking
 from codefilter.filtering.filter import Filter, map_with_filter
 from codefilter.filtering.loop import Selection
@@ -122,7 +122,7 @@ def predict(
     for arm, completions in generate_all(tasks, arms, builder, params, cache, metric, whole_functions).items():
         for task_id, completion in completions.items():
             task, chunks = tasks[task_id], builder.renderer.within_budget(arms[arm][task_id])
-            match = metric(completion.text, task.target, Setting.of(task))
+            match = metric(completion.text, task.target, TaskContext.of(task))
             predictions.append(
                 Prediction(
                     arm=arm,

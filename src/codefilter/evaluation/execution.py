@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from codefilter.evaluation.cuts import BracedFunction
-from codefilter.evaluation.metrics import Setting, code_lines
+from codefilter.evaluation.metrics import TaskContext, code_lines
 from codefilter.evaluation.sandbox import DEFAULT_LIMITS, Edit, Limits, run_tests
 from codefilter.evaluation.summary import Prediction
 from codefilter.serving.insertion import first_lines
@@ -14,7 +14,7 @@ from codefilter.tasks.task import Task
 
 def edit_for(task: Task, prediction: str) -> Edit:
     """The prediction in the target's place: up to its function's end, or else the target's count of lines."""
-    function = Setting.of(task).function(task.target)
+    function = TaskContext.of(task).function(task.target)
     code = function.cut(prediction)[0] if function else first_lines(prediction, len(code_lines(task.target)))
     replaced = function.cut(task.target)[0] if isinstance(function, BracedFunction) else task.target.rstrip()
     return Edit(task.path, task.prefix, code.rstrip() + task.target[len(replaced) :], task.suffix)
@@ -22,12 +22,12 @@ def edit_for(task: Task, prediction: str) -> Edit:
 
 def broken_edit(task: Task) -> Edit:
     """A body that fails at once. Tests that pass with it say nothing about this function."""
-    statement, function = task.cursor.language.failing_statement, Setting.of(task).function(task.target)
+    statement, function = task.cursor.language.failing_statement, TaskContext.of(task).function(task.target)
     if isinstance(function, BracedFunction):
         # The body stays behind it, so that the compiler still finds every result returned and every name used.
-        at = function.first_statement(task.target)
-        end_of_call = ";" * task.target[:at].endswith(")")
-        body = f"{task.target[:at]}{end_of_call} {statement} {task.target[at:].removeprefix(end_of_call)}"
+        start = function.first_statement(task.target)
+        end_of_call = ";" if task.target[:start].endswith(")") else ""
+        body = f"{task.target[:start]}{end_of_call} {statement} {task.target[start:].removeprefix(end_of_call)}"
         return Edit(task.path, task.prefix, body, task.suffix)
     indentation = task.target[: len(task.target) - len(task.target.lstrip())]
     return Edit(task.path, task.prefix, f"{indentation}{statement}\n", task.suffix)
@@ -35,7 +35,7 @@ def broken_edit(task: Task) -> Edit:
 
 @dataclass(frozen=True)
 class UnitTests:
-    folders: Mapping[str, Path]  # by repository
+    folders: Mapping[str, Path]  # The keys are repositories.
     command: str | Sequence[str]
     limits: Limits = DEFAULT_LIMITS
 
@@ -47,15 +47,14 @@ class UnitTests:
     def judged(self, tasks: Sequence[Task], predictions: Sequence[Prediction]) -> list[Prediction]:
         """`predictions`, with `passed` set in those of `tasks`."""
         by_id = {task.id: task for task in tasks}
-        tried = [own for own in predictions if own.task in by_id]
-        edits = [(own.repository, edit_for(by_id[own.task], own.prediction)) for own in tried]
-        passed = {(own.arm, own.task): result for own, result in zip(tried, self._run(edits), strict=True)}
-        return [replace(own, passed=passed.get((own.arm, own.task))) for own in predictions]
+        tested = [row for row in predictions if row.task in by_id]
+        results = self._run([(row.repository, edit_for(by_id[row.task], row.prediction)) for row in tested])
+        passed = {(row.arm, row.task): result for row, result in zip(tested, results, strict=True)}
+        return [replace(row, passed=passed.get((row.arm, row.task))) for row in predictions]
 
     def _run(self, edits: Sequence[tuple[str, Edit]]) -> list[bool]:
-        passed: dict[tuple[str, Edit], bool] = {}
+        results = {}
         for repository in dict.fromkeys(name for name, _ in edits):
-            own = [entry for entry in edits if entry[0] == repository]
-            results = run_tests(self.folders[repository], self.command, [edit for _, edit in own], self.limits)
-            passed.update(zip(own, results, strict=True))
-        return [passed[entry] for entry in edits]
+            batch = [edit for name, edit in edits if name == repository]
+            results[repository] = iter(run_tests(self.folders[repository], self.command, batch, self.limits))
+        return [next(results[name]) for name, _ in edits]

@@ -25,7 +25,7 @@ _STRING_OR_COMMENT = re.compile(r"""((["'`])(?:\\.|(?!\2)[^\\\n])*\2)|//.*""")
 
 @dataclass(frozen=True)
 class Match:
-    """All are in per cent."""
+    """One prediction's scores, in per cent."""
 
     exact: float
     similarity: float
@@ -34,15 +34,15 @@ class Match:
 
 
 @dataclass(frozen=True)
-class Setting:
+class TaskContext:
     """What a profile may need to know of a task, to cut its prediction."""
 
-    prefix: str | None = None  # a file of predictions may lack it
+    prefix: str | None = None  # A file of predictions may lack it.
     language: Language = PYTHON
     is_function: bool = False
 
     @classmethod
-    def of(cls, task: Task) -> "Setting":
+    def of(cls, task: Task) -> "TaskContext":
         return cls(task.prefix, task.cursor.language, task.kind == "function")
 
     def function(self, target: str) -> Function | BracedFunction | None:
@@ -53,52 +53,49 @@ class Setting:
         return BracedFunction.around(self.prefix, target)
 
 
-Metric = Callable[[str, str, Setting], Match]  # of a prediction and its target
-UNKNOWN = Setting()
-NO_MATCH = Match(0, 0)  # also of a target with nothing to compare, which would otherwise equal what is cut to nothing
+Metric = Callable[[str, str, TaskContext], Match]  # It takes a prediction and its target.
+NO_CONTEXT = TaskContext()
+NO_MATCH = Match(0, 0)  # An empty target gets this too, or it would equal any prediction that is cut to nothing.
 
 
 def code_lines(text: str) -> list[str]:
     return [line.strip() for line in text.split("\n") if line.strip()]
 
 
-def repoeval(prediction: str, target: str, setting: Setting = UNKNOWN) -> Match:
+def repoeval(prediction: str, target: str, context: TaskContext = NO_CONTEXT) -> Match:
     """Stripped lines, with the prediction cut to the target's count of non-blank ones."""
-    if not (wanted := code_lines(target)):
+    if not (expected := code_lines(target)):
         return NO_MATCH
-    given = code_lines(prediction)[: len(wanted)]
-    return Match(
-        100.0 * (given == wanted), 100 * Levenshtein.normalized_similarity("\n".join(given), "\n".join(wanted))
-    )
+    predicted = code_lines(prediction)[: len(expected)]
+    similarity = Levenshtein.normalized_similarity("\n".join(predicted), "\n".join(expected))
+    return Match(100.0 * (predicted == expected), 100 * similarity)
 
 
-def repoformer(prediction: str, target: str, setting: Setting = UNKNOWN) -> Match:
+def repoformer(prediction: str, target: str, context: TaskContext = NO_CONTEXT) -> Match:
     """Tokens, whatever the spacing and quotes. Functions are compared by their bodies, a given docstring included."""
     if not target.strip():
         return NO_MATCH
-    if (function := setting.function(target)) and function.cut(target)[0].strip():
-        given, wanted = function.cut(prediction)[1], function.cut(target)[1]
+    if (function := context.function(target)) and function.cut(target)[0].strip():
+        predicted, expected = function.cut(prediction)[1], function.cut(target)[1]
     else:
         lines = [line for line in prediction.split("\n") if line.strip()]
-        given, wanted = "\n".join(lines[: len(code_lines(target))]), target
-    similarity = Levenshtein.normalized_similarity(given.strip(), wanted.strip())
-    return Match(100.0 * (_tokens(given) == _tokens(wanted)), 100 * similarity)
+        predicted, expected = "\n".join(lines[: len(code_lines(target))]), target
+    similarity = Levenshtein.normalized_similarity(predicted.strip(), expected.strip())
+    return Match(100.0 * (_tokens(predicted) == _tokens(expected)), 100 * similarity)
 
 
-def crosscodeeval(prediction: str, target: str, setting: Setting = UNKNOWN) -> Match:
+def crosscodeeval(prediction: str, target: str, context: TaskContext = NO_CONTEXT) -> Match:
     """The first statement, without comments."""
-    given, wanted = (
-        _first_statement(prediction, target, setting)[0],
-        _without_comments(target, setting.language).strip(),
-    )
-    if not wanted:
+    predicted = _first_statement(prediction, target, context)[0]
+    expected = _without_comments(target, context.language).strip()
+    if not expected:
         return Match(0, 0, 0, 0)
-    said, meant = _identifiers(given, setting.language), _identifiers(wanted, setting.language)
+    names, true_names = _identifiers(predicted, context.language), _identifiers(expected, context.language)
     return Match(
-        100.0 * (code_lines(given) == code_lines(wanted)),
-        round(100 * SequenceMatcher(None, given, wanted).ratio()),
-        100.0 * (said == meant),
-        200 * len(set(said) & set(meant)) / max(len(set(said)) + len(set(meant)), 1),
+        100.0 * (code_lines(predicted) == code_lines(expected)),
+        round(100 * SequenceMatcher(None, predicted, expected).ratio()),
+        100.0 * (names == true_names),
+        200 * len(set(names) & set(true_names)) / max(len(set(names)) + len(set(true_names)), 1),
     )
 
 
@@ -117,32 +114,32 @@ def has_truth(target: str, metric: Metric, language: Language) -> bool:
 
 
 def stop_for(task: Task, metric: Metric, whole_functions: bool = False) -> partial[bool]:
-    """Says when a completion holds all that will be read of it, so that stopping there changes no figure."""
-    setting, lines = Setting.of(task), len(code_lines(task.target))
-    if (whole_functions or metric is repoformer) and (function := setting.function(task.target)):
+    """A test of whether a completion holds all that will be read of it, so that stopping changes no figure."""
+    context, lines = TaskContext.of(task), len(code_lines(task.target))
+    if (whole_functions or metric is repoformer) and (function := context.function(task.target)):
         return partial(_has_function, function, lines)
-    return partial(_has_statement, task.target, setting) if metric is crosscodeeval else partial(has_lines, lines)
+    return partial(_has_statement, task.target, context) if metric is crosscodeeval else partial(has_lines, lines)
 
 
 def _has_function(function: Function | BracedFunction, lines: int, text: str) -> bool:
     finished = text.split("\n")
     starts = ("\n".join(finished[:count]) + "\n" for count in range(2, len(finished)))
-    return has_lines(lines, text) and any(map(function.is_left, starts))
+    return has_lines(lines, text) and any(map(function.has_ended, starts))
 
 
-def _has_statement(target: str, setting: Setting, text: str) -> bool:
-    return _first_statement(text, target, setting)[1]
+def _has_statement(target: str, context: TaskContext, text: str) -> bool:
+    return _first_statement(text, target, context)[1]
 
 
-def _first_statement(prediction: str, target: str, setting: Setting) -> tuple[str, bool]:
+def _first_statement(prediction: str, target: str, context: TaskContext) -> tuple[str, bool]:
     """The prediction's first statement without comments, and whether it is finished."""
-    language = setting.language
+    language = context.language
     if language.name in SCORED_AS_PUBLISHED:
-        end = statement_end(prediction, target, setting.prefix, language)
+        end = statement_end(prediction, target, context.prefix, language)
         return _without_comments(prediction[:end], language).strip(), end is not None
     prediction, target = _without_comments(prediction, language), _without_comments(target, language).strip()
-    if statement_end(target, target, setting.prefix, language) == len(target):
-        end = statement_end(prediction, target, setting.prefix, language)
+    if statement_end(target, target, context.prefix, language) == len(target):
+        end = statement_end(prediction, target, context.prefix, language)
     else:  # The target does not end at its first `;`, `{` or `}`, so its count of lines says where it does.
         lines = re.match(rf"(?:\s*+.+\n){{{len(code_lines(target))}}}", prediction)
         end = lines.end() if lines else None

@@ -25,14 +25,14 @@ from codefilter.repository.files import read_source_file
 from codefilter.runtime.progress import track
 from codefilter.secrets.masking import mask_secrets
 
-SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
+SYSTEM_PATHS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
 INSTALLATION = ("bin", "lib", "lib64", "pyvenv.cfg")
 ISOLATION = ("--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session", "--clearenv")
 MAX_PROCESSES = 256
 POLL_SECONDS = 0.1
 SHOWN_BYTES = 1500
 # Its arguments are a memory limit, the edited file's path or nothing, and the command: none is read as shell text.
-START = (
+START_SCRIPT = (
     'cp -R /.trial/copy/. . && { [ -z "$2" ] || cp /.trial/edited "./$2"; } && ulimit -d "$1" && shift 2 && exec "$@"'
 )
 
@@ -48,7 +48,7 @@ class Edit(NamedTuple):
 
 @dataclass(frozen=True)
 class Limits:
-    """For one run of the command. Past either, it is ended and has failed."""
+    """The limits of one run of the command. Past either, it is ended and has failed."""
 
     seconds: float = 120
     memory_mb: int = 4096
@@ -71,23 +71,23 @@ def run_tests(
     if not root.is_dir():
         raise InputError(f"No such folder: {repository}")
     files = {edit.path: file_inside(root, edit.path) for edit in wanted}
-    words = _words(command, root)
+    argv = _argv(command, root)
     with tempfile.TemporaryDirectory(prefix="codefilter-") as folder:
         scratch = Path(folder)
-        sandbox = _sandbox(root, scratch, Path(words[0]), limits)
+        sandbox = _sandbox(root, scratch, Path(argv[0]), limits)
         shutil.copytree(root, scratch / "copy", symlinks=True, ignore=_not_copied)
 
-        def fault(path: str) -> str | None:
-            start = ["/bin/sh", "-c", START, "sh", str(limits.memory_mb * 1024), path]
-            return _run([*sandbox, *start, *words], limits)
+        def failure(path: str) -> str | None:
+            start = ["/bin/sh", "-c", START_SCRIPT, "sh", str(limits.memory_mb * 1024), path]
+            return _run([*sandbox, *start, *argv], limits)
 
-        if reason := fault(""):
+        if reason := failure(""):
             raise InputError(f"The tests of {root.name} fail in the sandbox with nothing edited: {reason}")
         passed = dict.fromkeys(wanted, False)
         for edit in track(list(passed), f"Testing {root.name}", len(passed)):
             encoding = tokenize.detect_encoding(io.BytesIO(files[edit.path].read_bytes()).readline)[0]
             (scratch / "edited").write_bytes("".join(edit[1:]).encode(encoding, "replace"))
-            passed[edit] = fault(str(files[edit.path].relative_to(root))) is None
+            passed[edit] = failure(str(files[edit.path].relative_to(root))) is None
     return [passed[edit] for edit in wanted]
 
 
@@ -100,18 +100,18 @@ def file_inside(root: Path, path: str) -> Path:
     return file
 
 
-def _words(command: str | Sequence[str], root: Path) -> list[str]:
-    """With the program's full path. A relative one starts at the repository."""
+def _argv(command: str | Sequence[str], root: Path) -> list[str]:
+    """The command's arguments, with the program's full path. A relative one starts at the repository."""
     try:
-        words = shlex.split(command) if isinstance(command, str) else list(command)
+        argv = shlex.split(command) if isinstance(command, str) else list(command)
     except ValueError as error:
         raise InputError(f"Cannot read the test command: {str(error).lower()}.") from None
-    if not words:
+    if not argv:
         raise InputError("The test command is empty.")
-    program = shutil.which(root / Path(words[0]).expanduser() if "/" in words[0] else words[0])
+    program = shutil.which(root / Path(argv[0]).expanduser() if "/" in argv[0] else argv[0])
     if not program:
-        raise InputError(f"The test command's program, {words[0]}, is neither on PATH nor in {root}.")
-    return [os.path.abspath(program), *words[1:]]  # noqa: PTH100 - resolving a link would leave its environment
+        raise InputError(f"The test command's program, {argv[0]}, is neither on PATH nor in {root}.")
+    return [os.path.abspath(program), *argv[1:]]  # noqa: PTH100 - resolving a link would leave its environment
 
 
 def _sandbox(root: Path, scratch: Path, program: Path, limits: Limits) -> list[str]:
@@ -119,17 +119,17 @@ def _sandbox(root: Path, scratch: Path, program: Path, limits: Limits) -> list[s
     if not (bwrap := shutil.which("bwrap")):
         raise CodeFilterError(f"{refusal}. Install the package bubblewrap.")
     in_memory = ["--size", str(limits.memory_mb * 2**20), "--tmpfs"]
-    shown = [*map(Path, SYSTEM), *_installation(program, root)]
-    mounts = {path: ["--ro-bind-try", str(path)] for path in shown}
+    visible = [*map(Path, SYSTEM_PATHS), *_installation(program, root)]
+    mounts = {path: ["--ro-bind-try", str(path)] for path in visible}
     # The copy stands where the repository does, so that an editable install finds it.
     mounts |= {Path("/tmp"): in_memory, Path("/dev/shm"): in_memory, root: in_memory}
     arguments = [bwrap, *ISOLATION, "--proc", "/proc", "--dev", "/dev", "--ro-bind", str(scratch), "/.trial"]
-    for path in sorted(mounts):  # a folder before what lies in it
+    for path in sorted(mounts):  # A folder is mounted before what lies in it.
         arguments += [*mounts[path], str(path)]
     variables = {"PATH": f"{program.parent}:/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp", "LANG": "C.UTF-8"}
     for name, value in (variables | {"USER": "tester", "OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}).items():
         arguments += ["--setenv", name, value]
-    (scratch / "hosts").write_text("127.0.0.1 localhost\n")  # the sandbox's own loopback, for a test's own server
+    (scratch / "hosts").write_text("127.0.0.1 localhost\n")  # A test may start a server on the sandbox's loopback.
     arguments += ["--ro-bind", str(scratch / "hosts"), "/etc/hosts"]
     arguments += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(root), "--"]
     if reason := _run([*arguments, "true"], DEFAULT_LIMITS):
@@ -174,19 +174,19 @@ def _run(arguments: Sequence[str], limits: Limits) -> str | None:
                 if time.monotonic() > deadline:
                     return f"it did not finish in {limits.seconds:g} s."
                 # `ulimit` holds each process to the limit; this holds all of them together, and their output.
-                family = psutil.Process(process.pid).children(recursive=True)
-                used = sum(map(_resident, family)) + os.fstat(output.fileno()).st_size
-                if used > limits.memory_mb * 2**20 or len(family) > MAX_PROCESSES:
+                processes = psutil.Process(process.pid).children(recursive=True)
+                used = sum(map(_resident_bytes, processes)) + os.fstat(output.fileno()).st_size
+                if used > limits.memory_mb * 2**20 or len(processes) > MAX_PROCESSES:
                     return f"it took more than {limits.memory_mb} MB or {MAX_PROCESSES} processes."
         finally:
-            process.kill()  # the whole namespace goes with it
+            process.kill()  # The whole namespace goes with it.
             process.wait()
         output.seek(max(os.fstat(output.fileno()).st_size - SHOWN_BYTES, 0))
         tail = mask_secrets(output.read(SHOWN_BYTES).decode(errors="replace").strip())
     return f"exit status {process.returncode}.\n{tail}".strip() if process.returncode else None
 
 
-def _resident(process: psutil.Process) -> int:
+def _resident_bytes(process: psutil.Process) -> int:
     try:
         return process.memory_info().rss
     except psutil.Error:

@@ -31,12 +31,12 @@ from codefilter.workspace import Workspace
 class Suite:
     examples: list[Example]
     profile: str = "repoeval"
-    jaccard: Arm | None = None  # the paper's candidates, where the bundle's retriever is another
-    seconds: dict[str, float] = field(default_factory=dict)  # of retrieval, by task
-    skipped: Counter[str] = field(default_factory=Counter)  # tasks, by reason
-    folders: dict[str, Path] = field(default_factory=dict)  # the snapshots, by repository
-    located: set[str] = field(default_factory=set)  # the tasks that rebuild a file of their snapshot
-    given: set[str] = field(default_factory=set)  # the tasks whose record holds its candidates
+    jaccard: Arm | None = None  # These are the paper's candidates, if the bundle has another retriever.
+    seconds: dict[str, float] = field(default_factory=dict)  # This is each task's retrieval time.
+    skipped: Counter[str] = field(default_factory=Counter)  # It counts tasks by reason.
+    folders: dict[str, Path] = field(default_factory=dict)  # This is each repository's snapshot.
+    located: set[str] = field(default_factory=set)  # These tasks were found in a file of their snapshot.
+    given: set[str] = field(default_factory=set)  # These tasks' records hold their candidates.
 
 
 class _UnusableError(Exception):
@@ -51,7 +51,7 @@ def benchmark_suite(
     limit: int | None = None,
     profile: str | None = None,
 ) -> Suite:
-    """`repos` holds a folder for each repository, named as in the records. `profile` is by default theirs."""
+    """The examples of a benchmark's file. `repos` holds a folder for each repository, named as in the records."""
     if repos and not repos.is_dir():
         raise InputError(f"No such folder: {repos}")
     suite, profiles = Suite([]), set()
@@ -61,7 +61,7 @@ def benchmark_suite(
         try:
             if not has_truth(record.target, metric_named(profile or record.profile), record.cursor.language):
                 raise _UnusableError("the target is empty, or only a comment")
-            _add(suite, record, number, repos, bundle.manifest.languages, read)
+            _add_record(suite, record, number, repos, bundle.manifest.languages, read)
         except _UnusableError as reason:
             suite.skipped[str(reason)] += 1
     if not suite.examples:
@@ -70,13 +70,13 @@ def benchmark_suite(
     suite.profile = profiles.pop() if len(profiles) == 1 else "repoeval"
     suite.examples = _sample(suite.examples, limit)
     ingest = ingest.model_copy(update={"languages": bundle.manifest.languages})
-    return _retrieved(suite, lambda name: read_folder(suite.folders[name], ingest)[0], bundle.manifest.retrieve)
+    return _with_candidates(suite, lambda name: read_folder(suite.folders[name], ingest)[0], bundle.manifest.retrieve)
 
 
 def workspace_suite(
     workspace: Workspace, split: str, bundle: Bundle, limit: int | None = None, leaked: Collection[str] = ()
 ) -> Suite:
-    """Without the `leaked` repositories. Candidates are retrieved anew: the bundle's retriever may be another."""
+    """A split without the `leaked` repositories. Candidates are retrieved anew, with the bundle's retriever."""
     require_tasks(workspace)
     examples = list(read_examples(workspace, split))
     held_out = [example for example in examples if example.task.repository not in leaked]
@@ -86,7 +86,7 @@ def workspace_suite(
     suite.skipped += Counter({"the filter learned from their repository": len(examples) - len(held_out)})
     for example in suite.examples:
         bundle.require_language(example.task.path)
-    return _retrieved(suite, Corpus(workspace.corpus).files, bundle.manifest.retrieve)
+    return _with_candidates(suite, Corpus(workspace.corpus).files, bundle.manifest.retrieve)
 
 
 def require_tasks(workspace: Workspace) -> None:
@@ -95,18 +95,19 @@ def require_tasks(workspace: Workspace) -> None:
 
 
 def with_labels(examples: Sequence[Example], scorer: Scorer, params: LabelParams) -> list[Example]:
-    """Labelled by the scorer's generator. A task that it cannot score stays without labels."""
-    wanted = [own for own in examples if own.task.labelled and own.candidates]
-    scored = scorer.score([ScoringRequest(own.task.cursor, own.task.target, own.candidates) for own in wanted])
-    labels: dict[str, list[Label]] = {own.task.id: [] for own in examples if own.task.labelled and not own.candidates}
-    for example, (ticket, values) in zip(wanted, scored, strict=True):
-        own = [Label(kind, value - values[0]) for value in values[1:] if (kind := polarity(values[0], value, params))]
-        if not ticket.skipped and len(own) == len(example.candidates):
-            labels[example.task.id] = own
+    """The examples, labelled by the scorer's generator. A task that it cannot score stays without labels."""
+    wanted = [example for example in examples if example.task.labelled]
+    labels: dict[str, list[Label]] = {example.task.id: [] for example in wanted if not example.candidates}
+    wanted = [example for example in wanted if example.candidates]
+    requests = [ScoringRequest(example.task.cursor, example.task.target, example.candidates) for example in wanted]
+    for example, (keys, values) in zip(wanted, scorer.score(requests), strict=True):
+        found = [Label(kind, value - values[0]) for value in values[1:] if (kind := polarity(values[0], value, params))]
+        if not keys.skipped and len(found) == len(example.candidates):
+            labels[example.task.id] = found
     return [replace(example, labels=labels.get(example.task.id)) for example in examples]
 
 
-def _add(
+def _add_record(
     suite: Suite, record: Record, number: int, repos: Path | None, languages: list[str], read: Callable[[Path], str]
 ) -> None:
     cursor = record.cursor
@@ -149,26 +150,27 @@ def _in_snapshot(task: Task, line: int | None, folder: Path, read: Callable[[Pat
     if not os.path.isfile(folder / task.path):  # noqa: PTH113
         return None
     text = read(file_inside(folder, task.path))
-    prefix = task.prefix if line is None else "".join(f"{own}\n" for own in text.split("\n")[:line])
+    prefix = task.prefix if line is None else "".join(f"{row}\n" for row in text.split("\n")[:line])
     if not (text + "\n").startswith(prefix + task.target):
         return None
     return replace(task, prefix=prefix, suffix=text[len(prefix) + len(task.target) :])
 
 
 def _sample(examples: list[Example], limit: int | None) -> list[Example]:
-    """Spread over all repositories, labelled tasks first, and part of every larger sample; in order of repository."""
-    drawn = sorted(examples, key=lambda own: (not own.task.labelled, digest(own.task.id)))[:limit]
-    chosen = {own.task.id for own in drawn}
-    return sorted((own for own in examples if own.task.id in chosen), key=lambda own: own.task.repository)
+    """A sample that takes labelled tasks first and is part of every larger one, sorted by repository."""
+    drawn = sorted(examples, key=lambda example: (not example.task.labelled, digest(example.task.id)))[:limit]
+    ids = {example.task.id for example in drawn}
+    sample = [example for example in examples if example.task.id in ids]
+    return sorted(sample, key=lambda example: example.task.repository)
 
 
-def _retrieved(suite: Suite, files: Callable[[str], Iterable[SourceFile]], params: RetrieveParams) -> Suite:
-    waiting = [own for own in suite.examples if own.task.id not in suite.given]
-    given = {own.task.id: own.candidates for own in suite.examples if own.task.id in suite.given}
-    found, seconds = retrieve_all(files, waiting, params)
-    if waiting and params.retriever != "jaccard":
-        suite.jaccard = given | retrieve_all(files, waiting, RetrieveParams())[0]
+def _with_candidates(suite: Suite, files: Callable[[str], Iterable[SourceFile]], params: RetrieveParams) -> Suite:
+    pending = [example for example in suite.examples if example.task.id not in suite.given]
+    given = {example.task.id: example.candidates for example in suite.examples if example.task.id in suite.given}
+    found, seconds = retrieve_all(files, pending, params)
+    if pending and params.retriever != "jaccard":
+        suite.jaccard = given | retrieve_all(files, pending, RetrieveParams())[0]
     candidates = given | found
-    suite.examples = [Example(own.task, candidates[own.task.id]) for own in suite.examples]
+    suite.examples = [Example(example.task, candidates[example.task.id]) for example in suite.examples]
     suite.seconds = dict.fromkeys(given, 0.0) | seconds
     return suite

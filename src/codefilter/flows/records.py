@@ -29,14 +29,14 @@ OPEN: Any = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}  # Pydantic
 
 @contextmanager
 def recording(workspace: Workspace) -> Iterator[None]:
-    """Around a flow's body, under the workspace's lock, which shows that earlier runs here are dead."""
+    """Close the records of earlier runs. Use it around a flow's body, under the lock that shows them to be dead."""
     context = FlowRunContext.get()
     assert context and context.flow_run and isinstance(context.client, SyncPrefectClient)
     client, current, record = context.client, context.flow_run.id, workspace.state / "last-flow-run"
     with on_interrupt(partial(_close, client, current, Cancelled, INTERRUPTED)):
         dead = {UUID(record.read_text(encoding="utf-8"))} if record.exists() else set()
         write_text(record, str(current))
-        if not os.environ.get("PREFECT_API_URL"):  # a team's server also has the runs of other workspaces
+        if not os.environ.get("PREFECT_API_URL"):  # A team's server also has the runs of other workspaces.
             flows, runs = FlowFilter(name=FlowFilterName(any_=[FLOW_NAME])), FlowRunFilter(state=OPEN)
             dead |= {run.id for run in client.read_flow_runs(flow_filter=flows, flow_run_filter=runs)}
         for flow_run in dead - {current}:

@@ -16,22 +16,22 @@ from codefilter.runtime.proxies import check_proxies, normalize_environment
 from codefilter.secrets.masking import mask_secrets
 from codefilter.workspace import Workspace
 
-START_SECONDS = 300  # the first start creates the database
+START_SECONDS = 300  # The first start creates the database.
 STOP_SECONDS = 3
-DATABASE = "prefect.db"
-UNFINISHED = "creating-database"  # this file exists until the server has answered for the first time
+DATABASE, LOG = "prefect.db", "server.log"
+UNFINISHED = "creating-database"  # This file exists until the server has answered for the first time.
 
 
 @contextmanager
 def prefect_api(workspace: Workspace, *, port: int = 0, full: bool = False) -> Iterator[str]:
     """Point Prefect's client at a running server, and yield its URL. `full` adds the UI and the scheduler."""
-    theirs = os.environ.get("PREFECT_API_URL")
+    external = os.environ.get("PREFECT_API_URL")
     check_proxies()
     normalize_environment()
-    with nullcontext((theirs, None)) if theirs else _own_server(workspace, port, full) as (url, process):
-        if not theirs:
-            os.environ.setdefault("PREFECT_HOME", str(workspace.prefect))  # read on import
-        os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # errors are reported once, by us
+    with nullcontext((external, None)) if external else _local_server(workspace, port, full) as (url, process):
+        if not external:
+            os.environ.setdefault("PREFECT_HOME", str(workspace.prefect))  # Prefect reads it on import.
+        os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # The command reports errors.
         from prefect.client.orchestration import get_client
         from prefect.settings import PREFECT_API_URL, temporary_settings
 
@@ -44,9 +44,7 @@ def prefect_api(workspace: Workspace, *, port: int = 0, full: bool = False) -> I
                     if process is None:
                         raise CodeFilterError(mask_secrets(f"Cannot reach the Prefect server {url}: {problem}"))
                     if process.poll() is not None or is_interrupted() or time.monotonic() > deadline:
-                        raise CodeFilterError(
-                            f"Prefect's server did not start: see {workspace.prefect / 'server.log'}."
-                        )
+                        raise CodeFilterError(f"Prefect's server did not start: see {workspace.prefect / LOG}.")
                     time.sleep(0.2)
             if process:
                 (workspace.prefect / UNFINISHED).unlink(missing_ok=True)
@@ -57,10 +55,10 @@ def prefect_api(workspace: Workspace, *, port: int = 0, full: bool = False) -> I
 
 
 @contextmanager
-def _own_server(workspace: Workspace, port: int, full: bool) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
+def _local_server(workspace: Workspace, port: int, full: bool) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
     """Prefect's temporary server would outlive a killed run. This one ends when its standard input closes."""
     workspace.prefect.mkdir(parents=True, exist_ok=True)
-    if (workspace.prefect / UNFINISHED).exists():  # Prefect cannot go on from half of its tables, and they hold no run
+    if (workspace.prefect / UNFINISHED).exists():  # Prefect cannot go on from half its tables, and they hold no run.
         for path in workspace.prefect.glob(f"{DATABASE}*"):
             path.unlink()
     if not (workspace.prefect / DATABASE).exists():
@@ -69,12 +67,12 @@ def _own_server(workspace: Workspace, port: int, full: bool) -> Iterator[tuple[s
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise InputError(f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}.") from error
-    with listener, (workspace.prefect / "server.log").open("wb") as log:
+    with listener, (workspace.prefect / LOG).open("wb") as log:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
         settings = {
             "PREFECT_HOME": str(workspace.prefect),
             "PREFECT_API_URL": url,
-            "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": url.removesuffix("/api"),  # by default, any web page may call it
+            "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": url.removesuffix("/api"),  # By default, any web page may call it.
             "PREFECT_UI_STATIC_DIRECTORY": str(workspace.prefect / "ui"),
         }
         process = subprocess.Popen(
@@ -84,7 +82,7 @@ def _own_server(workspace: Workspace, port: int, full: bool) -> Iterator[tuple[s
             stderr=log,
             env=os.environ | settings,
             pass_fds=[listener.fileno()],
-            start_new_session=True,  # it must outlast a Ctrl-C, to record it
+            start_new_session=True,  # It must outlast a Ctrl-C, to record it.
         )
     try:
         with keeping_alive(process.pid):
@@ -105,15 +103,14 @@ def _serve(descriptor: int, full: bool) -> None:
     threading.Thread(target=stop_with_parent, daemon=True).start()
     from sqlalchemy import URL
 
-    if "PREFECT_API_DATABASE_CONNECTION_URL" not in os.environ:  # Prefect's default does not escape the path
+    if "PREFECT_API_DATABASE_CONNECTION_URL" not in os.environ:  # Prefect's default does not escape the path.
         database = URL.create("sqlite+aiosqlite", database=f"{os.environ['PREFECT_HOME']}/{DATABASE}")
         os.environ.setdefault("PREFECT_SERVER_DATABASE_CONNECTION_URL", database.render_as_string())
     import uvicorn
     from prefect.server.api.server import create_app
 
-    config = uvicorn.Config(
-        create_app(ephemeral=not full, final=True), log_level="warning", timeout_graceful_shutdown=2
-    )
+    app = create_app(ephemeral=not full, final=True)
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
     uvicorn.Server(config).run([socket.socket(fileno=descriptor)])
 
 

@@ -18,18 +18,18 @@ LOCATIONS = {"experiments": "artifact_location", "runs": "artifact_uri", "model_
 
 def local_tracking_uri(workspace: Workspace) -> str:
     database, record = workspace.mlflow / "mlflow.db", workspace.mlflow / "location"
-    here = workspace.mlflow.as_uri()
-    before = record.read_text(encoding="utf-8") if record.exists() else None
-    if before and not database.exists():
-        _adopt_stray_database(before, database)
-    if before and before != here and database.exists():  # the workspace was moved or copied
+    location = workspace.mlflow.as_uri()
+    previous = record.read_text(encoding="utf-8") if record.exists() else None
+    if previous and not database.exists():
+        _adopt_stray_database(previous, database)
+    if previous and previous != location and database.exists():  # The workspace was moved or copied.
         with closing(sqlite3.connect(database)) as connection, connection:
             for table, column in LOCATIONS.items():
-                connection.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (before, here))
-    if before != here:
-        write_text(record, here)
+                connection.execute(f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (previous, location))
+    if previous != location:
+        write_text(record, location)
     if not database.exists():
-        _create(database, f"{here}/artifacts")
+        _create(database, f"{location}/artifacts")
     return _uri(database)
 
 
@@ -61,7 +61,7 @@ def _adopt_stray_database(location: str, database: Path) -> None:
     with closing(sqlite3.connect(f"{stray.as_uri()}?mode=ro", uri=True)) as source:
         try:
             locations = source.execute("SELECT artifact_location FROM experiments").fetchall()
-        except sqlite3.DatabaseError:  # it is some other file
+        except sqlite3.DatabaseError:  # It is some other file.
             return
         if (f"{location}/artifacts",) in locations:
             with replacing(database) as draft, closing(sqlite3.connect(draft)) as copy:

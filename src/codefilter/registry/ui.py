@@ -1,4 +1,4 @@
-"""MLflow's own pages, over the workspace's SQLite file."""
+"""MLflow's UI, over the workspace's SQLite file."""
 
 import os
 import signal
@@ -24,26 +24,14 @@ def mlflow_ui(workspace: Workspace, port: int) -> Iterator[str]:
     except OSError as error:
         raise InputError(f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}.") from error
     url, log_path = f"http://127.0.0.1:{port}", workspace.mlflow / "server.log"
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--host=127.0.0.1", f"--port={port}", "--workers=1"]
     command += ["--backend-store-uri", local_tracking_uri(workspace), "--no-serve-artifacts"]
     command += ["--default-artifact-root", (workspace.mlflow / "artifacts").as_uri()]
-    settings = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # it would start several idle workers
+    settings = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # It would start several idle workers.
     with log_path.open("wb") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log, env=settings, start_new_session=True)
     try:
-        while not _answers(url):
+        while not _is_healthy(url):
             if process.poll() is not None:
                 raise CodeFilterError(f"MLflow's server did not start: see {log_path}.")
             time.sleep(0.5)
@@ -54,7 +42,7 @@ def mlflow_ui(workspace: Workspace, port: int) -> Iterator[str]:
         process.wait()
 
 
-def _answers(url: str) -> bool:
+def _is_healthy(url: str) -> bool:
     try:
         return httpx.get(f"{url}/health", trust_env=False).is_success
     except httpx.TransportError:
