@@ -22,10 +22,12 @@ class LineIndex:
         self.offsets = np.cumsum([0, *map(len, non_blank)])
         self.lines_above = np.arange(len(self.rows)) - np.repeat(self.offsets[:-1], np.diff(self.offsets))
         self._postings, _ = inverted_index(map(terms, self.texts))
-        squares = np.zeros(len(self.rows), np.float32)
+        # The terms' order varies with the hash seed, and sums in float32 would show it in the scores.
+        squares = np.zeros(len(self.rows), np.float64)
         for term, postings in self._postings.items():
             squares[postings] += self._squared_idf(term)
-        self._norms = np.sqrt(np.where(squares > 0, squares, 1))  # A line may be cut before its first word.
+        # A long line may be cut before its first word.
+        self._norms = np.sqrt(np.where(squares > 0, squares, 1), dtype=np.float32)
 
     def file_of(self, position: int) -> int:
         return int(self.offsets.searchsorted(position, side="right")) - 1
