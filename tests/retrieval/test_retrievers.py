@@ -30,10 +30,8 @@ def retriever(files, name="jaccard", **params):
 def test_jaccard_gives_what_a_plain_scan_does(texts, query, filler_lines):
     rng = random.Random(filler_lines)
     texts = [*texts, [" ".join(rng.sample(string.ascii_letters, 2)) for _ in range(filler_lines + 1)]]
-    files, query_names = (
-        {f"{number}.py": lines for number, lines in enumerate(texts)},
-        set(" ".join(query[-3:]).split()),
-    )
+    files = {f"{number}.py": lines for number, lines in enumerate(texts)}
+    query_names = set(" ".join(query[-3:]).split())
     scan = []
     for path, lines in files.items():
         for start in range(0, max(len(lines) - 4, 0) + 2, 2):

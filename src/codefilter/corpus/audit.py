@@ -44,9 +44,8 @@ def audit_corpus(
     copies = find_copies(texts(), min(1, similarity + SIMILARITY_MARGIN), workers, scratch, AUDIT_SEED)
     splits = np.array(file_splits, np.int64)
     exact = _spans_splits(copies.variants, splits)
-    cluster_splits = Counter(
-        cluster for cluster, _ in {(repository.cluster, repository.split) for repository in repositories}
-    )
+    memberships = {(repository.cluster, repository.split) for repository in repositories}
+    cluster_splits = Counter(cluster for cluster, _ in memberships)
     forbidden = {
         "files with an exact copy in another split": exact.sum(),
         "files with a near copy in another split": (_spans_splits(copies.groups, splits) & ~exact).sum(),

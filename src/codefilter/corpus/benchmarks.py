@@ -51,9 +51,8 @@ class BenchmarkIndex:
         self._sizes = np.array([len(hashes) for hashes in passages[1:]], np.int64)
         self._shingles, rows = np.unique(np.concatenate(passages), return_inverse=True)
         columns = np.repeat(np.arange(len(self.locations)), self._sizes)
-        self._postings = csr_array(
-            (np.ones(len(rows), bool), (rows, columns)), (len(self._shingles), len(self.locations))
-        )
+        shape = (len(self._shingles), len(self.locations))
+        self._postings = csr_array((np.ones(len(rows), bool), (rows, columns)), shape)
 
     def overlap(self, text: str) -> str | None:
         """The location of a passage that `text` mostly contains, or that contains most of `text`.

@@ -49,8 +49,8 @@ class Sketches:
 class Copies:
     """Arrays with one element per text."""
 
-    groups: IntArray  # It is equal for near copies, and NO_GROUP for a text that is too short to compare.
-    variants: IntArray  # It is equal for exact copies.
+    groups: IntArray  # Near copies share a group. A text that is too short to compare has NO_GROUP.
+    variants: IntArray  # Exact copies share a variant.
     sizes: IntArray  # The number of shingles.
 
 

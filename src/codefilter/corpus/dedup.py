@@ -49,9 +49,8 @@ def find_duplicates(
     copies: dict[str, list[tuple[str, int, int]]] = {name: [] for name in names}
     has_copy = (np.bincount(clustered.groups + 1)[clustered.groups + 1] > 1) & (clustered.groups != NO_GROUP)
     for file in np.flatnonzero(has_copy):
-        copies[names[owners[file]]].append(
-            (flat_paths[file], int(clustered.groups[file]), int(clustered.variants[file]))
-        )
+        group, variant = int(clustered.groups[file]), int(clustered.variants[file])
+        copies[names[owners[file]]].append((flat_paths[file], group, variant))
     forks: dict[str, set[str]] = {}
     for first, second in _fork_pairs(clustered, owners, len(names), params.fork_share):
         forks.setdefault(names[first], set()).add(names[second])

@@ -89,17 +89,14 @@ def assign_splits(
     """Assign each repository in `pins`. A pin outranks an earlier assignment, and that outranks the hash."""
     splits = Splits({split: getattr(shares, split) for split in SPLITS})
     previous = earlier.assignments if earlier and earlier.shares == splits.shares else {}
-    cluster_splits: dict[str, Split] = {}  # By known repository, the split of its cluster.
+    known_splits: dict[str, Split] = {}  # By known repository, the split of its cluster.
     for cluster in clusters_of(pins.keys() & previous.keys(), forks):
-        cluster_splits |= dict.fromkeys(
-            cluster, _keep_known_cluster({name: pins[name] for name in cluster}, previous, splits)
-        )
+        split = _keep_known_cluster({name: pins[name] for name in cluster}, previous, splits)
+        known_splits |= dict.fromkeys(cluster, split)
 
     unassigned: dict[str, list[str]] = {}
     for cluster in clusters_of(pins.keys() - previous.keys(), forks):
-        joined = {
-            cluster_splits[fork]: fork for name in cluster for fork in forks.get(name, ()) if fork in cluster_splits
-        }
+        joined = {known_splits[fork]: fork for name in cluster for fork in forks.get(name, ()) if fork in known_splits}
         if len(joined) > 1:
             bridged = " and ".join(f"{fork} ({split})" for split, fork in sorted(joined.items()))
             splits.set_aside.update(dict.fromkeys(cluster, f"it bridges {bridged}"))

@@ -47,9 +47,8 @@ class Scorer:
     ) -> None:
         self.renderer: Renderer = generator.renderer(prompt)
         self._generator, self._runtime, self._cache = generator, runtime, cache
-        self._salt = digest(
-            SCORING_VERSION, generator.revision, generator.probes, generator.precision, generator.backend
-        )
+        model = (generator.revision, generator.probes, generator.precision, generator.backend)
+        self._salt = digest(SCORING_VERSION, *model)
         self._legacy_salts = legacy_salts(cache, generator, SCORING_VERSION)
 
     def cache_keys(self, request: ScoringRequest, max_target_tokens: int | None = None) -> CacheKeys:
@@ -109,10 +108,8 @@ class Scorer:
     def _migrate_legacy_scores(self, pairs: dict[str, Pair]) -> None:
         """Copy scores to today's keys. A legacy key is a hash, so it can be found only from its token ids."""
         missing = self._cache.missing(pairs)
-        legacy_scores = (
-            (key, self._cache.get(_key(salt, pairs[key]))) for key in missing for salt in self._legacy_salts
-        )
-        if scores := {key: score for key, score in legacy_scores if score is not None}:
+        legacy = ((key, self._cache.get(_key(salt, pairs[key]))) for key in missing for salt in self._legacy_salts)
+        if scores := {key: score for key, score in legacy if score is not None}:
             self._cache.put(scores)
 
 

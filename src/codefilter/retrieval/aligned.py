@@ -66,17 +66,10 @@ class AlignedRetriever:
         features = []
         for position in positions:
             text, before = lines.texts[position], lines.above(position, ENCLOSING_LINES)
-            follows_blank = bool(before) and lines.rows[position] - lines.rows[position - 1] > 1
-            features.append(
-                _alignment_features(cosines[:, position - min(len(before), MAX_LINE_SHIFT) : position])
-                | {
-                    "typed": typed[position],
-                    "nearby": nearby[position],
-                    "same_as_last": cosines[0, position],
-                    "constant": 1,
-                }
-                | next_line.features(text, before, follows_blank)
-            )
+            after_blank = bool(before) and lines.rows[position] - lines.rows[position - 1] > 1
+            alignment = _alignment_features(cosines[:, position - min(len(before), MAX_LINE_SHIFT) : position])
+            first_pass = {"typed": typed[position], "nearby": nearby[position], "same_as_last": cosines[0, position]}
+            features.append({**alignment, **first_pass, "constant": 1} | next_line.features(text, before, after_blank))
         return positions, features
 
     def _chunk_at(self, position: int, score: float) -> Chunk:

@@ -33,9 +33,8 @@ class Files:
 
     def chunk(self, file_id: int, start: int, end: int, score: float, source: str) -> Chunk:
         """The chunk of a file's `lines[start:end]`."""
-        return Chunk(
-            self.sources[file_id].path, start + 1, end, "\n".join(self.lines[file_id][start:end]), score, source
-        )
+        text = "\n".join(self.lines[file_id][start:end])
+        return Chunk(self.sources[file_id].path, start + 1, end, text, score, source)
 
     def hidden_from(self, cursor: Cursor) -> set[int]:
         """The files that are never offered: the cursor's own, its copies, and those in an unrelated language."""
@@ -94,10 +93,9 @@ def inverted_index(rows: Iterable[Iterable[str]]) -> tuple[dict[str, np.ndarray]
     shape = (len(ends) - 1, len(vocabulary))
     matrix = sparse.csr_array((np.ones(len(terms), bool), np.asarray(terms), ends), shape).tocsc()
     bounds = matrix.indptr.tolist()
-    postings = matrix.indices.astype(np.intp)  # Otherwise NumPy would convert them at each look-up.
-    return {term: postings[bounds[term_id] : bounds[term_id + 1]] for term, term_id in vocabulary.items()}, np.diff(
-        ends
-    )
+    row_ids = matrix.indices.astype(np.intp)  # Otherwise NumPy would convert them at each look-up.
+    postings = {term: row_ids[bounds[term_id] : bounds[term_id + 1]] for term, term_id in vocabulary.items()}
+    return postings, np.diff(ends)
 
 
 def top_positions(scores: np.ndarray, k: int) -> list[int]:

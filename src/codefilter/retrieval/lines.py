@@ -15,9 +15,8 @@ class LineIndex:
 
     def __init__(self, files: Files) -> None:
         non_blank = [[row for row, line in enumerate(lines) if line.strip()] for lines in files.lines]
-        self.texts = [
-            lines[row][:MAX_LINE_CHARACTERS] for lines, rows in zip(files.lines, non_blank, strict=True) for row in rows
-        ]
+        texts = (lines[row] for lines, rows in zip(files.lines, non_blank, strict=True) for row in rows)
+        self.texts = [text[:MAX_LINE_CHARACTERS] for text in texts]
         self.rows = np.array([row for rows in non_blank for row in rows], int)  # Each line's row in its file.
         self.offsets = np.cumsum([0, *map(len, non_blank)])
         self.lines_above = np.arange(len(self.rows)) - np.repeat(self.offsets[:-1], np.diff(self.offsets))

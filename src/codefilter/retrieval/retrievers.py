@@ -20,11 +20,12 @@ class HybridRetriever:
         self._top_k = params.top_k
 
     def retrieve(self, cursor: Cursor) -> list[Chunk]:
-        chunks = (chunk for retriever in self._retrievers for chunk in retriever.retrieve(cursor))
-        weighted = (
-            replace(chunk, score=round(chunk.score * RETRIEVERS[chunk.source].hybrid_weight, 5)) for chunk in chunks
-        )
-        return distinct(sorted(weighted, key=lambda chunk: -chunk.score), self._top_k)
+        chunks = [_weighted(chunk) for retriever in self._retrievers for chunk in retriever.retrieve(cursor)]
+        return distinct(sorted(chunks, key=lambda chunk: -chunk.score), self._top_k)
+
+
+def _weighted(chunk: Chunk) -> Chunk:
+    return replace(chunk, score=round(chunk.score * RETRIEVERS[chunk.source].hybrid_weight, 5))
 
 
 def create_retriever(name: str, files: Files, params: RetrieveParams) -> Retriever:

@@ -47,11 +47,9 @@ class SymbolRetriever:
     def retrieve(self, cursor: Cursor) -> list[Chunk]:
         language, hidden = cursor.language, self._files.hidden_from(cursor)
         lines = [line[-MAX_LINE_CHARACTERS:] for line in lines_before(cursor, RECENT_LINES)]
-        recent = {
-            name: 0.85 ** (len(lines) - row)
-            for row, line in enumerate(lines, 1)
-            for name in identifiers(line, language)
-        }
+        recent: dict[str, float] = {}  # A weight for each recent name, which decays with its distance from the cursor.
+        for row, line in enumerate(lines, 1):
+            recent |= dict.fromkeys(identifiers(line, language), 0.85 ** (len(lines) - row))
         imported, code = split_imports(cursor.prefix, language)
         used = identifiers(code[-MAX_PREFIX_CHARACTERS:], language)
         recent_parts = name_parts("\n".join(lines[-6:]))

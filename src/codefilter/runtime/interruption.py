@@ -65,10 +65,9 @@ def run_interruptibly(work: Callable[[], Result]) -> Result:
         except BaseException as error:
             outcome.set_exception(error)
 
-    handlers = {
-        number: signal.signal(number, lambda received, _: _signals.append(received))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
+    handlers = {}
+    for number in (signal.SIGINT, signal.SIGTERM):
+        handlers[number] = signal.signal(number, lambda received, _: _signals.append(received))
     os.environ[SUPERVISED] = "1"
     try:
         threading.Thread(target=run).start()

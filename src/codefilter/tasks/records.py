@@ -57,11 +57,7 @@ class _RecordModel(BaseModel):
             return document
         paths = {name: _alias_paths(name, field.validation_alias) for name, field in cls.model_fields.items()}
         known = {path[0] for choices in paths.values() for path in choices}
-        unknown = {
-            key: value
-            for key, value in document.items()
-            if key not in known and value and not isinstance(value, int | float)
-        }
+        unknown = {key: value for key, value in document.items() if key not in known and _could_be_field(value)}
         for name, choices in paths.items():
             if name in _WRONG_NAMES and all(_is_absent(path, document) for path in choices):
                 spellings = [str(path[0]) for path in choices if len(path) == 1] + _WRONG_NAMES[name].split()
@@ -69,6 +65,10 @@ class _RecordModel(BaseModel):
                     if _resembles(key, spellings) or (name == "chunks" and _holds_chunks(value)):
                         raise ValueError(f"{key!r} is not read: if it holds the {name}, rename it to {name!r}")
         return document
+
+
+def _could_be_field(value: Any) -> bool:
+    return bool(value) and not isinstance(value, int | float)
 
 
 def _alias_paths(name: str, alias: object) -> list[list[Any]]:

@@ -107,9 +107,8 @@ def _round_robin(
     while names:
         batch = names[:requested]
         per_repository = math.ceil(requested / len(batch))
-        span_lists = list(
-            map_shards(_first_spans, ((name, corpus.files(name), params, per_repository) for name in batch), workers)
-        )
+        shards = ((name, corpus.files(name), params, per_repository) for name in batch)
+        span_lists = list(map_shards(_first_spans, shards, workers))
         turns = sorted((turn, index) for index, spans in enumerate(span_lists) for turn in range(len(spans)))
         if len(turns) >= count or (batch == names and all(len(spans) < per_repository for spans in span_lists)):
             return [(batch[index], span_lists[index][turn]) for turn, index in turns[:count]]
