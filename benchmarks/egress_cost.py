@@ -21,7 +21,7 @@ from unittest.mock import patch
 
 import httpx
 import numpy as np
-from serving_latency import PACKAGES, cut_repository, ratio, sample_places
+from serving_latency import PACKAGES, cut_repository, ratio, sample_positions
 
 from codefilter.api.serving import open_server
 from codefilter.generators.interface import Completion
@@ -77,8 +77,8 @@ def main() -> None:
             try:
                 for count, are_new in ((0, False), (SNIPPETS, False), (SNIPPETS, True)):
                     rows = []
-                    for place in sample_places(files, options.cursors, 0):
-                        body = dict(zip(("input_prefix", "input_suffix"), place.texts(), strict=True))
+                    for position in sample_positions(files, options.cursors, 0):
+                        body = dict(zip(("input_prefix", "input_suffix"), position.texts(), strict=True))
                         body["n_predict"] = 16
                         body["input_extra"] = [
                             {"filename": file.path, "text": "\n".join(file.text.split("\n")[-SNIPPET_LINES:])}

@@ -2,15 +2,18 @@
 
 import random
 import subprocess
+from dataclasses import replace
 from urllib.parse import quote
 
 import pytest
 from serving.rig import PREFIX, SUFFIX, TOKEN, KeepsUseful, eventually, resealed
 from support.toy_code import WORDS, write_repository
 
-from codefilter import api
+from codefilter import Filter, api
 from codefilter.bundle.bundle import PROVENANCE, Bundle
 from codefilter.errors import InputError
+from codefilter.params.file import with_settings
+from codefilter.repository.cursor import Cursor
 from codefilter.runtime.storage import read_json, write_json
 from codefilter.secrets.masking import SOURCE_MASK
 from codefilter.serving.shadow import KeepsAll
@@ -282,3 +285,17 @@ def test_the_commands_send_neither_an_ignored_file_nor_a_secret(shop, trained, u
         api.complete(shop, "local.py", 2, **asked)
     api.complete(shop, "keys.py", 2, **asked)
     assert [prompt.rpartition("key = ")[2] for prompt in upstream.prompts] == [f"'{SOURCE_MASK}'\n"]
+
+
+def test_a_remote_judge_gets_no_private_text_from_a_program(shop, trained):
+    line = f"HOST = 'db.{MARKER}.test'\n"
+    write_repository(shop, {".gitignore": "local.py\n", "local.py": TEMPLATE + line})
+    loaded, judge, prefixes = Filter.load(trained.bundle, judge="light"), KeepsAll(), []
+    judge.start = lambda cursor: prefixes.append(cursor.prefix) or judge
+    remote = replace(
+        loaded, judge=judge, params=with_settings(loaded.params, ["runtime.judge_server=http://127.0.0.1"])
+    )
+    with pytest.raises(InputError, match="ignored or denied"):
+        remote.select(Cursor(TEMPLATE), repo=shop)
+    remote.select(Cursor(line + PREFIX, path="shop/checkout.py"), repo=shop)
+    assert prefixes == [f"\n{PREFIX}"]

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from codefilter.languages import language_family, language_name
-from codefilter.repository.shingles import Hashes, mix
+from codefilter.repository.shingles import Hashes, distinct, mix
 from codefilter.repository.working_copy import Stamp, stamp
 
 WINDOW_BYTES = 16
@@ -159,12 +159,6 @@ class FingerprintTable:
         for path in self.files:
             paths[path.rpartition("/")[2]].append(path)
         return paths
-
-
-def distinct(hashes: Hashes) -> Hashes:
-    """Like `np.unique`, which is several times slower on hashes."""
-    ordered = np.sort(hashes)
-    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
 
 
 def _read_text(path: str, max_bytes: int) -> bytes:

@@ -16,8 +16,9 @@ import numpy as np
 
 from codefilter.errors import InputError
 from codefilter.languages import language_family
-from codefilter.repository.fingerprints import STEP_BYTES, Fingerprints, FingerprintTable, distinct
+from codefilter.repository.fingerprints import STEP_BYTES, Fingerprints, FingerprintTable
 from codefilter.repository.language_detection import detect_language
+from codefilter.repository.shingles import distinct
 
 # These count fingerprints, of which a line of code has about four.
 MIN_MATCHES = 3

@@ -48,14 +48,14 @@ def word_shingles_of(text: str) -> Hashes:
     return _shingles(text, _WORDS_ONLY, 1)
 
 
-def _shingles(text: str, byte_classes: bytes, least: int) -> Hashes:
+def _shingles(text: str, byte_classes: bytes, min_count: int) -> Hashes:
     """No token is ever made as an object: NumPy reads the text in words of eight bytes and hashes all at once."""
     code = b" " + code_of(text) + b" " * _WORD_BYTES
     classes = np.frombuffer(code.translate(byte_classes), np.uint8)
     boundary = (classes[1:] != classes[:-1]) | (classes[1:] == _MARK)
     edges = boundary.nonzero()[0] + 1
     tokens = (classes.take(edges) != _SPACE).nonzero()[0]
-    if len(tokens) < least + SHINGLE_TOKENS - 1:
+    if len(tokens) < min_count + SHINGLE_TOKENS - 1:
         return np.empty(0, np.uint64)
     token_hashes = _hash_spans(code, edges.take(tokens), edges.take(tokens + 1))
     count = len(tokens) - SHINGLE_TOKENS + 1
@@ -63,11 +63,14 @@ def _shingles(text: str, byte_classes: bytes, least: int) -> Hashes:
     for offset in range(1, SHINGLE_TOKENS):
         hashes *= _ODD
         hashes += token_hashes[offset : offset + count]
-    hashes.sort()
-    is_new = np.ones(count, bool)
-    np.not_equal(hashes[1:], hashes[:-1], out=is_new[1:])
-    distinct = hashes.compress(is_new)
-    return distinct if len(distinct) >= least else distinct[:0]
+    hashes = distinct(hashes)
+    return hashes if len(hashes) >= min_count else hashes[:0]
+
+
+def distinct(hashes: Hashes) -> Hashes:
+    """Like `np.unique`, which is several times slower on hashes."""
+    ordered = np.sort(hashes)
+    return np.concatenate([ordered[:1], ordered[1:].compress(ordered[1:] != ordered[:-1])])
 
 
 def jaccard(first: Hashes, second: Hashes) -> float:

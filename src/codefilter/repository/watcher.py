@@ -22,7 +22,7 @@ BULK_SAMPLING = 4
 # A poll is followed by a pause of so many times its duration, so that large folders cost little.
 PAUSE_FACTOR, BULK_PAUSE_FACTOR = 4, 50
 # Between polls, a request looks for a change in so many of the shallowest small private files.
-QUICK_CHECKS, THOROUGH_CHECKS = 16, 2000
+QUICK_CHECKS, THOROUGH_CHECKS = 8, 2000
 SMALL_FILE_FINGERPRINTS = 2000
 
 _PACKAGE_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages", "bower_components"})
