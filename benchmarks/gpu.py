@@ -21,6 +21,8 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from codefilter.generators.interface import Request
 from codefilter.generators.local.generator import LocalGenerator
+from codefilter.generators.local.hardware import tune_process
+from codefilter.labeling.scoring import GPU_TASKS_PER_PASS
 from codefilter.prompts.renderer import Pair, Prompt
 from codefilter.prompts.tokenizer import PlainTokenizer
 
@@ -87,12 +89,12 @@ def compare(name: str, count: int) -> None:
     generator = LocalGenerator(deepcopy(plain), numbered_tokenizer(plain.config.vocab_size))
     for layout, in_file in LAYOUTS.items():
         warm_up, *tasks = (random_task(draws, layout) for _ in range(count + 1))
-        seconds, scores = timed(generator.score, [warm_up, *tasks])
-        timings = []
-        for size in (1, 4):
-            batches = [list(chain(*tasks[at : at + size])) for at in range(0, count, size)]
-            timings.append(timed(lambda pairs: plain_scores(plain, pairs), [warm_up, *batches]))
-        peer, expected = min(timings)
+        batched = {
+            size: [warm_up * size, *(list(chain(*tasks[at : at + size])) for at in range(0, count, size))]
+            for size in (1, GPU_TASKS_PER_PASS)
+        }
+        seconds, scores = timed(generator.score, batched[GPU_TASKS_PER_PASS])
+        peer, expected = min(timed(lambda pairs: plain_scores(plain, pairs), batches) for batches in batched.values())
         gap = max(abs(score - plain_score) for score, plain_score in zip(scores, expected, strict=True)) / 16
         print(
             f"{name}, scoring, {in_file} in-file tokens, chunks {layout}: {1000 * seconds / count:.1f} ms a task, "
@@ -111,6 +113,7 @@ def main() -> None:
     parser.add_argument("--shapes", nargs="+", default=list(SHAPES)[:2], choices=SHAPES)
     parser.add_argument("--tasks", type=int, default=32)
     options = parser.parse_args()
+    tune_process()  # Both sides gain from it.
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
     for name in options.shapes:
         compare(name, options.tasks)

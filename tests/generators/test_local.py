@@ -61,6 +61,19 @@ def test_packed_scores_match_a_plain_pass_for_each_pair(both):
     assert max(expected) - min(expected) > 1  # The contexts do matter.
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("architecture", [name for name in ARCHITECTURES if name != "bloom"])
+def test_flash_attention_scores_as_blocks_do(architecture, monkeypatch):
+    generator = LocalGenerator(random_model(architecture, TOKENIZER.size).to("cuda", torch.bfloat16), TOKENIZER)
+    draws = random.Random(0)
+    in_file, target = tokens(draws, 300), tokens(draws, 12)
+    pairs = [Pair(in_file + tokens(draws, length), target) for length in (1, 20, 150, 60)]
+    flash = generator.score(pairs)
+    monkeypatch.setattr("codefilter.generators.local.packing.FLASH_HEAD_SIZES", ())
+    assert generator.packed
+    assert flash == pytest.approx(generator.score(pairs), abs=0.05 * len(target))
+
+
 @settings(max_examples=10)
 @given(st.lists(st.lists(st.integers(10, 12), min_size=2, max_size=24), min_size=1, max_size=6), st.integers(1, 40))
 def test_any_sharing_and_any_pack_size_gives_the_same_scores(both, sequences, pack_tokens):

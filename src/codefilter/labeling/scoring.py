@@ -4,6 +4,7 @@ import hashlib
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.interface import Generator
@@ -20,6 +21,7 @@ from codefilter.runtime.storage import digest
 
 # Raise it when the same model and token ids come to give another score: every user's labels are then scored again.
 SCORING_VERSION = 1
+GPU_TASKS_PER_PASS = 4  # A GPU finishes one task's pass in less time than Python needs to launch it.
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,11 @@ class Scorer:
     def fill_cache(self, requests: Iterable[ScoringRequest], count: int) -> None:
         """Score what the cache lacks. Each request is stored as it finishes, so a crash loses only those under way."""
         if count:
-            shards = map(self._uncached_pairs, requests)
-            for scores in track(map_with_generator(_score, shards, self._generator, self._runtime), "Scoring", count):
+            size = GPU_TASKS_PER_PASS if self._generator.backend == "cuda" else 1
+            pairs = map(self._uncached_pairs, requests)
+            shards = iter(lambda: list(islice(pairs, size)), [])
+            scored = map_with_generator(_score, shards, self._generator, self._runtime)
+            for scores in track(chain.from_iterable(scored), "Scoring", count):
                 self._cache.put(scores)
 
     def log_likelihoods(self, entry: CacheKeys) -> list[float]:
@@ -118,5 +123,6 @@ def _key(salt: str, pair: Pair) -> str:
     return hashlib.sha256(salt.encode() + ids.tobytes()).hexdigest()[:32]
 
 
-def _score(generator: Generator, pairs: dict[str, Pair]) -> dict[str, float]:
-    return dict(zip(pairs, generator.score(list(pairs.values())), strict=True))
+def _score(generator: Generator, tasks: list[dict[str, Pair]]) -> list[dict[str, float]]:
+    scores = iter(generator.score([pair for pairs in tasks for pair in pairs.values()]))
+    return [{key: next(scores) for key in pairs} for pairs in tasks]

@@ -16,8 +16,8 @@ from codefilter.generators.local.packing import Batch, KVCache, Pack, enable_pac
 from codefilter.prompts.renderer import Pair
 from codefilter.prompts.tokenizer import Ids, PlainTokenizer, shared_length
 
-PACK_TOKENS = {"cpu": 768, "cuda": 4096}  # On a CPU, a larger pack's activations fall out of the cache.
-PACK_LOGITS = 512
+PACK_TOKENS = {"cpu": 768, "cuda": 16_384}  # On a CPU, a larger pack's activations fall out of the cache.
+PACK_LOGITS = {"cpu": 512, "cuda": 2048}
 BATCH_TOKENS = {"cpu": 8_000, "cuda": 64_000}  # It bounds the prompts that are decoded together, padding included.
 BATCH_ROWS = 64
 
@@ -73,10 +73,11 @@ class LocalGenerator:
                 row = torch.tensor([ids], device=self._device)
                 yield index, self.model(row, logits_to_keep=wanted, use_cache=False).logits[0, -wanted:], KVCache
             return
+        most_tokens, most_logits = PACK_TOKENS[self._device.type], PACK_LOGITS[self._device.type]
         pending = sorted(range(len(sequences)), key=lambda index: sequences[index][0], reverse=True)
         while pending:
             pack, members = Pack(self._device, past), []
-            while pending and len(pack.ids) < PACK_TOKENS[self._device.type] and len(pack.outputs) < PACK_LOGITS:
+            while pending and len(pack.ids) < most_tokens and len(pack.outputs) < most_logits:
                 members.append(pending.pop())
                 pack.add(*sequences[members[-1]])
             parts = pack.logits(self.model).split([sequences[index][1] for index in members])
@@ -101,12 +102,14 @@ class LocalGenerator:
     def _complete_batch(self, requests: Sequence[Request]) -> list[Completion]:
         decodings = [Decoding(request, self.tokenizer) for request in requests]
         caches, prefill_seconds, references = [], [], []
-        for decoding in decodings:
+        # One prompt keeps a CPU busy, and is timed exactly. A GPU needs many.
+        for group in [decodings] if self._device.type == "cuda" else [[decoding] for decoding in decodings]:
             started = time.perf_counter()
-            cache, reference = self._prefill(decoding, reuse_cache=len(requests) == 1)
-            prefill_seconds.append(time.perf_counter() - started)
-            caches.append(cache)
-            references.append(reference)
+            group_caches, group_references = self._prefill(group, reuse_cache=len(requests) == 1)
+            seconds, lengths = time.perf_counter() - started, [len(decoding.request.prompt.ids) for decoding in group]
+            prefill_seconds += [seconds * length / sum(lengths) for length in lengths]
+            caches += group_caches
+            references += group_references
         started = time.perf_counter()
         if self.packed:
             self._decode_together(decodings, caches)
@@ -125,21 +128,23 @@ class LocalGenerator:
             for decoding, seconds, reference in zip(decodings, prefill_seconds, references, strict=True)
         ]
 
-    def _prefill(self, decoding: Decoding, reuse_cache: bool) -> tuple[KVCache, float | None]:
-        """Read a prompt and pick its first token. Only a lone request reuses the cache: a batch is timed cold."""
-        request, reference = decoding.request, None
-        sequences = [(request.prompt.ids, 1)]
-        if request.reference:
-            sequences.append(_teacher_forced(request.reference))
+    def _prefill(self, decodings: list[Decoding], reuse_cache: bool) -> tuple[list[KVCache], list[float | None]]:
+        """Read prompts and pick their first tokens. Only a lone request reuses the cache: a batch is timed cold."""
+        requests = [decoding.request for decoding in decodings]
+        scored = [(row, request.reference) for row, request in enumerate(requests) if request.reference]
+        sequences = [(request.prompt.ids, 1) for request in requests] + [_teacher_forced(pair) for _, pair in scored]
+        caches = [KVCache()] * len(requests)
+        references: list[float | None] = [None] * len(requests)
         for index, logits_TV, make_cache in self._forward(sequences, self._kv_cache if reuse_cache else KVCache()):
-            if index == 0:
-                cache = make_cache()
-                decoding.add(self._pick(logits_TV[0], decoding))
-            elif request.reference:
-                reference = _log_likelihood(logits_TV, request.reference.target)
+            if index < len(requests):
+                caches[index] = make_cache()
+                decodings[index].add(self._pick(logits_TV[0], decodings[index]))
+            else:
+                row, pair = scored[index - len(requests)]
+                references[row] = _log_likelihood(logits_TV, pair.target)
         if reuse_cache:
-            self._kv_cache = KVCache(cache.ids, dict(cache.states_GKD))
-        return cache, reference
+            self._kv_cache = KVCache(caches[0].ids, dict(caches[0].states_GKD))
+        return caches, references
 
     def _decode_together(self, decodings: list[Decoding], caches: list[KVCache]) -> None:
         active = [row for row, decoding in enumerate(decodings) if not decoding.finish_reason]

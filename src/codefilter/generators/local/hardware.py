@@ -48,8 +48,12 @@ def model_workers(setting: str, parameters: int, precision: str) -> int:
     return max(min(usable_cores(), fitting), 1)
 
 
-def reuse_freed_memory() -> None:
-    """glibc gives each large tensor back to the system, and the next layer faults it in again: a tenth of a pass."""
+def tune_process() -> None:
+    """Change the two process-wide defaults that slow down passes of ever-changing lengths."""
+    import torch
+
+    torch.backends.cuda.enable_cudnn_sdp(False)  # cuDNN builds a plan for each new shape, which outlasts the pass.
+    # glibc gives each large tensor back to the system, and the next layer faults it in again: a tenth of a pass.
     if platform.libc_ver()[0] == "glibc":
         allocator = ctypes.CDLL(None)
         allocator.mallopt(M_MMAP_THRESHOLD, 32 << 20)

@@ -12,17 +12,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate, chain
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention.varlen import varlen_attn
 from transformers import AttentionInterface
 
 from codefilter.prompts.tokenizer import Ids, shared_length
 
 PACKED_ATTENTION = "codefilter_packed"
 QUERY_BLOCK = 128  # A block's scores stay in the CPU's cache, and most keys in its future are never multiplied.
+FLASH_HEAD_SIZES = range(8, 257, 8)
 _PLAIN_ARGUMENTS = {"position_ids", "use_cache", "cache_position", "is_causal", "output_attentions", "head_mask"}
 
 
@@ -54,7 +57,6 @@ class Pack:
         self._last_ids, self._last_path = (past.ids if past else []), list(range(self._offset))
         self._sequences: list[tuple[list[int], int]] = []  # Each has a path, and a count of new tokens at its end.
         self._states_GKD: dict[nn.Module, tuple[Tensor, Tensor]] = {}
-        self._masks_QK: dict[int | None, Tensor] = {}
 
     def add(self, ids: Ids, wanted: int) -> None:
         """Add a sequence, with logits at its last `wanted` tokens."""
@@ -94,7 +96,8 @@ class Pack:
                     torch.cat([past_values_GKD, values_GKD], 1),
                 )
             self._states_GKD[layer] = keys_GKD, values_GKD
-        attend = self._attend_at_once if self.device.type == "cuda" and not options.softcap else self._attend_by_blocks
+        flash_fits = query_HQD.is_cuda and query_HQD.dtype == torch.bfloat16 and query_HQD.shape[-1] in FLASH_HEAD_SIZES
+        attend = self._attend_by_flash if flash_fits and not options.softcap else self._attend_by_blocks
         return attend(query_HQD, keys_GKD, values_GKD, options)[None]
 
     def _attend_by_blocks(
@@ -122,30 +125,34 @@ class Pack:
             done += new
         return torch.cat(blocks).flatten(1, 2)
 
-    def _attend_at_once(
+    def _attend_by_flash(
         self, query_HQD: Tensor, keys_GKD: Tensor, values_GKD: Tensor, options: AttentionOptions
     ) -> Tensor:
-        """On a GPU, launching kernels costs more than the products that a mask wastes."""
-        if options.window not in self._masks_QK:
-            self._masks_QK[options.window] = self._mask(options.window)
+        """On a GPU, one kernel serves all sequences. It takes a sequence's queries as the end of its path."""
+        places_K, query_offsets, key_offsets = self._joined_paths
         heads_per_group = len(query_HQD) // len(keys_GKD)
-        keys_BHKD, values_BHKD = (
-            states.repeat_interleave(heads_per_group, 0)[None] for states in (keys_GKD, values_GKD)
+        keys_KHD, values_KHD = (
+            states.transpose(0, 1)[places_K].repeat_interleave(heads_per_group, 1) for states in (keys_GKD, values_GKD)
         )
-        mixed_BHQD = functional.scaled_dot_product_attention(
-            query_HQD[None], keys_BHKD, values_BHKD, self._masks_QK[options.window], scale=options.scaling
+        mixed_QHD: Any = varlen_attn(
+            query_HQD.transpose(0, 1),
+            keys_KHD,
+            values_KHD,
+            query_offsets,
+            key_offsets,
+            max(new for _, new in self._sequences),
+            max(len(path) for path, _ in self._sequences),
+            scale=options.scaling,
+            window_size=((options.window or 0) - 1, 0),
         )
-        return mixed_BHQD[0].transpose(0, 1)
+        return mixed_QHD
 
-    def _mask(self, window: int | None) -> Tensor:
-        on_path_QK = torch.zeros(len(self.ids), self._offset + len(self.ids), dtype=torch.bool, device=self.device)
-        done = 0
-        for (_, new), path in zip(self._sequences, self._paths, strict=True):
-            on_path_QK[done : done + new, path] = True
-            done += new
-        positions_K = torch.tensor([*range(self._offset), *self.positions], device=self.device, dtype=torch.int32)
-        ages_QK = positions_K[self._offset :, None] - positions_K
-        return on_path_QK & (ages_QK >= 0) & (ages_QK < (window or len(positions_K)))
+    @cached_property
+    def _joined_paths(self) -> list[Tensor]:
+        """All paths end to end, and where each sequence's queries and keys start."""
+        paths, new_counts = zip(*self._sequences, strict=True)
+        rows = chain(*paths), accumulate(new_counts, initial=0), accumulate(map(len, paths), initial=0)
+        return [torch.tensor(list(row), device=self.device, dtype=torch.int32) for row in rows]
 
     @cached_property
     def _paths(self) -> list[slice | Tensor]:
@@ -262,6 +269,7 @@ def enable_packing(model: Any) -> bool:
     pack.add(first, 1)
     pack.add(second, 5)
     with torch.no_grad():
+        model.set_attn_implementation("eager")  # It defines the model: a fused kernel may skip a soft cap.
         expected = model(torch.tensor([second], device=model.device)).logits[0, -5:].float()
         model.set_attn_implementation(PACKED_ATTENTION)
         try:
