@@ -93,11 +93,12 @@ stages:
 
   retrieve:
     cmd: .codefilter/stage retrieve
-    params: [controls, prompt.chunk_tokens]
+    params: [controls, prompt]
     deps:
       - data/corpus
       - data/tasks
       - data/resolved/retriever.json
+      - data/resolved/generator.json
       - ${src}/stages/retrieve.py
       - ${src}/labeling/candidates.py
       - ${src}/labeling/tables.py
@@ -183,6 +184,7 @@ stages:
       - data/labels
       - data/gates/quality.json
       - data/resolved/retriever.json
+      - data/resolved/generator.json
       - data/resolved/base_model.json
       - ${src}/stages/train.py
       - ${src}/pipeline/resolved.py
@@ -293,10 +295,10 @@ vars:
         split: 152082 f4be21 dacaac 95ef82 eba185 ae5f28 6cc463 4758bc 0d67a6 b4f8c9 cb6c34
         leakage: 4b7d21 0e6578 cdf9d4 0ab400 dacaac 95ef82 de695f 41087b 5be58e 80aa2e 2bc427 6cc463 4758bc 0d67a6 b4f8c9 2329cd 246fea
         sample: 3f420c f02182 6089cf 852662 2b192a ae5f28 85d982 81f0fe 4758bc 0d67a6 b4f8c9 cb9a88
-        retrieve: bc311d 3dd5be a89a0c 6089cf e13804 c72c95 02e762 a458e3 32261c 0844bb 81f0fe aeeb2b c27aa5 9e46be ae5f28 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 66486b
+        retrieve: bc311d 3dd5be a5bb38 6089cf e13804 c72c95 a1a1f8 02e762 a458e3 32261c 0844bb 81f0fe aeeb2b c27aa5 9e46be ae5f28 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 66486b
         score: fdf3c6 a5bb38 fc2584 e13804 e687de a1a1f8 813290 fbca76 9c79ee 5a75a0 c0e660 82b19f 32261c 0844bb b10e96 4758bc 0d67a6 b4f8c9 0d2686
         label: cbe91e a59486 7ea817 250f20 705677 32261c 0844bb b10e96 4758bc 0d67a6 b4f8c9 21daa5
         quality: ad1516 86982a 433dee 979f00 ef0b83 d34bf9 80aa2e 2bc427 32261c 0844bb b10e96 4758bc 0d67a6 b4f8c9 1dd350
-        train: d36830 a5bb38 f41c32 f02182 6089cf e13804 e687de 979f00 0a2004 c72c95 ca5b60 e5f6ec 9e46be ee66d7 80aa2e 2bc427 0d174e 07fea4 e77bf9 c27aa5 aeeb2b 32261c 0844bb 81f0fe 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 6e207c
+        train: d36830 a5bb38 f41c32 f02182 6089cf e13804 e687de 979f00 0a2004 c72c95 a1a1f8 ca5b60 e5f6ec 9e46be ee66d7 80aa2e 2bc427 0d174e 07fea4 e77bf9 c27aa5 aeeb2b 32261c 0844bb 81f0fe 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 6e207c
         calibrate: 81bfa1 84a46f 6514a9 0ab400 f4be21 cdf9d4 f02182 ad0e0e 3dd5be a5bb38 a59486 433dee f41c32 13a104 6ff604 59b56e dacaac 6089cf e13804 e687de 7ea817 979f00 852662 0a2004 c72c95 a1a1f8 ca5b60 bb594c 9fc204 3ea6d5 ee66d7 9fb55a 273ca5 9e46be 80aa2e 2bc427 e77bf9 c27aa5 aeeb2b 32261c 0844bb 81f0fe 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 d46b81
         evaluate: fa4cb4 7fc593 fc2584 2d2221 6089cf e13804 e687de 979f00 a1a1f8 57c687 808882 3ea6d5 ee66d7 2bc427 81666f e77bf9 c27aa5 aeeb2b 32261c 0844bb 81f0fe 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 777f2b 64a560 aea078

@@ -16,20 +16,22 @@ leakage:
 sample:
   seed: 0
   tasks: # The number of completion tasks to sample from each split.
-    train: 50
+    train: 30
     validation: 20
-    test: 30
-  labelled_test_tasks: null # This many test tasks are labelled and run in every arm. null means all.
+    test: 250
+  labelled_test_tasks: 12 # This many test tasks are labelled and run in every arm. null means all.
   kinds: # The relative weight of each kind of target.
-    line: 0.4
-    api: 0.4
-    chunk: 0.1
-    function: 0.1
+    line: 0.5
+    api: 0.5
+    chunk: 0.0
+    function: 0.0
   inside_line: 0.25 # This share of line and API tasks has its cursor in the middle of a line.
+  nothing_below: 0.25 # This share of training and validation tasks has no text below its cursor.
   max_target_tokens: 48 # A longer target is not used.
 retrieve:
-  retriever: jaccard # The retriever that finds candidates: jaccard, aligned, symbols, dense or hybrid.
-  top_k: 10 # The number of candidate chunks for each cursor.
+  retriever: aligned # The retriever that finds candidates: jaccard, aligned, symbols, dense or hybrid.
+  edited_file: true # Candidates also come from what the prompt leaves out of the edited file.
+  top_k: 5 # The number of candidate chunks for each cursor.
   window: 10 # The number of lines in a chunk of jaccard or dense.
   stride: 5 # The number of lines from the start of one window to the next.
   query_lines: 10 # jaccard and dense use this many lines before the cursor as their query.
@@ -50,6 +52,7 @@ generator: # The frozen model whose log-likelihoods make the labels.
 prompt:
   mode: left_to_right # The prompt is left_to_right, or fim (fill in the middle), which also shows the suffix.
   placement: before_prefix # Chunks go before_prefix, or after_suffix, which needs fim.
+  chunk_style: code # Without file markers, a chunk before the prefix is a comment or plain code.
   in_file_tokens: 192 # The token budget for the text around the cursor.
   suffix_share: 0.25 # In fim, the suffix gets this share of the in-file tokens.
   cross_file_tokens: 3072 # The token budget for all chunks together.
@@ -61,15 +64,15 @@ label:
 quality: # The quality gate blocks labels that break these limits.
   pos: # The allowed share of pos labels.
     min: 0.03
-    max: 0.5
+    max: 0.8
   neg: # The allowed share of neg labels.
     min: 0.01
     max: 0.5
   neu: # The allowed share of neu labels.
-    min: 0.2
+    min: 0.1
     max: 1.0
   min_rows: 50 # Each split needs at least this many labels.
-  min_class_examples: 5 # The training split needs at least this many labels of each class.
+  min_class_examples: 3 # The training split needs at least this many labels of each class.
   max_repository_share: 0.6 # No repository may have a larger share of all labels.
   min_answer_positive: 0.8 # At least this share of the control chunks that hold the answer must be pos.
 base_model: # The model that is fine-tuned into the control-token judge.
@@ -94,16 +97,16 @@ train:
   seed: 0
   deepspeed: null # zero2 or zero3 shards training over several processes. null uses one process.
 filter:
-  keep: positive # positive keeps only pos chunks, and non_negative keeps neu chunks too.
+  keep: best # best keeps the likeliest pos chunk, positive all of them, and non_negative neu too.
   min_legal_probability: 0.05 # With less probability on the legal control tokens, no chunk is used.
   thresholds: # A threshold that is null is tuned on validation data.
-    more: null # Another chunk is judged while the probability that more context is needed is above this.
+    more: 0.0 # Another chunk is judged while the probability that more context is needed is above this.
     pos: null # A chunk is pos if its probability of pos is above this.
     neg: null # Otherwise it is neg if its probability of neg is above this.
 calibrate:
   min_examples: 10 # A threshold is tuned only with this many examples on each side. Otherwise it is 0.3.
   more_recall: 0.9 # The tuned threshold for more must allow this share of the needed retrievals.
-  kept_tokens: null # A limit on the mean kept tokens per task. null keeps about as many chunks as are pos.
+  kept_tokens: 170 # A limit on the mean kept tokens per task. null keeps about as many chunks as are pos.
 evaluate:
   split: test # The split to evaluate on. Use validation while tuning.
   max_new_tokens: null # The length limit of a completion. null means sample.max_target_tokens plus 8.

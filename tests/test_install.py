@@ -8,7 +8,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from support.workspaces import TOY_SETTINGS
+from support.workspaces import TOY_PROFILE, TOY_SETTINGS
 
 pytestmark = pytest.mark.slow
 
@@ -46,7 +46,7 @@ def test_init_and_run(tmp_path, toy_repositories, copier, origin):
     installed, workspace = environment / "bin/codefilter", tmp_path / "my work"
     run(installed, "init", workspace, *(word for folder in toy_repositories for word in ("--source", folder)))
     assert (workspace / ".codefilter/src").resolve().is_relative_to(environment)
-    settings = [*TOY_SETTINGS, f"generator.model={copier}", "train.judges=[light]"]
+    settings = [*TOY_SETTINGS, *TOY_PROFILE, f"generator.model={copier}", "train.judges=[light]"]
     assert "registered as the challenger" in run(
         installed, "run", *(word for setting in settings for word in ("--set", setting)), cwd=workspace
     )

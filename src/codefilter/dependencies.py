@@ -87,18 +87,12 @@ STAGES = {
         outputs={"data/tasks": QUOTES_SOURCE},
     ),
     "retrieve": Stage(
-        params=["controls", "prompt.chunk_tokens"],
-        inputs=["data/corpus", "data/tasks", RETRIEVER],
+        params=["controls", "prompt"],
+        inputs=["data/corpus", "data/tasks", RETRIEVER, GENERATOR],
         code=[
             *("stages/retrieve.py", "labeling/candidates.py", "labeling/tables.py", "tasks/task.py", "corpus/store.py"),
-            *(
-                "retrieval",
-                "components.py",
-                "pipeline/resolved.py",
-                "runtime/storage.py",
-                *GENERATOR_CODE,
-                *SOURCE_CODE,
-            ),
+            *("retrieval", "components.py", "pipeline/resolved.py", "runtime/storage.py"),
+            *(*GENERATOR_CODE, *SOURCE_CODE),
         ],
         outputs={"data/candidates": QUOTES_SOURCE},
     ),
@@ -125,7 +119,7 @@ STAGES = {
         params=["prompt", "train", "sample"],
         inputs=[
             *("data/corpus", "data/tasks", "data/candidates", "data/labels", "data/gates/quality.json"),
-            *(RETRIEVER, BASE_MODEL),
+            *(RETRIEVER, GENERATOR, BASE_MODEL),
         ],
         code=[
             *("stages/train.py", "pipeline/resolved.py", "bundle", *GATE_CODE, "tasks/sampling.py", "tasks/targets.py"),

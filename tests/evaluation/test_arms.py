@@ -6,7 +6,7 @@ import pytest
 
 from codefilter.bundle.evaluation import Estimate
 from codefilter.evaluation import intervals
-from codefilter.evaluation.arms import standard_arms, truncated
+from codefilter.evaluation.arms import paper_arms, standard_arms, truncated
 from codefilter.evaluation.summary import (
     Prediction,
     conclusion,
@@ -63,7 +63,7 @@ def test_each_arm_gets_its_chunks():
 
 
 def test_jaccards_arms_hold_jaccards_candidates():
-    arms = standard_arms([example("a")], {"a": keeping(CHUNKS[2])}, TenTokensPerChunk(), {"a": CHUNKS[::-1]})
+    arms = paper_arms({"a": CHUNKS[::-1]}, {"a": keeping(CHUNKS[2])}, TenTokensPerChunk(), TenTokensPerChunk())
     assert (arms["jaccard_all"], arms["jaccard_top_k"]) == ({"a": CHUNKS[:0:-1]}, {"a": [CHUNKS[3]]})
 
 

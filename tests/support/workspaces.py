@@ -8,7 +8,8 @@ import sys
 import torch
 
 from codefilter import api
-from codefilter.params.file import load_params, update_params
+from codefilter.params.file import load_params, update_params, write_params
+from codefilter.params.schema import Params
 from codefilter.params.yaml_file import read_yaml
 from codefilter.workspace import Workspace
 
@@ -20,10 +21,16 @@ TOY_SETTINGS = [
 # fp32 gives the same results on every CPU. A GPU keeps its default precision.
 if not torch.cuda.is_available():
     TOY_SETTINGS += ["generator.precision=fp32", "base_model.precision=fp32"]
+# What the default profile needs besides, to run on the toys.
+TOY_PROFILE = [
+    *("sample.tasks.test=30", "retrieve.lines_before=2", "retrieve.lines_after=2", "calibrate.kept_tokens=60"),
+    "quality={neg: {min: 0, max: 1}, pos: {min: 0, max: 1}, neu: {min: 0, max: 1}, min_class_examples: 0}",
+]
 
 
 def make_workspace(root, repositories, model, *settings):
     workspace = Workspace(api.init(root, sources=list(map(str, repositories))))
+    write_params(workspace.params, Params())  # These are the paper's candidates, and fewer tasks than a profile has.
     models = [f"generator.model={model}", f"base_model.model={model}"]
     update_params(workspace.params, [*TOY_SETTINGS, *models, *settings])
     return workspace

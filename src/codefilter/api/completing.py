@@ -25,10 +25,16 @@ def retrieve(
 ) -> dict[str, Any]:
     """The candidates for a cursor, best first: `{"chunks": [{path, start_line, end_line, text, score}]}`."""
     from codefilter.filtering.filter import open_index
+    from codefilter.generators.identity import identify
 
     params = current_params([*settings, *([f"retrieve.retriever={retriever}"] if retriever else [])])
     cursor = Cursor.in_file(repo, file, line, column)
-    return {"chunks": list(map(asdict, open_index(repository_root(repo), params).snapshot.retrieve(cursor)))}
+    window = None
+    if params.retrieve.edited_file:  # The generator's tokenizer says what its prompt would leave out.
+        generator = identify(params.generator, params.prompt.mode, "cpu", "generator.format", served=True)
+        window = generator.renderer(params.prompt).window(cursor)
+    chunks = open_index(repository_root(repo), params).snapshot.retrieve(cursor, window=window)
+    return {"chunks": list(map(asdict, chunks))}
 
 
 def select(

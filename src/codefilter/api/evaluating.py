@@ -12,6 +12,7 @@ from codefilter.api.settings import PathName, current_params, generator_for
 from codefilter.errors import InputError
 from codefilter.params.file import with_settings
 from codefilter.params.schema import Params
+from codefilter.repository.cursor import repository_root
 from codefilter.runtime.progress import say
 from codefilter.runtime.storage import write_text
 from codefilter.workspace import Workspace
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from codefilter.evaluation.summary import Prediction
     from codefilter.tasks.task import Task
 
+REPOSITORY_TASKS = 100
 FUNCTION_TOKENS = 256  # Repoformer gives a function's body this many.
 
 
@@ -79,8 +81,9 @@ def evaluate(
     test_memory_mb: int = 4096,
     predictions: PathName | None = None,
     settings: Sequence[str] = (),
+    repo: PathName | None = None,
 ) -> dict[str, Any]:
-    """Run every arm on a benchmark's `file`, or else on the workspace's split, and return the figures.
+    """Run every arm on a benchmark's `file`, on tasks from the folder `repo`, or else on the workspace's split.
 
     `model` is an alias, a version number or a bundle's folder; `generator` is by default the one that made its labels.
     `repos` holds a snapshot of each repository, for records without candidates and for `tests`, a command that judges
@@ -101,9 +104,12 @@ def evaluate(
         raise InputError("--limit must be at least 1.")
     if (repos or tests is not None) and not (file and repos):
         raise InputError("--repos goes with a benchmark's file, and --tests with both.")
+    if file and repo:
+        raise InputError("Name either a benchmark's file or --repo.")
+    root = repository_root(repo) if repo else None
     bundle, workspace = find_bundle(model), Workspace.around()
     params = _params(bundle, settings)
-    suite, overlap = _suite(file, repos, bundle, params, limit, profile)
+    suite, overlap = _suite(file, repos, root, bundle, params, limit, profile)
     metric = metric_named(profile or suite.profile)
     if file and any(example.task.kind == "function" for example in suite.examples):
         max_new_tokens = max(params.max_new_tokens, FUNCTION_TOKENS)
@@ -131,7 +137,8 @@ def evaluate(
     served = summary.arms["filter"]
     return summary.as_json() | {
         "benchmark": Path(file).name if file else None,
-        "split": None if file else params.evaluate.split,
+        "repository": root and root.name,
+        "split": None if file or root else params.evaluate.split,
         "kinds": sorted({example.task.kind for example in examples}),
         "max_new_tokens": params.max_new_tokens,
         "candidates": {"given": len(suite.given & suite.seconds.keys()), "retriever": params.retrieve.retriever},
@@ -156,6 +163,7 @@ def _params(bundle: "Bundle", settings: Sequence[str]) -> Params:
 def _suite(
     file: PathName | None,
     repos: PathName | None,
+    root: Path | None,
     bundle: "Bundle",
     params: Params,
     limit: int | None,
@@ -165,12 +173,15 @@ def _suite(
     from codefilter.audit.recovery import training_sketches
     from codefilter.bundle.barred import workspaces_around
     from codefilter.evaluation.overlap import benchmark_overlap, split_overlap
-    from codefilter.evaluation.suites import benchmark_suite, require_tasks, workspace_suite
+    from codefilter.evaluation.suites import benchmark_suite, repository_suite, require_tasks, workspace_suite
 
     sketches = training_sketches(bundle.provenance, workspaces_around(bundle))
     if file:
         suite = benchmark_suite(Path(file), Path(repos) if repos else None, bundle, params.ingest, limit, profile)
         overlap = benchmark_overlap(bundle, suite, Path(file), sketches)
+    elif root:
+        suite = repository_suite(root, bundle, params, limit or REPOSITORY_TASKS)
+        overlap = benchmark_overlap(bundle, suite, root, sketches)
     else:
         workspace, split = Workspace.find(), params.evaluate.split
         require_tasks(workspace)

@@ -53,6 +53,12 @@ class Manifest(Document):
     token_model_probes: list[float]
     files: dict[str, str] = Field(default_factory=dict)
 
+    @property
+    def has_paper_candidates(self) -> bool:
+        """Whether its own candidates, as it shows them, are the paper's full retrieval."""
+        retrieve = self.retrieve
+        return retrieve.retriever == "jaccard" and not retrieve.edited_file and self.prompt.chunk_style == "comment"
+
 
 @dataclass(frozen=True)
 class Bundle:

@@ -30,6 +30,7 @@ def evaluate(
     generator: Annotated[
         str | None, Option(metavar="ID", help="A Hugging Face id or a folder. By default the labels' generator.")
     ] = None,
+    repo: Annotated[Path | None, Option(metavar="DIR", help="Sample tasks from this folder, 100 by default.")] = None,
     repos: Annotated[Path | None, Option(metavar="DIR", help="Holds a folder for each repository.")] = None,
     profile: Annotated[str | None, Option(metavar="P", help=f"{PROFILES}. By default the benchmark's own.")] = None,
     limit: Annotated[int | None, Option(metavar="N", help="A fixed sample of N tasks.")] = None,
@@ -46,7 +47,7 @@ def evaluate(
     """Compare a filter with the other ways of choosing context."""
     result = evaluating.evaluate(
         *(file, model, generator, repos, profile, limit, labels),
-        *(tests, test_seconds, test_memory_mb, predictions, settings or ()),
+        *(tests, test_seconds, test_memory_mb, predictions, settings or (), repo),
     )
     if as_json:
         print_json(result)
@@ -56,7 +57,7 @@ def evaluate(
     from codefilter.evaluation.summary import conclusions
 
     summary = Evaluation.model_validate(result)
-    source = result["benchmark"] or f"the {summary.split} split"
+    source = result["benchmark"] or result["repository"] or f"the {summary.split} split"
     print_text(
         f"{summary.tasks} tasks ({', '.join(result['kinds'])}) of {source}. Repositories: {summary.repositories}.\n"
         f"Generator {summary.generator.model}; metric profile {summary.profile}; "

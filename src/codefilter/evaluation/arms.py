@@ -30,20 +30,20 @@ def title(arm: str) -> str:
 
 
 def standard_arms(
-    examples: Sequence[Example], selections: Mapping[str, Selection], renderer: Renderer, jaccard: Arm | None = None
+    examples: Sequence[Example], selections: Mapping[str, Selection], renderer: Renderer, has_paper_arms: bool = False
 ) -> dict[str, Arm]:
-    """The filter beside its baselines and the oracles. `jaccard` holds the paper's candidates, if these are others.
+    """The filter beside its baselines and the oracles.
 
-    The filter and the paper's two baselines cover every task. The other arms cover the labelled ones.
+    The filter covers every task, and so do its two baselines unless there are `paper_arms`. The other arms cover the
+    labelled tasks.
     """
     labelled = {example.task.id: example for example in examples if example.labels is not None}
     subset = list(labelled or selections)
     candidates = {example.task.id: example.candidates for example in examples}
-    arms = baseline_arms({task: candidates[task] for task in subset} if jaccard else candidates, selections, renderer)
+    arms = baseline_arms(
+        {task: candidates[task] for task in subset} if has_paper_arms else candidates, selections, renderer
+    )
     arms["none"] = {task: [] for task in subset}
-    if jaccard:
-        paper = baseline_arms({task: jaccard[task] for task in candidates}, selections, renderer)
-        arms["jaccard_all"], arms["jaccard_top_k"] = paper["all"], paper["top_k"]
     retrieved = {task for task in subset if selections[task].outcome not in ("enough_at_start", "fallback")}
     return arms | {
         "retrieve_or_not": {task: arms["all"][task] if task in retrieved else [] for task in subset},
@@ -51,6 +51,15 @@ def standard_arms(
         "oracle_positive": {task: example.having("pos") for task, example in labelled.items()},
         "oracle_non_negative": {task: example.having("pos", "neu") for task, example in labelled.items()},
     }
+
+
+def paper_arms(
+    jaccard: Arm, selections: Mapping[str, Selection], paper: Renderer, renderer: Renderer
+) -> dict[str, Arm]:
+    """The paper's candidates for the `paper` renderer: all, and cut to what the filter spends with `renderer`."""
+    everything = {task: paper.within_budget(jaccard[task]) for task in selections}
+    tokens = sum(renderer.tokens(selection.kept) for selection in selections.values())
+    return {"jaccard_all": everything, "jaccard_top_k": truncated(everything, tokens, paper)}
 
 
 def baseline_arms(candidates: Arm, selections: Mapping[str, Selection], renderer: Renderer) -> dict[str, Arm]:

@@ -9,10 +9,16 @@ from codefilter.bundle.evaluation import Evaluation
 from codefilter.components import JUDGES
 from codefilter.errors import InputError
 from codefilter.evaluation import intervals
-from codefilter.evaluation.arms import Arm, kept_by, standard_arms
+from codefilter.evaluation.arms import Arm, kept_by, paper_arms, standard_arms
 from codefilter.evaluation.inference import generate_all, select_all
 from codefilter.evaluation.metrics import Metric, TaskContext, repoeval
-from codefilter.evaluation.summary import Prediction, summarize_judge, summarize_predictions, summarize_ranking
+from codefilter.evaluation.summary import (
+    BASELINES,
+    Prediction,
+    summarize_judge,
+    summarize_predictions,
+    summarize_ranking,
+)
 from codefilter.filtering.filter import Filter, map_with_filter
 from codefilter.filtering.loop import Selection
 from codefilter.filtering.requests import RequestBuilder
@@ -60,13 +66,17 @@ def evaluate(
                 selection.timings["retrieve"] = retrieval_seconds[task]
 
     served = by_judge[manifest.judge]
-    arms = standard_arms(examples, served, builder.renderer, jaccard)
+    arms = standard_arms(examples, served, builder.renderer, has_paper_arms=bool(jaccard))
     arms |= {f"filter_{judge}": kept_by(selected) for judge, selected in by_judge.items() if judge != manifest.judge}
     if params.evaluate.non_negative:
         policy = bundle.policy().model_copy(update={"keep": "non_negative"})
         arms["filter_non_negative"] = kept_by(select_all(labelled, bundle, runtime, cache, policy=policy))
     run = partial(predict, examples, params=params, cache=cache, metric=metric, whole_functions=whole_functions)
     predictions = run(arms, builder)
+    if jaccard:
+        paper = generator.renderer(manifest.prompt.model_copy(update={"chunk_style": "comment"}))
+        baselines = run(paper_arms(jaccard, served, paper, builder.renderer), RequestBuilder(generator, paper))
+        predictions = sorted(predictions + baselines, key=lambda prediction: prediction.arm not in BASELINES)
     if params.evaluate.self_generation and "tokens" in by_judge:
         model = token_model(bundle, runtime)
         arm = {example.task.id: by_judge["tokens"][example.task.id].kept for example in labelled}

@@ -18,6 +18,7 @@ from codefilter.generators.interface import Completion, Generator, Request
 from codefilter.generators.loading import map_with_generator
 from codefilter.labeling.tables import Example
 from codefilter.params.schema import JudgeName, Params, Policy, RetrieveParams, RuntimeParams
+from codefilter.repository.cursor import WindowOf
 from codefilter.repository.files import SourceFile
 from codefilter.retrieval.retrievers import build_retriever
 from codefilter.runtime.cache import ResultCache
@@ -29,12 +30,15 @@ PROMPTS_PER_SHARD = 32
 
 
 def retrieve_all(
-    files: Callable[[str], Iterable[SourceFile]], examples: Iterable[Example], params: RetrieveParams
+    files: Callable[[str], Iterable[SourceFile]],
+    examples: Iterable[Example],
+    params: RetrieveParams,
+    window_of: WindowOf | None = None,
 ) -> tuple[Arm, dict[str, float]]:
     """Each task's candidates, and the seconds that they took from an index that was already built, as a server's is."""
     candidates, seconds = {}, {}
     for repository, group in groupby(examples, lambda example: example.task.repository):
-        retriever = build_retriever(files(repository), params)
+        retriever = build_retriever(files(repository), params, window_of)
         for example in group:
             started = time.perf_counter()
             candidates[example.task.id] = retriever.retrieve(example.task.cursor)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from codefilter.bundle.bundle import Bundle
@@ -18,11 +19,12 @@ from codefilter.labeling.impact import polarity
 from codefilter.labeling.scoring import Scorer, ScoringRequest
 from codefilter.labeling.tables import SKIPPED, Example, Label, read_examples
 from codefilter.languages import language_of, normalize_newlines
-from codefilter.params.schema import IngestParams, LabelParams, RetrieveParams
+from codefilter.params.schema import IngestParams, LabelParams, Params, RetrieveParams
 from codefilter.repository.files import SourceFile, read_folder, read_source_file
 from codefilter.retrieval.chunks import Chunk
 from codefilter.runtime.storage import digest
 from codefilter.tasks.records import Record, read_records
+from codefilter.tasks.sampling import draw_spans, task_at
 from codefilter.tasks.task import Task
 from codefilter.workspace import Workspace
 
@@ -70,7 +72,7 @@ def benchmark_suite(
     suite.profile = profiles.pop() if len(profiles) == 1 else "repoeval"
     suite.examples = _sample(suite.examples, limit)
     ingest = ingest.model_copy(update={"languages": bundle.manifest.languages})
-    return _with_candidates(suite, lambda name: read_folder(suite.folders[name], ingest)[0], bundle.manifest.retrieve)
+    return _with_candidates(suite, lambda name: read_folder(suite.folders[name], ingest)[0], bundle)
 
 
 def workspace_suite(
@@ -86,7 +88,18 @@ def workspace_suite(
     suite.skipped += Counter({"the filter learned from their repository": len(examples) - len(held_out)})
     for example in suite.examples:
         bundle.require_language(example.task.path)
-    return _with_candidates(suite, Corpus(workspace.corpus).files, bundle.manifest.retrieve)
+    return _with_candidates(suite, Corpus(workspace.corpus).files, bundle)
+
+
+def repository_suite(root: Path, bundle: Bundle, params: Params, limit: int) -> Suite:
+    """Tasks that are sampled from a working copy, as the pipeline samples a test repository's."""
+    files = read_folder(root, params.ingest)[0]
+    texts = {file.path: file.text for file in files}
+    spans = islice(draw_spans(root.name, files, params.sample), limit)
+    examples = [Example(task_at(root.name, "test", texts[span.path], span, labelled=True), []) for span in spans]
+    if not examples:
+        raise InputError(f"No task could be drawn from {root}: it needs {' or '.join(params.ingest.languages)} code.")
+    return _with_candidates(Suite(examples, folders={root.name: root}), lambda _: files, bundle)
 
 
 def require_tasks(workspace: Workspace) -> None:
@@ -164,11 +177,11 @@ def _sample(examples: list[Example], limit: int | None) -> list[Example]:
     return sorted(sample, key=lambda example: example.task.repository)
 
 
-def _with_candidates(suite: Suite, files: Callable[[str], Iterable[SourceFile]], params: RetrieveParams) -> Suite:
+def _with_candidates(suite: Suite, files: Callable[[str], Iterable[SourceFile]], bundle: Bundle) -> Suite:
     pending = [example for example in suite.examples if example.task.id not in suite.given]
     given = {example.task.id: example.candidates for example in suite.examples if example.task.id in suite.given}
-    found, seconds = retrieve_all(files, pending, params)
-    if pending and params.retriever != "jaccard":
+    found, seconds = retrieve_all(files, pending, bundle.manifest.retrieve, bundle.renderer.window)
+    if pending and not bundle.manifest.has_paper_candidates:
         suite.jaccard = given | retrieve_all(files, pending, RetrieveParams())[0]
     candidates = given | found
     suite.examples = [Example(example.task, candidates[example.task.id]) for example in suite.examples]

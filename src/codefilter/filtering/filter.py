@@ -21,7 +21,7 @@ from codefilter.params.schema import Params, Policy, RuntimeParams
 from codefilter.prompts.renderer import Renderer
 from codefilter.prompts.tokenizer import Ids
 from codefilter.registry.store import find_bundle
-from codefilter.repository.cursor import Cursor, PathName, repository_root
+from codefilter.repository.cursor import Cursor, PathName, Window, repository_root
 from codefilter.repository.egress import clear
 from codefilter.repository.folder import WatchedFolder
 from codefilter.repository.private_text import TextMatch
@@ -129,8 +129,12 @@ class Filter:
         ids = self.renderer.ids(self.renderer.frame(_with_lf(cursor)), self.renderer.within_budget(chunks))
         return RenderedPrompt(ids, self.renderer.tokenizer.spell(ids))
 
+    def window(self, cursor: Cursor) -> Window | None:
+        """What the cursor's prompt shows, if this filter takes candidates from the rest of the edited file."""
+        return self.renderer.window(cursor) if self.params.retrieve.edited_file else None
+
     def _retrieve(self, root: Path, cursor: Cursor) -> list[Chunk]:
-        return self._index(root).snapshot.retrieve(cursor)
+        return self._index(root).snapshot.retrieve(cursor, window=self.window(cursor))
 
     def _index(self, root: Path) -> Index:
         with _INDEXING:

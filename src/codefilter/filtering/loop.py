@@ -112,6 +112,11 @@ def _run(
     with step("retrieve"):
         candidates = retrieve(cursor)
 
+    if policy.keep == "best":
+        with step("judge"):
+            rows = [session.polarity([], candidates, index) for index in range(len(candidates))]
+        return _keep_best(selection, candidates, rows, policy.thresholds, renderer)
+
     for index, chunk in enumerate(candidates):
         with step("judge"):
             probabilities = session.polarity(accepted, candidates, index)
@@ -127,4 +132,20 @@ def _run(
             accepted.append(chunk)
             if index + 1 < len(candidates) and not wants_more():
                 return "stopped_early"
+    return "exhausted" if selection.kept else "no_positive"
+
+
+def _keep_best(
+    selection: Selection,
+    candidates: Sequence[Chunk],
+    rows: Sequence[dict[Polarity, float]],
+    thresholds: Thresholds,
+    renderer: Renderer,
+) -> Outcome:
+    """A small generator copies from one chunk. More raise the target's likelihood, but lower exact match."""
+    best = max(range(len(rows)), key=lambda index: rows[index]["pos"], default=None)
+    for index, (chunk, probabilities) in enumerate(zip(candidates, rows, strict=True)):
+        polarity = classify(probabilities, thresholds)
+        selection.decisions.append(Decision(chunk, probabilities, polarity, index == best and polarity == "pos"))
+    selection.tokens = renderer.tokens(selection.kept)
     return "exhausted" if selection.kept else "no_positive"

@@ -8,6 +8,7 @@ from typing import Any
 from codefilter.labeling.tables import Role
 from codefilter.languages import identifiers, split_lines
 from codefilter.params.schema import ControlParams, RetrieveParams
+from codefilter.prompts.renderer import Renderer
 from codefilter.repository.files import SourceFile
 from codefilter.retrieval.chunks import Chunk, lines_before
 from codefilter.retrieval.retrievers import build_retriever
@@ -24,16 +25,18 @@ class RetrievalShard:
     tasks: list[Task]
     retrieve: RetrieveParams
     controls: ControlParams
-    chunk_tokens: int
+    renderer: Renderer
 
 
 def candidate_rows(shard: RetrievalShard) -> list[dict[str, Any]]:
-    retriever = build_retriever(shard.files, shard.retrieve)
+    retriever = build_retriever(shard.files, shard.retrieve, shard.renderer.window)
     rows = []
     for task in shard.tasks:
         rows += [_row(task, "candidate", rank, chunk) for rank, chunk in enumerate(retriever.retrieve(task.cursor), 1)]
         if task.labelled and uniform("control", task.id) < shard.controls.share:
-            rows.append(_row(task, "answer", 0, answer_chunk(task, shard.retrieve.window, shard.chunk_tokens)))
+            rows.append(
+                _row(task, "answer", 0, answer_chunk(task, shard.retrieve.window, shard.renderer.params.chunk_tokens))
+            )
             if placebo := placebo_chunk(task, shard.files, shard.retrieve):
                 rows.append(_row(task, "placebo", 0, placebo))
     return rows

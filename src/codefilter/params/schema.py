@@ -1,4 +1,4 @@
-"""Every parameter and its default (the `quick` profile). A field's docstring is its comment in `params.yaml`."""
+"""Every parameter, and its value where a profile is silent. A field's docstring is its comment in `params.yaml`."""
 
 import re
 from collections.abc import Collection
@@ -149,6 +149,8 @@ class SampleParams(Section):
     """The relative weight of each kind of target."""
     inside_line: Share = 0.25
     """This share of line and API tasks has its cursor in the middle of a line."""
+    nothing_below: Share = 0
+    """This share of training and validation tasks has no text below its cursor."""
     max_target_tokens: int = Field(default=48, ge=4)
     """A longer target is not used."""
 
@@ -156,6 +158,8 @@ class SampleParams(Section):
 class RetrieveParams(Section):
     retriever: Annotated[str, _one_of(RETRIEVERS)] = "jaccard"
     """The retriever that finds candidates: jaccard, aligned, symbols, dense or hybrid."""
+    edited_file: bool = False
+    """Candidates also come from what the prompt leaves out of the edited file."""
     top_k: Count = 10
     """The number of candidate chunks for each cursor."""
     window: Count = 10
@@ -212,6 +216,8 @@ class PromptParams(Section):
     """The prompt is left_to_right, or fim (fill in the middle), which also shows the suffix."""
     placement: Literal["before_prefix", "after_suffix"] = "before_prefix"
     """Chunks go before_prefix, or after_suffix, which needs fim."""
+    chunk_style: Literal["comment", "code"] = "comment"
+    """Without file markers, a chunk before the prefix is a comment or plain code."""
     in_file_tokens: int = Field(default=192, ge=8)
     """The token budget for the text around the cursor."""
     suffix_share: float = Field(default=0.25, ge=0, le=0.9)
@@ -311,8 +317,8 @@ class Thresholds(Section):
 
 
 class _Admission(Section):
-    keep: Literal["positive", "non_negative"] = "positive"
-    """positive keeps only pos chunks, and non_negative keeps neu chunks too."""
+    keep: Literal["best", "positive", "non_negative"] = "positive"
+    """best keeps the likeliest pos chunk, positive all of them, and non_negative neu too."""
     min_legal_probability: Share = 0.05
     """With less probability on the legal control tokens, no chunk is used."""
 

@@ -14,13 +14,15 @@ from codefilter.languages import PYTHON, language_of, split_lines
 from codefilter.params.schema import PromptParams
 from codefilter.prompt_formats import PromptFormat
 from codefilter.prompts.tokenizer import MAX_CHARACTERS_PER_TOKEN, Ids, PlainTokenizer, shared_length
-from codefilter.repository.cursor import Cursor
+from codefilter.repository.cursor import Cursor, Window
 from codefilter.repository.egress import clear
 from codefilter.retrieval.chunks import Chunk
 
 ROOM_FOR_COMPLETION = 160  # Chunks never take these tokens of the model's context.
+CLOSING_TOKENS = 16
 MAX_PATH_CHARACTERS = 200
 SECRET_CONTEXT = 400  # This many characters beside a text may show that it is a secret.
+_VALUE_IS_DUE = re.compile(r"[:=(,]\s*[rbfu]{0,2}\Z")
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Frame:
     # Left to right, a token may span the cursor, so the prefix's last run of text is encoded with what follows it.
     open_text: str
     prefix_end: str
+    window: Window
 
 
 class Renderer:
@@ -61,6 +64,10 @@ class Renderer:
         self._markers = {name: tokenizer.marker(name) for name in form.markers if name in self._template}
         # The same chunk is counted, judged and rendered in several prompts.
         self._chunk_ids = lru_cache(maxsize=256)(self._encode_chunk)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        """A worker gets it without its cache."""
+        return Renderer, (self.tokenizer, self.format, self.params, self.context)
 
     def frame(self, cursor: Cursor) -> Frame:
         budget, suffix = self.params.in_file_tokens, ""
@@ -81,7 +88,11 @@ class Renderer:
         bos = [self.tokenizer.bos] if opens_with_bos and self.tokenizer.bos is not None else []
         open_text = "" if middle else self._pieces(body)[-1].format(**fields)
         head_ids, body_ids, middle_ids = (self._fill(part, fields) for part in (head, body, middle))
-        return Frame(bos + head_ids, body_ids, middle_ids, open_text, prefix[-SECRET_CONTEXT:])
+        window = Window(fields["prefix"].count("\n"), suffix.removesuffix("\n").count("\n"))
+        return Frame(bos + head_ids, body_ids, middle_ids, open_text, prefix[-SECRET_CONTEXT:], window)
+
+    def window(self, cursor: Cursor) -> Window:
+        return self.frame(cursor).window
 
     def chunk_ids(self, chunk: Chunk) -> Ids:
         """A chunk as this renderer's prompts show it, path and markers included."""
@@ -139,6 +150,10 @@ class Renderer:
             room = max(limit - len(self._fill(self.format.other_file, fields)) - 1, 1)
             return self._fill(self.format.other_file, {**fields, "code": self.tokenizer.head(text, room)})
         mark = (language_of(path) or PYTHON).line_comment
+        if placement == "before_prefix" and self.params.chunk_style == "code":
+            header = f"{mark} Path: {_one_line(path)}\n" if path else ""
+            room = max(limit - len(self.tokenizer.encode(header)) - CLOSING_TOKENS, 1)
+            return self.tokenizer.encode(header + _closed(self.tokenizer.head(text, room).rstrip(), mark))[:limit]
         lines = [f"Path: {_one_line(path)}", *split_lines(text)] if path else split_lines(text)
         opening = "\n" if placement == "after_suffix" else ""  # The suffix may stop inside a line.
         comment = opening + "".join(f"{mark} {line}".rstrip() + "\n" for line in lines)
@@ -157,6 +172,17 @@ class Renderer:
 def _reach(tokens: int) -> int:
     """The characters that matter to a text which is cut to so many tokens."""
     return tokens * MAX_CHARACTERS_PER_TOKEN + SECRET_CONTEXT
+
+
+def _closed(code: str, mark: str) -> str:
+    """A chunk may stop inside a docstring or a block comment, which would then swallow the prefix."""
+    if mark == PYTHON.line_comment:
+        before = code.rpartition('"""')[0]
+        # It may also start in a string, so quotes cannot be counted. The last opens one where a value is due.
+        closer = '\n"""' if _VALUE_IS_DUE.search(before) else ""
+    else:
+        closer = "\n*/" if code.rfind("/*") > code.rfind("*/") else ""
+    return f"{code}{closer}\n\n{mark} ...\n\n"
 
 
 def _one_line(name: str) -> str:

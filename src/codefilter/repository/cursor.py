@@ -1,6 +1,7 @@
 """A cursor: the text before and after the place where code is to be written."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -38,6 +39,17 @@ class Cursor:
     @property
     def language(self) -> Language:
         return LANGUAGES.get(self.language_name or "", PYTHON)
+
+
+@dataclass(frozen=True)
+class Window:
+    """How many lines the prompt shows above and below the cursor's own, whole or in part."""
+
+    above: int
+    below: int
+
+
+WindowOf = Callable[[Cursor], Window]
 
 
 def repository_root(repo: PathName) -> Path:

@@ -14,7 +14,7 @@ from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.aligned_weights import WEIGHTS
 from codefilter.retrieval.chunks import Chunk, distinct
 from codefilter.retrieval.files import Files, top_positions
-from codefilter.retrieval.lines import LineIndex, terms, words
+from codefilter.retrieval.lines import line_index, terms, words
 from codefilter.retrieval.next_line import ENCLOSING_LINES, NextLineFeatures
 
 # The first pass scores every line of the repository.
@@ -30,7 +30,7 @@ MAX_LINE_SHIFT = 7  # When lines were added or left out, a match may lie up to t
 
 class AlignedRetriever:
     def __init__(self, files: Files, params: RetrieveParams) -> None:
-        self._files, self._params, self.lines = files, params, LineIndex(files)
+        self._files, self._params, self.lines = files, params, line_index(files)
 
     def retrieve(self, cursor: Cursor) -> list[Chunk]:
         """Scores are from 0 to 1 and do not depend on other lines, so a server can merge those of two indexes."""

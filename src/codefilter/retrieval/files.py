@@ -22,6 +22,8 @@ MAX_LINE_CHARACTERS = 400  # The rest of a longer line is probably data, and is 
 class Files:
     """A repository's files. A file's id is its position in path order, which is how ties are broken."""
 
+    background: "Files | None" = None  # A larger index, which says how rare each term is.
+
     def __init__(self, files: Iterable[SourceFile]) -> None:
         self.sources = sorted(files, key=lambda file: file.path)
         self.lines = [split_lines(file.text) for file in self.sources]

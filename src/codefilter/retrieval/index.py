@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 
 from codefilter.errors import CodeFilterError, InputError
 from codefilter.params.schema import RetrieveParams
-from codefilter.repository.cursor import Cursor
+from codefilter.repository.cursor import Cursor, Window
 from codefilter.repository.files import SourceFile
 from codefilter.repository.folder import FolderSnapshot, WatchedFolder
 from codefilter.retrieval.chunks import Chunk
 from codefilter.retrieval.files import Files
 from codefilter.retrieval.own_file import ResolvedCursor
-from codefilter.retrieval.retrievers import create_retriever
+from codefilter.retrieval.retrievers import create_retriever, pooled
 
 QUICK_CHARACTERS = 1_000_000  # So much is indexed within about a second.
 QUIET_SECONDS = 30
@@ -38,7 +38,7 @@ class Snapshot:
     """One state of an index. It never changes, so requests read it without a lock."""
 
     contents: FolderSnapshot
-    top_k: int
+    params: RetrieveParams
     base: Segment | None = None  # It is None while the folder cannot be read.
     stale: frozenset[str] = frozenset()  # These files of the base have changed, gone or become private.
     recent: Segment | None = None
@@ -52,24 +52,32 @@ class Snapshot:
                 found[path] = max(count, found.get(path, 0))
         return found
 
-    def retrieve(self, cursor: Cursor, hidden: Iterable[str] | None = None) -> list[Chunk]:
-        """`hidden` are the paths not to offer; by default, the cursor's own file and its copies."""
+    def retrieve(
+        self, cursor: Cursor, hidden: Iterable[str] | None = None, window: Window | None = None
+    ) -> list[Chunk]:
+        """`hidden` are the paths not to offer; by default, the cursor's own file and its copies.
+
+        `window` is what the cursor's prompt shows. It is needed with `params.edited_file`.
+        """
         if self.base is None:
             raise NoIndexError("no index")
         hidden = frozenset(self.recognise(cursor) if hidden is None else hidden)
         screened = ResolvedCursor(cursor.prefix, cursor.suffix, cursor.path, cursor.repository, hidden)
         chunks = self.base.retriever.retrieve(replace(screened, hidden=screened.hidden | self.stale))
-        if self.recent is None:
+        if self.recent:
+            chunks += self.recent.retriever.retrieve(screened)
+            chunks = sorted(chunks, key=lambda chunk: (-chunk.score, chunk.path, chunk.start_line))[: self.params.top_k]
+        if not self.params.edited_file:
             return chunks
-        chunks += self.recent.retriever.retrieve(screened)
-        return sorted(chunks, key=lambda chunk: (-chunk.score, chunk.path, chunk.start_line))[: self.top_k]
+        assert window is not None
+        return pooled(chunks, cursor, window, self.base.files, self.params)
 
 
 class Index:
     def __init__(self, folder: WatchedFolder, params: RetrieveParams) -> None:
         self.folder, self._params = folder, params
         self.used = 0.0  # This is when a request last read it, or a file was saved.
-        self.snapshot = Snapshot(FolderSnapshot(folder.working_copy), params.top_k)
+        self.snapshot = Snapshot(FolderSnapshot(folder.working_copy), params)
         try:
             self.refresh()
         except InputError as error:
@@ -83,7 +91,7 @@ class Index:
             if (self.snapshot.recent or self.snapshot.stale) and time.monotonic() - self.used > QUIET_SECONDS:
                 self._rebuild(self.snapshot.contents)
         except Exception:
-            self.snapshot = Snapshot(FolderSnapshot(self.folder.working_copy), self._params.top_k)
+            self.snapshot = Snapshot(FolderSnapshot(self.folder.working_copy), self._params)
             raise
 
     def _take(self, contents: FolderSnapshot) -> None:
@@ -98,12 +106,12 @@ class Index:
             saved = {path: file for path, file in files.items() if base.by_path.get(path) != file}
             is_small = 0 < _size(saved) <= QUICK_CHARACTERS
             recent = Segment(saved.values(), self._params) if is_small else None
-            self.snapshot = Snapshot(contents, self._params.top_k, base, stale, recent)
+            self.snapshot = Snapshot(contents, self._params, base, stale, recent)
             if saved and not is_small:  # After a change of branch, the unchanged files serve meanwhile.
                 self._rebuild(contents)
 
     def _rebuild(self, contents: FolderSnapshot) -> None:
-        self.snapshot = Snapshot(contents, self._params.top_k, Segment(contents.files.values(), self._params))
+        self.snapshot = Snapshot(contents, self._params, Segment(contents.files.values(), self._params))
 
 
 def _size(files: Mapping[str, SourceFile]) -> int:

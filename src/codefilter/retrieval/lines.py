@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,7 +22,9 @@ class LineIndex:
         self.rows = np.array([row for rows in non_blank for row in rows], int)  # Each line's row in its file.
         self.offsets = np.cumsum([0, *map(len, non_blank)])
         self.lines_above = np.arange(len(self.rows)) - np.repeat(self.offsets[:-1], np.diff(self.offsets))
-        self._postings, _ = inverted_index(map(terms, self.texts))
+        self._background = files.background and line_index(files.background)
+        # The edited file's lines come again with the next keystroke.
+        self._postings, _ = inverted_index(map(_recent_terms if self._background else terms, self.texts))
         # The terms' order varies with the hash seed, and sums in float32 would show it in the scores.
         squares = np.zeros(len(self.rows), np.float64)
         for term, postings in self._postings.items():
@@ -51,13 +55,27 @@ class LineIndex:
         return shared, query_weight or 1.0
 
     def _squared_idf(self, term: str) -> float:
-        return math.log((len(self.rows) + 2) / (len(self._postings.get(term, ())) + 1)) ** 2
+        counts = self._background or self
+        return math.log((len(counts.rows) + 2) / (len(counts._postings.get(term, ())) + 1)) ** 2
+
+
+_INDEXES: WeakKeyDictionary[Files, LineIndex] = WeakKeyDictionary()
+
+
+def line_index(files: Files) -> LineIndex:
+    """It is built once for these files."""
+    if files not in _INDEXES:
+        _INDEXES[files] = LineIndex(files)
+    return _INDEXES[files]
 
 
 def terms(line: str) -> set[str]:
     """Words, the parts of names, and pairs of words, which tell `a.b` from `b.a`."""
     line_words = words(line)
     return {*line_words, *name_parts(line.strip()[:MAX_LINE_CHARACTERS]), *map(" ".join, pairwise(["", *line_words]))}
+
+
+_recent_terms = lru_cache(maxsize=8192)(terms)
 
 
 def words(line: str) -> list[str]:

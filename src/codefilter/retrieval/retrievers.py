@@ -7,10 +7,11 @@ from pathlib import Path
 
 from codefilter.components import RETRIEVERS
 from codefilter.params.schema import RetrieveParams
-from codefilter.repository.cursor import Cursor
+from codefilter.repository.cursor import Cursor, Window, WindowOf
 from codefilter.repository.files import SourceFile
 from codefilter.retrieval.chunks import Chunk, Retriever, distinct
 from codefilter.retrieval.dense import encoder_revision
+from codefilter.retrieval.edited_file import EditedFile
 from codefilter.retrieval.files import Files
 
 
@@ -33,8 +34,31 @@ def create_retriever(name: str, files: Files, params: RetrieveParams) -> Retriev
     return getattr(import_module(f"codefilter.retrieval.{entry.module}"), entry.class_name)(files, params)
 
 
-def build_retriever(files: Iterable[SourceFile], params: RetrieveParams) -> Retriever:
-    return create_retriever(params.retriever, Files(files), params)
+class PooledRetriever:
+    """A retriever over the other files and the edited one."""
+
+    def __init__(self, files: Files, params: RetrieveParams, window_of: WindowOf) -> None:
+        self._files, self._params, self._window_of = files, params, window_of
+        self._retriever = create_retriever(params.retriever, files, params)
+
+    def retrieve(self, cursor: Cursor) -> list[Chunk]:
+        return pooled(self._retriever.retrieve(cursor), cursor, self._window_of(cursor), self._files, self._params)
+
+
+def pooled(chunks: list[Chunk], cursor: Cursor, window: Window, files: Files, params: RetrieveParams) -> list[Chunk]:
+    """The best of the `chunks`, which were retrieved from `files`, and of the edited file's."""
+    edited = create_retriever(params.retriever, EditedFile(cursor, window, files), params).retrieve(cursor)
+    return distinct(sorted([*edited, *chunks], key=lambda chunk: -chunk.score), params.top_k)
+
+
+def build_retriever(
+    files: Iterable[SourceFile], params: RetrieveParams, window_of: WindowOf | None = None
+) -> Retriever:
+    """`window_of` says what a cursor's prompt shows. It is needed with `params.edited_file`."""
+    if not params.edited_file:
+        return create_retriever(params.retriever, Files(files), params)
+    assert window_of is not None
+    return PooledRetriever(Files(files), params, window_of)
 
 
 def pinned(params: RetrieveParams) -> RetrieveParams:

@@ -12,6 +12,7 @@ from codefilter.repository.cursor import Cursor
 from codefilter.repository.folder import FolderSnapshot
 from codefilter.repository.language_detection import could_be
 from codefilter.retrieval.chunks import Chunk, lines_before
+from codefilter.retrieval.edited_file import spliced
 from codefilter.retrieval.index import NoIndexError
 from codefilter.serving.egress_guard import ClearedRequest
 from codefilter.serving.releases import Release
@@ -55,6 +56,8 @@ def select_context(release: Release, request: ClearedRequest, deadline: float | 
     edited, snapshot = found.get(repository, {}), snapshots.get(repository)
     # A judge learned on cursors that had a path, and some prompts show it.
     cursor = result.cursor = replace(result.cursor, path=request.path or _best(edited), repository=repository)
+    if release.filter.params.retrieve.edited_file and snapshot and (saved := snapshot.contents.files.get(cursor.path)):
+        cursor = result.cursor = spliced(cursor, saved.text)
     hidden, result.language = {*edited, cursor.path} - {""}, _language([cursor.path, *edited])
     # Text that no indexed file has may be a saved file's in another language.
     path = cursor.path or next(iter(edited), "") or request.match.public_file()
@@ -73,7 +76,8 @@ def select_context(release: Release, request: ClearedRequest, deadline: float | 
         if request.retrieves:
             if snapshot is None and not chunks:
                 raise NoIndexError(NO_INDEX)
-            retrieved = _related(snapshot.retrieve(cursor, hidden), possible) if snapshot else []
+            window = release.filter.window(cursor)
+            retrieved = _related(snapshot.retrieve(cursor, hidden, window), possible) if snapshot else []
             chunks = _merged(retrieved, chunks, cursor, release.filter.bundle.manifest.retrieve)
         result.candidates = len(chunks)
         return chunks

@@ -108,7 +108,7 @@ def _within_budget(
     """Bisect the threshold for pos with the real loop. A task is run again only if its decisions would be new."""
     # A filter that keeps only positives keeps nothing at a threshold that no candidate exceeds.
     highest = [max(probabilities["pos"] for probabilities, _ in task.polarity) for task in outputs]
-    known = [[_KeptTokens(0, low, math.inf)] if policy.keep == "positive" else [] for low in highest]
+    known = [[_KeptTokens(0, low, math.inf)] if policy.keep != "non_negative" else [] for low in highest]
 
     def with_threshold(threshold: float) -> Policy:
         return policy.model_copy(update={"thresholds": policy.thresholds.model_copy(update={"pos": threshold})})

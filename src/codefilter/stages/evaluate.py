@@ -20,8 +20,8 @@ def run(workspace: Workspace, params: Params) -> None:
     bundle, generator = Bundle.open(workspace.bundle), ModelIdentity.read(workspace.resolved_generator)
     examples = list(read_examples(workspace, params.evaluate.split))
     files, retrieve = Corpus(workspace.corpus).files, bundle.manifest.retrieve
-    _, seconds = retrieve_all(files, examples, retrieve)
-    jaccard = retrieve_all(files, examples, RetrieveParams())[0] if retrieve.retriever != "jaccard" else None
+    _, seconds = retrieve_all(files, examples, retrieve, bundle.renderer.window)
+    jaccard = None if bundle.manifest.has_paper_candidates else retrieve_all(files, examples, RetrieveParams())[0]
     with open_cache(workspace.results) as cache:
         result = evaluate(examples, bundle, generator, params, cache, seconds, jaccard)
     tested = {example.task.repository for example in examples}

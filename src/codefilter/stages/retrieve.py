@@ -1,6 +1,7 @@
 """Stage `retrieve`: tasks in, their candidates and control chunks out."""
 
 from codefilter.corpus.store import Corpus
+from codefilter.generators.identity import ModelIdentity
 from codefilter.labeling.candidates import RetrievalShard, candidate_rows
 from codefilter.labeling.tables import CANDIDATES, tables
 from codefilter.params.schema import Params
@@ -15,7 +16,8 @@ from codefilter.workspace import Workspace
 def run(workspace: Workspace, params: Params) -> None:
     params = with_resolved_retriever(workspace, params)
     corpus, paths = Corpus(workspace.corpus), tables(workspace.tasks)
-    settings = (params.retrieve, params.controls, params.prompt.chunk_tokens)
+    renderer = ModelIdentity.read(workspace.resolved_generator).renderer(params.prompt)
+    settings = (params.retrieve, params.controls, renderer)
     shards = (RetrievalShard(corpus.files(path.stem), read_tasks(path), *settings) for path in paths)
     results = map_shards(candidate_rows, shards, params.runtime.workers)
     candidates = 0

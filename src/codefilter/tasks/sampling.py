@@ -6,7 +6,7 @@ shortens the others' lists, and a larger count only lengthens them: earlier scor
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from itertools import accumulate, islice
 from pathlib import Path
@@ -51,7 +51,9 @@ def sample_tasks(folder: Path, params: SampleParams, workers: int | None) -> Ite
             by_repository.setdefault(name, []).append((span, turn < labelled))
         for name, spans in by_repository.items():
             texts = {file.path: file.text for file in corpus.files(name)}
-            yield name, [_task(name, split, texts[span.path], span, is_labelled) for span, is_labelled in spans]
+            tasks = [task_at(name, split, texts[span.path], span, is_labelled) for span, is_labelled in spans]
+            share = 0 if split == "test" else params.nothing_below
+            yield name, [replace(task, suffix="") if uniform("below", task.id) < share else task for task in tasks]
 
 
 def draw_spans(name: str, files: Sequence[SourceFile], params: SampleParams) -> Iterator[Span]:
@@ -121,7 +123,7 @@ def _first_spans(shard: tuple[str, list[SourceFile], SampleParams, int]) -> list
     return list(islice(draw_spans(name, files, params), count))
 
 
-def _task(name: str, split: Split, text: str, span: Span, labelled: bool) -> Task:
+def task_at(name: str, split: Split, text: str, span: Span, labelled: bool) -> Task:
     prefix, target, suffix = text[: span.start], text[span.start : span.end], text[span.end :]
     identifier = digest(name, span.path, span.start, target)[:16]
     return Task(identifier, name, split, span.kind, span.path, prefix, target, suffix, labelled)

@@ -48,6 +48,7 @@ class CursorFeatures:
 
     def __init__(self, cursor: Cursor, prompt: PromptParams) -> None:
         self.language: Language = cursor.language
+        self.path_name = cursor.path
         self.path = PurePosixPath(cursor.path) if cursor.path else None
         self.chunk_characters = int(prompt.chunk_tokens * CHARS_PER_TOKEN)
         room = int(prompt.in_file_tokens * CHARS_PER_TOKEN)
@@ -64,7 +65,7 @@ class CursorFeatures:
         imported, code = split_imports(cursor.prefix, self.language)
         self.in_file = ngrams(code[-FILE_CHARACTERS:])
         self.imported, self.unused = imported, imported - self.in_file
-        self._prefix_lines = cursor.prefix.count("\n")
+        self.row = cursor.prefix.count("\n")
 
     @cached_property
     def features(self) -> Features:
@@ -82,7 +83,7 @@ class CursorFeatures:
             "last_indent": last.indent,
             "last_repeats": _jaccard(last.ngrams, self.above[1].ngrams) if len(self.above) > 1 else 0,
             "blank_above": self.blank_above,
-            "prefix_lines": math.log1p(self._prefix_lines),
+            "prefix_lines": math.log1p(self.row),
             "query_names": len(self.names),
             "unused_imports": len(self.unused),
         }
@@ -109,6 +110,8 @@ class ChunkFeatures:
         unseen, path = following.ngrams - cursor.seen, PurePosixPath(self.chunk.path)
         has_paths = bool(cursor.path and self.chunk.path)
         ending = WORD.findall(typed.text)[-2:]
+        is_edited = self.chunk.source != "given" and self.chunk.path == cursor.path_name
+        distance = self.chunk.start_line + position - 1 - cursor.row
         return {
             "fit": self.fit,
             **{f"line_{back}_alike": self._line_similarity(position, back) for back in range(1, len(LINE_WEIGHTS) + 1)},
@@ -150,6 +153,9 @@ class ChunkFeatures:
             "same_file_name": has_paths and cursor.path is not None and path.name == cursor.path.name,
             **{f"{name}_score": self.chunk.score * (self.chunk.source == name) for name in SOURCES},
             "is_given": self.chunk.source not in SOURCES,
+            "is_above": is_edited and distance < 0,
+            "is_below": is_edited and distance >= 0,
+            "distance": math.log1p(abs(distance)) if is_edited else 0,
         }
 
     def redundancy(self, kept: Sequence["ChunkFeatures"]) -> Features:

@@ -13,11 +13,13 @@ import numpy as np
 
 from codefilter.judges.light.features import ChunkFeatures, CursorFeatures, Features, candidate_features, ngrams
 from codefilter.languages import WORD, split_lines
-from codefilter.params.schema import PromptParams, RetrieveParams, SampleParams
+from codefilter.params.schema import RetrieveParams, SampleParams
+from codefilter.prompts.renderer import Renderer
 from codefilter.repository.cursor import Cursor
 from codefilter.repository.files import SourceFile
 from codefilter.retrieval.chunks import Chunk
 from codefilter.retrieval.retrievers import build_retriever
+from codefilter.runtime.storage import uniform
 from codefilter.tasks.sampling import draw_spans
 
 EDITOR_SHARE = 0.2  # This share of tasks is made to look like an editor's requests.
@@ -33,7 +35,7 @@ class ProxyShard:
     tasks: int
     sample: SampleParams
     retrieve: RetrieveParams
-    prompt: PromptParams
+    renderer: Renderer
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ class ProxyTable:
 
 def proxy_tables(shard: ProxyShard) -> tuple[ProxyTable, ProxyTable]:
     """One repository's rows: of cursors, and of chunks."""
-    retriever, texts = build_retriever(shard.files, shard.retrieve), {file.path: file.text for file in shard.files}
+    retriever = build_retriever(shard.files, shard.retrieve, shard.renderer.window)
+    texts = {file.path: file.text for file in shard.files}
     windows = None if shard.retrieve.retriever == "jaccard" else build_retriever(shard.files, RetrieveParams())
     rarity, rng = Rarity(shard.files), random.Random(shard.name)
     cursors, chunks = [], []
@@ -62,15 +65,25 @@ def proxy_tables(shard: ProxyShard) -> tuple[ProxyTable, ProxyTable]:
         from_editor = rng.random() < EDITOR_SHARE
         if from_editor:
             start += rng.randrange(len(text[start : span.end].partition("\n")[0]) // 2 + 1)
-        cursor = Cursor(text[:start], text[span.end :], span.path)
+        has_nothing_below = uniform(shard.name, span.path, start) < shard.sample.nothing_below
+        cursor = Cursor(text[:start], "" if has_nothing_below else text[span.end :], span.path)
         candidates = (windows if windows and rng.random() < WINDOWS_SHARE else retriever).retrieve(cursor)
         if from_editor:
             candidates = _as_from_an_editor(candidates, texts, span.path, rng)
-            cursor = replace(cursor, path="" if rng.random() < 0.7 else cursor.path)
-        cursor_features = CursorFeatures(cursor, shard.prompt)
+            if rng.random() < 0.7:
+                cursor = replace(cursor, path="")
+                candidates = [replace(chunk, path="") if chunk.path == span.path else chunk for chunk in candidates]
+        cursor_features = CursorFeatures(cursor, shard.renderer.params)
         weights = rarity.unseen(text[start : span.end], cursor, cursor_features)
         chunk_features = [ChunkFeatures(chunk, cursor_features) for chunk in candidates]
         shares = [_coverage(weights, chunk, []) for chunk in chunk_features]
+        if shard.retrieve.edited_file:  # Its chunks often hold the very line, which is what makes an exact match.
+            line = text[start : span.end].strip().partition("\n")[0]
+            is_new = line not in cursor_features.visible
+            shares = [
+                (share + (is_new and line in chunk.text)) / 2
+                for share, chunk in zip(shares, chunk_features, strict=True)
+            ]
         cursors.append((cursor_features.features, max(shares, default=0)))
         # Each chunk alone, and beside the earlier ones that a judge might have kept.
         kept: list[ChunkFeatures] = []
@@ -94,6 +107,7 @@ def _coverage(weights: dict[str, float], chunk: ChunkFeatures, kept: list[ChunkF
 def _as_from_an_editor(found: list[Chunk], texts: dict[str, str], edited_path: str, rng: random.Random) -> list[Chunk]:
     """Editors send long snippets, some unrelated, with no score and often with no path."""
     places = [(chunk.path, chunk.start_line) for chunk in rng.sample(found, min(len(found), 2))]
+    places = [place for place in places if place[0] != edited_path]  # The saved file holds the answer.
     others = [path for path in rng.sample(list(texts), min(len(texts), 3)) if path != edited_path]
     places += [(path, rng.randrange(texts[path].count("\n") + 1)) for path in others]
     snippets = []

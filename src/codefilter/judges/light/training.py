@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from codefilter.corpus.store import Corpus
 from codefilter.errors import InputError
+from codefilter.generators.identity import ModelIdentity
 from codefilter.judges.light.features import Features
 from codefilter.judges.light.judge import Head, Heads, LightJudge
 from codefilter.judges.light.proxy_labels import ProxyShard, ProxyTable, proxy_tables
@@ -48,8 +49,9 @@ def train(workspace: Workspace, params: Params, output: Path) -> dict[str, Any]:
     names = sorted((repository.name for repository in corpus.repositories() if repository.split == "train"), key=digest)
     names = names[: math.ceil(params.train.proxy_tasks / MIN_TASKS_PER_REPOSITORY)]
     tasks_per_repository = math.ceil(params.train.proxy_tasks / len(names))
+    renderer = ModelIdentity.read(workspace.resolved_generator).renderer(params.prompt)
     shards = (
-        ProxyShard(name, corpus.files(name), tasks_per_repository, params.sample, params.retrieve, params.prompt)
+        ProxyShard(name, corpus.files(name), tasks_per_repository, params.sample, params.retrieve, renderer)
         for name in names
     )
     tables = track(map_shards(proxy_tables, shards, params.runtime.workers), "Making proxy labels", len(names))

@@ -1,11 +1,21 @@
 # Hours without a GPU: enough tasks to tell the arms apart.
 sample:
-  tasks: {train: 700, validation: 150, test: 3004} # Four test targets are too long to score, which leaves 3,000.
+  tasks: {train: 700, validation: 150, test: 1500}
   labelled_test_tasks: 500
   kinds: {line: 0.5, api: 0.5, chunk: 0, function: 0}
-retrieve: {retriever: aligned, top_k: 5}
+  nothing_below: 0.25
+retrieve: {retriever: aligned, edited_file: true, top_k: 5}
+prompt: {chunk_style: code}
+filter:
+  keep: best
+  thresholds: {more: 0} # Retrieving is cheap, and the candidates say more than the cursor does.
 controls: {share: 0.1}
-quality: {min_rows: 500, min_class_examples: 100, max_repository_share: 0.25}
+quality:
+  pos: {min: 0.03, max: 0.8}
+  neu: {min: 0.1, max: 1}
+  min_rows: 500
+  min_class_examples: 100
+  max_repository_share: 0.25
 train: {proxy_tasks: 8000, batch_size: 8}
-calibrate: {kept_tokens: 180, more_recall: 0.98}
+calibrate: {kept_tokens: 150}
 evaluate: {non_negative: true}

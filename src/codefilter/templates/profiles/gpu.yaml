@@ -1,8 +1,9 @@
 # One card: labels from a code model, learned by a small filter.
 sample:
   tasks: {train: 20000, validation: 1000, test: 3000}
+  nothing_below: 0.25
   max_target_tokens: 128
-retrieve: {retriever: hybrid}
+retrieve: {retriever: hybrid, edited_file: true}
 controls: {share: 0.05}
 generator: {model: Qwen/Qwen2.5-Coder-1.5B}
 base_model: {model: Qwen/Qwen2.5-Coder-0.5B}

@@ -1,0 +1,66 @@
+"""The file being edited as a source of chunks: whatever the prompt's window leaves out, above and below the cursor.
+
+Its text is the cursor's own, never the saved file's, which may hold the answer. The saved file only extends what an
+editor sent, where the two clearly join.
+"""
+
+from dataclasses import replace
+
+from codefilter.repository.cursor import Cursor, Window
+from codefilter.repository.files import SourceFile
+from codefilter.retrieval.chunks import Chunk
+from codefilter.retrieval.files import Files
+
+MAX_LINES = 1500  # On each side of the cursor. They are indexed for every request.
+ANCHOR_LINES = 4  # This many lines that are not blank must occur once in the saved file, to say where it joins.
+
+
+class EditedFile(Files):
+    """The parts above and below the window, as two files, so that no chunk spans it."""
+
+    def __init__(self, cursor: Cursor, window: Window, repository: Files | None) -> None:
+        above, below = cursor.prefix.split("\n")[:-1], cursor.suffix.split("\n")[1:]
+        end = max(len(above) - window.above, 0)
+        start = max(end - MAX_LINES, 0)
+        parts = above[start:end], below[window.below : window.below + MAX_LINES]
+        super().__init__(SourceFile(cursor.path, "\n".join(lines)) for lines in parts)
+        self.languages, self.background = [cursor.language] * 2, repository
+        self._first_rows = start, len(above) + 1 + window.below
+
+    def chunk(self, file_id: int, start: int, end: int, score: float, source: str) -> Chunk:
+        chunk, shift = super().chunk(file_id, start, end, score, source), self._first_rows[file_id]
+        return replace(chunk, start_line=chunk.start_line + shift, end_line=chunk.end_line + shift)
+
+    def hidden_from(self, cursor: Cursor) -> set[int]:
+        return set()
+
+
+def spliced(cursor: Cursor, saved: str) -> Cursor:
+    """The cursor with the saved file's text beyond both ends of what an editor sent, on each side that surely joins."""
+    # An editor may cut its first and last lines, and the cursor's own line is being changed.
+    above, below = cursor.prefix.split("\n")[1:-1], cursor.suffix.split("\n")[1:-1]
+    head, tail = _anchor(above), _anchor(below[::-1])[::-1]
+    start, end = _find_once(saved, head), _find_once(saved, tail)
+    if start is not None and end is not None and end <= start:
+        return cursor
+    prefix, suffix = cursor.prefix, cursor.suffix
+    first_line, _, after_first = prefix.partition("\n")
+    if start is not None and saved[:start].endswith(first_line):
+        prefix = f"{saved[:start]}\n{after_first}"
+    before_last, _, last_line = suffix.rpartition("\n")
+    if end is not None and (rest := saved[end + len("\n".join(tail)) + 2 :]).startswith(last_line):
+        suffix = f"{before_last}\n{rest}"
+    return replace(cursor, prefix=prefix, suffix=suffix)
+
+
+def _anchor(lines: list[str]) -> list[str]:
+    """The first lines, up to the last of `ANCHOR_LINES` that are not blank. It is empty if there are too few."""
+    filled = [row for row, line in enumerate(lines) if line.strip()]
+    return lines[: filled[ANCHOR_LINES - 1] + 1] if len(filled) >= ANCHOR_LINES else []
+
+
+def _find_once(text: str, lines: list[str]) -> int | None:
+    """The position of the line end before these whole lines, if they occur exactly once."""
+    wanted = "\n".join(["", *lines, ""])
+    position = text.find(wanted)
+    return position if lines and position >= 0 and text.find(wanted, position + 1) < 0 else None

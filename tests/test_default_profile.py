@@ -1,0 +1,66 @@
+"""The default profile, from the pipeline to an editor: the edited file's best chunk, shown as plain code."""
+
+import pytest
+from support.workspaces import TOY_PROFILE, TOY_SETTINGS, run_stages
+
+from codefilter import Cursor, Filter, api
+from codefilter.errors import InputError
+from codefilter.labeling.tables import read_examples
+from codefilter.params.file import update_params
+from codefilter.runtime.storage import read_json
+from codefilter.workspace import Workspace
+
+
+@pytest.fixture(scope="module")
+def default(shared, toy_repositories, copier):
+    def build(root):
+        workspace = Workspace(api.init(root, sources=list(map(str, toy_repositories))))
+        update_params(
+            workspace.params, [*TOY_SETTINGS, *TOY_PROFILE, f"generator.model={copier}", "train.judges=[light]"]
+        )
+        run_stages(workspace)
+
+    return Workspace(shared("default-profile", build))
+
+
+def test_it_trains_on_the_edited_file_and_on_cursors_with_nothing_below(default):
+    train, test = (list(read_examples(default, split)) for split in ("train", "test"))
+    assert any(chunk.path == example.task.path for example in train for chunk in example.candidates)
+    assert any(not example.task.suffix for example in train) and all(example.task.suffix for example in test)
+
+
+def test_it_keeps_one_chunk_at_most_and_is_compared_with_the_papers_retrieval(default):
+    arms = read_json(default.evaluation)["arms"]
+    assert 0 < arms["filter"]["chunks"] <= 1
+    assert arms["filter"]["n"] == arms["jaccard_all"]["n"] == 30 > arms["all"]["n"]
+    assert arms["jaccard_all"]["chunks"] == 10
+
+
+def test_the_likeliest_chunk_is_kept_and_shown_as_code(default, toy_repositories):
+    loaded, repo = Filter.load(default.bundle, settings=["filter.thresholds.pos=0"]), toy_repositories[0]
+    cursor = Cursor.in_file(repo, "m1.py", 9)
+    selection = loaded.select(cursor, repo=repo)
+    assert selection.kept == [max(selection.decisions, key=lambda decision: decision.probabilities["pos"]).chunk]
+    assert (
+        f"# Path: {selection.kept[0].path}\n{selection.kept[0].text}\n\n" in loaded.render(cursor, selection.kept).text
+    )
+
+
+def test_retrieve_lists_the_filters_candidates(default, toy_repositories, monkeypatch):
+    monkeypatch.chdir(default.root)
+    judged = api.select(toy_repositories[0], "m1.py", 9, model=str(default.bundle))["chunks"]
+    assert [chunk["text"] for chunk in api.retrieve(toy_repositories[0], "m1.py", 9)["chunks"]] == [
+        chunk["text"] for chunk in judged
+    ]
+
+
+def test_eval_samples_tasks_from_a_users_repository(default, toy_repositories, tmp_path):
+    options = {
+        "model": str(default.bundle),
+        "labels": False,
+        "settings": ["runtime.workers=1", "evaluate.max_new_tokens=8"],
+    }
+    result = api.evaluate(repo=toy_repositories[0], limit=6, **options)
+    assert (result["repository"], result["arms"]["filter"]["n"], result["arms"]["jaccard_all"]["n"]) == ("r0", 6, 6)
+    with pytest.raises(InputError, match="needs python code"):
+        api.evaluate(repo=tmp_path, **options)
