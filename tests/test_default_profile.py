@@ -1,5 +1,7 @@
 """The default profile, from the pipeline to an editor: the edited file's best chunk, shown as plain code."""
 
+import shutil
+
 import pytest
 from support.workspaces import TOY_PROFILE, TOY_SETTINGS, run_stages
 
@@ -44,6 +46,21 @@ def test_the_likeliest_chunk_is_kept_and_shown_as_code(default, toy_repositories
     assert (
         f"# Path: {selection.kept[0].path}\n{selection.kept[0].text}\n\n" in loaded.render(cursor, selection.kept).text
     )
+
+
+def test_private_lines_that_were_pasted_into_the_edited_file_are_no_candidate(default, toy_repositories, tmp_path):
+    repo = shutil.copytree(toy_repositories[0], tmp_path / "repo")
+    private = "".join(f"payroll_{number} = bonus_for('clerk {number}', grade={number})\n" for number in range(20))
+    (repo / "salaries.py").write_text(private)
+    cursor = Cursor(private + (repo / "m1.py").read_text() + "payroll_99 = bonus_for(", path="m1.py")
+
+    def from_edited_file():
+        decisions = Filter.load(default.bundle).select(cursor, repo=repo).decisions
+        return "".join(decision.chunk.text for decision in decisions if decision.chunk.path == "m1.py")
+
+    assert "clerk" in from_edited_file()
+    (repo / ".gitignore").write_text("salaries.py\n")
+    assert "clerk" not in from_edited_file()
 
 
 def test_retrieve_lists_the_filters_candidates(default, toy_repositories, monkeypatch):

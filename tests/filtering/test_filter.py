@@ -13,7 +13,7 @@ from codefilter.filtering.requests import RequestBuilder
 KEEP_ALL = ["filter.thresholds.more=0", "filter.thresholds.pos=0"]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def eager(trained):
     return Filter.load(trained.bundle, judge="light", settings=KEEP_ALL)
 
@@ -69,6 +69,18 @@ def test_it_follows_saved_and_ignored_files(eager, repo):
     assert "zoo.py" in paths()
     (repo / ".gitignore").write_text("zoo.py\n")
     assert "zoo.py" not in paths()
+
+
+def test_a_private_files_text_is_not_rendered(eager, repo):
+    text = "".join(
+        f"payroll_{name} = bonus_for('{name}', grade={len(name)})\n" for name in ("ann", "bruno", "cleo", "dmitri")
+    )
+    (repo / "salaries.py").write_text(text)
+    (repo / ".gitignore").write_text("salaries.py\n")
+    for cursor in (Cursor.in_file(repo, "salaries.py", 5), Cursor(text, path=str(repo / "salaries.py")), Cursor(text)):
+        selection = eager.select(cursor, repo=repo)
+        with pytest.raises(InputError, match=r"ignored|private"):
+            eager.render(cursor, selection.kept)
 
 
 def test_another_language_is_refused(eager):

@@ -139,7 +139,7 @@ def test_a_filter_that_keeps_nothing_says_so_everywhere(moved):
     assert warning in codefilter("card", cwd=moved.root).stdout
 
 
-def test_new_weights_under_an_old_name_rerun_from_score(moved, copier, tmp_path):
+def test_new_weights_under_an_old_name_rerun_from_the_first_stage_that_reads_them(moved, copier, tmp_path):
     def first_stale():
         run_stages(moved, "resolve", "resolve")
         return next((name for name in graph.stage_names(moved)[1:] if graph.is_stale(moved, name)), None)
@@ -148,10 +148,10 @@ def test_new_weights_under_an_old_name_rerun_from_score(moved, copier, tmp_path)
     assert first_stale() is None
     shutil.copytree(copier, tmp_path / "model")
     moved.params.write_text(moved.params.read_text().replace(str(copier), str(tmp_path / "model"), 1))
-    assert first_stale() == "score"
+    assert first_stale() == "retrieve"  # The tokenizer says what the prompt leaves out of the edited file.
     before = moved.resolved_generator.read_text()
     save_random_model(tmp_path / "model")
-    assert first_stale() == "score"
+    assert first_stale() == "retrieve"
     assert moved.resolved_generator.read_text() != before
 
 

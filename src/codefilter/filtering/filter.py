@@ -57,6 +57,7 @@ class Filter:
     policy: Policy
     renderer: Renderer
     params: Params
+    _roots: dict[str, Path] = field(default_factory=dict, repr=False)  # The last one, by `Cursor.repository`.
     _indexes: dict[Path, Index] = field(default_factory=dict, repr=False)
     _watchers: dict[Path, FileWatcher] = field(default_factory=dict, repr=False)
 
@@ -115,9 +116,8 @@ class Filter:
         self.bundle.require_language(cursor.path)
         cursor = _with_lf(cursor)
         if repo is not None:
-            root = repository_root(repo)
-            if cursor.path and (path := (root / Path(cursor.path).expanduser()).resolve()).is_relative_to(root):
-                cursor = replace(cursor, path=path.relative_to(root).as_posix())
+            root = self._roots[cursor.repository] = repository_root(repo)
+            cursor = _relative_to(root, cursor)
             if self.params.runtime.judge_server:
                 cursor = self._cleared(cursor, root)
             candidates = partial(self._retrieve, root)
@@ -125,8 +125,14 @@ class Filter:
         return admit(cursor, retrieve, self.judge, self.policy, self.renderer, deadline)
 
     def render(self, cursor: Cursor, chunks: Sequence[Chunk]) -> RenderedPrompt:
-        """The generator's prompt for a cursor and the kept chunks, in the format that the labels were made with."""
-        ids = self.renderer.ids(self.renderer.frame(_with_lf(cursor)), self.renderer.within_budget(chunks))
+        """The generator's prompt for a cursor and the kept chunks, in the format that the labels were made with.
+
+        Once `select` has been given the cursor's repository, the text of its private files is refused here.
+        """
+        cursor = _with_lf(cursor)
+        if root := self._roots.get(cursor.repository):
+            cursor = self._cleared(_relative_to(root, cursor), root)
+        ids = self.renderer.ids(self.renderer.frame(cursor), self.renderer.within_budget(chunks))
         return RenderedPrompt(ids, self.renderer.tokenizer.spell(ids))
 
     def window(self, cursor: Cursor) -> Window | None:
@@ -134,6 +140,8 @@ class Filter:
         return self.renderer.window(cursor) if self.params.retrieve.edited_file else None
 
     def _retrieve(self, root: Path, cursor: Cursor) -> list[Chunk]:
+        if self.params.retrieve.edited_file:  # Chunks are cut from the cursor's own text.
+            cursor = self._cleared(cursor, root, may_refuse=False)
         return self._index(root).snapshot.retrieve(cursor, window=self.window(cursor))
 
     def _index(self, root: Path) -> Index:
@@ -144,11 +152,13 @@ class Filter:
                 self._indexes[root] = open_index(root, self.params)
         return self._indexes[root]
 
-    def _cleared(self, cursor: Cursor, root: Path) -> Cursor:
-        """The cursor as a remote judge may see it. A private file is refused, by its path or by its text."""
+    def _cleared(self, cursor: Cursor, root: Path, may_refuse: bool = True) -> Cursor:
+        """The cursor as a generator or a remote judge may see it. A private file is refused, by path or by text."""
         index, pieces = self._index(root), [cursor.prefix, cursor.suffix]
-        if cursor.path:
+        if cursor.path and may_refuse:
             index.folder.working_copy.require_public(cursor.path)
+        if (saved := index.snapshot.contents.files.get(cursor.path)) and saved.text == "".join(pieces):
+            return cursor
         if root not in self._watchers:
             self._watchers[root] = FileWatcher(lambda: [index.folder.working_copy])
         watcher = self._watchers[root]
@@ -157,7 +167,7 @@ class Filter:
         watcher.poll()
         if not cursor.path:
             watcher.poll_bulk()
-        rows = TextMatch(pieces, watcher.known).private_rows(is_public=bool(cursor.path))
+        rows = TextMatch(pieces, watcher.known).private_rows(is_public=bool(cursor.path) or not may_refuse)
         prefix, suffix = clear(pieces, rows, index.snapshot.contents.secrets)
         return replace(cursor, prefix=prefix, suffix=suffix)
 
@@ -198,6 +208,12 @@ def _call(
     function: Callable[[Filter, Shard], Result], load: Callable[[Generator], Filter], model: Generator, shard: Shard
 ) -> Result:
     return function(load(model), shard)
+
+
+def _relative_to(root: Path, cursor: Cursor) -> Cursor:
+    if cursor.path and (path := (root / Path(cursor.path).expanduser()).resolve()).is_relative_to(root):
+        return replace(cursor, path=path.relative_to(root).as_posix())
+    return cursor
 
 
 def _with_lf(cursor: Cursor) -> Cursor:

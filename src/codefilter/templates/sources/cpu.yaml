@@ -83,3 +83,34 @@ sources:
   - werkzeug==3.0.4
   - wsproto==1.2.0
   - wtforms==3.1.2
+  # Nothing was tuned on these. The published figures are measured on them.
+  - {source: "astroid==3.3.5", split: test}
+  - {source: "authlib==1.3.2", split: test}
+  - {source: "beets==2.0.0", split: test}
+  - {source: "bleach==6.1.0", split: test}
+  - {source: "celery==5.4.0", split: test}
+  - {source: "cherrypy==18.10.0", split: test}
+  - {source: "dnspython==2.7.0", split: test}
+  - {source: "dramatiq==1.17.0", split: test}
+  - {source: "elasticsearch-dsl==8.15.4", split: test}
+  - {source: "fonttools==4.54.1", split: test}
+  - {source: "hypercorn==0.17.3", split: test}
+  - {source: "icalendar==6.0.1", split: test}
+  - {source: "invoke==2.2.0", split: test}
+  - {source: "luigi==3.5.2", split: test}
+  - {source: "mongoengine==0.29.1", split: test}
+  - {source: "mutagen==1.47.0", split: test}
+  - {source: "nbconvert==7.16.4", split: test}
+  - {source: "openpyxl==3.1.5", split: test}
+  - {source: "paramiko==3.5.0", split: test}
+  - {source: "pdfminer.six==20240706", split: test}
+  - {source: "pint==0.24.3", split: test}
+  - {source: "pyramid==2.0.2", split: test}
+  - {source: "rdflib==7.0.0", split: test}
+  - {source: "rope==1.13.0", split: test}
+  - {source: "scrapy==2.11.2", split: test}
+  - {source: "sqlglot==25.24.5", split: test}
+  - {source: "tortoise-orm==0.21.7", split: test}
+  - {source: "urwid==2.6.16", split: test}
+  - {source: "watchdog==5.0.3", split: test}
+  - {source: "xlsxwriter==3.2.0", split: test}
