@@ -16,7 +16,7 @@ leakage:
 sample:
   seed: 0
   tasks: # The number of completion tasks to sample from each split.
-    train: 30
+    train: 24
     validation: 20
     test: 250
   labelled_test_tasks: 12 # This many test tasks are labelled and run in every arm. null means all.

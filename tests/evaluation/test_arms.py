@@ -63,8 +63,9 @@ def test_each_arm_gets_its_chunks():
 
 
 def test_jaccards_arms_hold_jaccards_candidates():
-    arms = paper_arms({"a": CHUNKS[::-1]}, {"a": keeping(CHUNKS[2])}, TenTokensPerChunk(), TenTokensPerChunk())
-    assert (arms["jaccard_all"], arms["jaccard_top_k"]) == ({"a": CHUNKS[:0:-1]}, {"a": [CHUNKS[3]]})
+    jaccard, selections = {"a": CHUNKS[::-1], "b": CHUNKS[:1]}, {"a": keeping(CHUNKS[2]), "b": keeping(CHUNKS[0])}
+    arms = paper_arms(jaccard, selections, ["a"], TenTokensPerChunk(), TenTokensPerChunk())
+    assert arms == {"jaccard_all": {"a": CHUNKS[:0:-1], "b": CHUNKS[:1]}, "jaccard_top_k": {"a": [CHUNKS[3]]}}
 
 
 def test_differences_are_paired_on_the_tasks_that_both_arms_have():

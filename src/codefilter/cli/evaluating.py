@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 from codefilter.api import evaluating
 from codefilter.cli.options import AsJson, Model, Settings
-from codefilter.cli.output import print_arms, print_json, print_table, print_text
+from codefilter.cli.output import print_arms, print_evaluation, print_json, print_table, print_text
 
 if TYPE_CHECKING:
     from codefilter.bundle.evaluation import JudgeMetrics
@@ -63,7 +63,7 @@ def evaluate(
         f"Generator {summary.generator.model}; metric profile {summary.profile}; "
         f"intervals resampled by {summary.resampled_by}.\n"
     )
-    print_arms(result["arms"])
+    print_evaluation(result)
     if summary.tasks_with_a_negative:
         print_text("\nOnly the tasks that have a negative chunk:\n")
         print_arms(result["tasks_with_a_negative"])

@@ -37,6 +37,15 @@ def chunk_location(chunk: Mapping[str, Any]) -> str:
     return f"{chunk['path']}:{chunk['start_line']}-{chunk['end_line']}"
 
 
+def print_evaluation(evaluation: Mapping[str, Any]) -> None:
+    """Only arms that ran on the same tasks share a table."""
+    arms, labelled = evaluation["arms"], evaluation["labelled_tasks"]
+    print_arms({name: arm for name, arm in arms.items() if arm["n"] == arms["filter"]["n"] or name not in labelled})
+    if labelled:
+        print_text("\nOnly the labelled tasks, on which every arm runs:\n")
+        print_arms(labelled)
+
+
 def print_arms(arms: Mapping[str, Any]) -> None:
     """Print the `arms` of a command's result."""
     from codefilter.bundle.evaluation import ArmMetrics

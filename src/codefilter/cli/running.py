@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 
 from codefilter import api
 from codefilter.cli.options import AsJson
-from codefilter.cli.output import print_arms, print_json, print_text
+from codefilter.cli.output import print_evaluation, print_json, print_text
 from codefilter.runtime.interruption import run_interruptibly
 
 commands = Typer()
@@ -52,7 +52,7 @@ def run(
 
     summary = Evaluation.model_validate(result.evaluation)
     print_text(f"\nOn {summary.tasks} {summary.split} tasks from {summary.repositories} repositories:\n")
-    print_arms(result.evaluation["arms"])
+    print_evaluation(result.evaluation)
     print_text("\n".join(["", *conclusions(summary), ""]))
     if not result.ran:
         print_text("There was nothing to redo.")

@@ -1,6 +1,6 @@
 """The ways of choosing context that are compared. An arm gives each task, by its id, the chunks for its prompt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from codefilter.filtering.loop import Selection
 from codefilter.labeling.tables import Example
@@ -54,12 +54,13 @@ def standard_arms(
 
 
 def paper_arms(
-    jaccard: Arm, selections: Mapping[str, Selection], paper: Renderer, renderer: Renderer
+    jaccard: Arm, selections: Mapping[str, Selection], subset: Collection[str], paper: Renderer, renderer: Renderer
 ) -> dict[str, Arm]:
-    """The paper's candidates for the `paper` renderer: all, and cut to what the filter spends with `renderer`."""
+    """The paper's candidates, for the `paper` renderer: all, and on `subset` cut to what the filter spends there."""
     everything = {task: paper.within_budget(jaccard[task]) for task in selections}
-    tokens = sum(renderer.tokens(selection.kept) for selection in selections.values())
-    return {"jaccard_all": everything, "jaccard_top_k": truncated(everything, tokens, paper)}
+    tokens = sum(renderer.tokens(selections[task].kept) for task in subset)
+    top_k = truncated({task: everything[task] for task in subset}, tokens, paper)
+    return {"jaccard_all": everything, "jaccard_top_k": top_k}
 
 
 def baseline_arms(candidates: Arm, selections: Mapping[str, Selection], renderer: Renderer) -> dict[str, Arm]:

@@ -75,7 +75,8 @@ def evaluate(
     predictions = run(arms, builder)
     if jaccard:
         paper = generator.renderer(manifest.prompt.model_copy(update={"chunk_style": "comment"}))
-        baselines = run(paper_arms(jaccard, served, paper, builder.renderer), RequestBuilder(generator, paper))
+        jaccard_arms = paper_arms(jaccard, served, list(arms["none"]), paper, builder.renderer)
+        baselines = run(jaccard_arms, RequestBuilder(generator, paper))
         predictions = sorted(predictions + baselines, key=lambda prediction: prediction.arm not in BASELINES)
     if params.evaluate.self_generation and "tokens" in by_judge:
         model = token_model(bundle, runtime)

@@ -178,9 +178,10 @@ def summarize_ranking(examples: Sequence[Example], probabilities: Mapping[str, S
 
 
 def conclusions(evaluation: Evaluation) -> list[str]:
-    """Any warnings, and then a sentence for each baseline."""
+    """Any warnings, and then a sentence for each baseline, those with the most tasks first."""
     versus = evaluation.arms["filter"].versus
-    comparisons = [conclusion(versus[arm].exact_match, name) for arm, name in BASELINES.items() if arm in versus]
+    baselines = sorted((arm for arm in BASELINES if arm in versus), key=lambda arm: -versus[arm].exact_match.n)
+    comparisons = [conclusion(versus[arm].exact_match, BASELINES[arm]) for arm in baselines]
     return [*filter_warnings(evaluation), *comparisons]
 
 

@@ -4,13 +4,19 @@ from functools import cache
 
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.local import hardware
-from codefilter.params.schema import Params
+from codefilter.params.schema import Params, RetrieveParams
 
 TOKENS_PER_LINE = 12
 TARGET_TOKENS = 20
-UTILIZATION = {"cpu": 0.75, "cuda": 0.25}
+UTILIZATION = {"cpu": 0.6, "cuda": 0.25}
+SECONDS_PER_STAGE = 10  # Each starts its workers, and they load the model.
 SECONDS_PER_PROXY_TASK = 0.02
-# The cost of evaluating a task, in forward passes: the arms share some prompts, and decoding adds to each.
+SECONDS_PER_RETRIEVAL = 0.1
+# These are costs in forward passes.
+GENERATION_PASSES = 1.3  # Decoding adds to reading the prompt.
+TRAINING_PASSES = 4.5  # The backward pass costs two, and recomputation and the optimiser the rest.
+CALIBRATION_PASSES = 4  # The judge reads a chunk at a time, and reads again to fit the token budget.
+# A labelled task is evaluated with this many prompts, since the arms share some.
 SHORT_PROMPTS_EVALUATED = 7
 LONG_PROMPTS_EVALUATED = 2
 
@@ -27,30 +33,35 @@ def estimate_seconds(params: Params, generator: ModelIdentity, base_model: Model
     short_prompt, long_prompt = in_file + chunk, in_file + retrieve.top_k * chunk
     after_chunk = in_file if params.prompt.placement == "before_prefix" else TARGET_TOKENS
     scoring = in_file + (retrieve.top_k + 2 * params.controls.share) * (chunk + after_chunk)
-    main_arms = long_prompt + 2 * short_prompt  # Unlabelled tasks get only the filter and the two baselines.
-    all_arms = SHORT_PROMPTS_EVALUATED * short_prompt + LONG_PROMPTS_EVALUATED * long_prompt
+    paper = RetrieveParams()
+    full_retrieval = in_file + paper.top_k * paper.window * TOKENS_PER_LINE
+    main_arms = full_retrieval + short_prompt * (1 if is_aligned else 2)  # Unlabelled tasks get only these.
+    all_arms = (
+        SHORT_PROMPTS_EVALUATED * short_prompt + LONG_PROMPTS_EVALUATED * long_prompt + is_aligned * full_retrieval
+    )
 
     @cache
     def flops(precision: str) -> float:
         return hardware.matmul_rate(device, precision) * UTILIZATION[hardware.device_type(device)]
 
     def seconds(model: ModelIdentity | None, tokens: float) -> float:
-        return 2 * model.parameters * tokens / flops(model.precision) if model else 0.0
+        return SECONDS_PER_STAGE + 2 * model.parameters * tokens / flops(model.precision) if model else 0.0
 
-    # A backward pass costs two forward ones, and a generation sample has about two short prompts.
-    training = 3 * params.train.epochs * tasks.train * (long_prompt + 2 * short_prompt)
+    # A generation sample has about two short prompts.
+    training = TRAINING_PASSES * params.train.epochs * tasks.train * (long_prompt + 2 * short_prompt)
     proxy = SECONDS_PER_PROXY_TASK * params.train.proxy_tasks if "light" in params.train.judges else 0
     estimate = {
         "train": seconds(base_model, training) + proxy,
-        "calibrate": seconds(base_model, tasks.validation * long_prompt),
+        "calibrate": seconds(base_model, CALIBRATION_PASSES * tasks.validation * long_prompt),
     }
     if generator.server:
         return estimate
     labelled = tasks.validation if params.evaluate.split == "validation" else labelled_test
     unlabelled = getattr(tasks, params.evaluate.split) - labelled
-    generating = seconds(generator, labelled * all_arms + unlabelled * main_arms)
+    generating = seconds(generator, GENERATION_PASSES * (labelled * all_arms + unlabelled * main_arms))
+    retrieving = SECONDS_PER_RETRIEVAL * (labelled + unlabelled)
     return {
         "score": seconds(generator, (tasks.train + tasks.validation + labelled_test) * scoring),
         **estimate,
-        "evaluate": generating + seconds(base_model, labelled * long_prompt),
+        "evaluate": retrieving + generating + seconds(base_model, labelled * long_prompt),
     }

@@ -1,6 +1,6 @@
 # Minutes on a laptop. Few tasks are labelled, but enough are completed to tell the filter from full retrieval.
 sample:
-  tasks: {train: 30, validation: 20, test: 250}
+  tasks: {train: 24, validation: 20, test: 250}
   labelled_test_tasks: 12
   kinds: {line: 0.5, api: 0.5, chunk: 0, function: 0}
   nothing_below: 0.25
