@@ -43,7 +43,8 @@ def measure(workspace: Workspace, bundle: Bundle, tasks: list[Task]) -> dict[str
     seconds = defaultdict(list)
     for repository, group in groupby(tasks, lambda task: task.repository):
         files = corpus.files(repository)
-        retriever, jaccard = build_retriever(files, manifest.retrieve), build_retriever(files, RetrieveParams())
+        retriever = build_retriever(files, manifest.retrieve, bundle.renderer.window)
+        jaccard = build_retriever(files, RetrieveParams())
         for task in group:
             for arm in (FULL, *filters):
                 generator.forget()
