@@ -108,7 +108,7 @@ class Comparison:
         for name, task in self.tasks.items():
             stop = partial(is_decided, task.target)
             request = builder.request(task.cursor, arm[name], self.params.max_new_tokens, stop)
-            keys.append(digest("lead", self.generator.fingerprint, repr(request)))
+            keys.append(digest("lead", self.generator.fingerprint, repr(replace(request, watch=None)), task.target))
             requests[keys[-1]] = request
         with open_cache(self.workspace.results) as results:
             order = sorted(results.missing(keys), key=lambda key: -len(requests[key].prompt.ids))

@@ -100,6 +100,24 @@ def trained(shared, toy_repositories, copier):
 
 
 @pytest.fixture(scope="session")
+def default(shared, toy_repositories, copier):
+    """Like `trained`, with the default profile's retriever, prompt and policy, and the light judge alone."""
+    from support.workspaces import TOY_PROFILE, TOY_SETTINGS, run_stages
+
+    from codefilter import api
+    from codefilter.params.file import update_params
+    from codefilter.workspace import Workspace
+
+    def build(root):
+        workspace = Workspace(api.init(root, sources=list(map(str, toy_repositories))))
+        settings = [*TOY_SETTINGS, *TOY_PROFILE, f"generator.model={copier}", "train.judges=[light]"]
+        update_params(workspace.params, settings)
+        run_stages(workspace)
+
+    return Workspace(shared("default-profile", build))
+
+
+@pytest.fixture(scope="session")
 def three_versions(shared, trained):
     """Version 1 has both judges. Versions 2 and 3 have the light one alone, and 3 keeps nothing."""
     from support.services import registered

@@ -3,26 +3,11 @@
 import shutil
 
 import pytest
-from support.workspaces import TOY_PROFILE, TOY_SETTINGS, run_stages
 
 from codefilter import Cursor, Filter, api
 from codefilter.errors import InputError
 from codefilter.labeling.tables import read_examples
-from codefilter.params.file import update_params
 from codefilter.runtime.storage import read_json
-from codefilter.workspace import Workspace
-
-
-@pytest.fixture(scope="module")
-def default(shared, toy_repositories, copier):
-    def build(root):
-        workspace = Workspace(api.init(root, sources=list(map(str, toy_repositories))))
-        update_params(
-            workspace.params, [*TOY_SETTINGS, *TOY_PROFILE, f"generator.model={copier}", "train.judges=[light]"]
-        )
-        run_stages(workspace)
-
-    return Workspace(shared("default-profile", build))
 
 
 def test_it_trains_on_the_edited_file_and_on_cursors_with_nothing_below(default):
@@ -51,7 +36,6 @@ def test_the_likeliest_chunk_is_kept_and_shown_as_code(default, toy_repositories
 def test_private_lines_that_were_pasted_into_the_edited_file_are_no_candidate(default, toy_repositories, tmp_path):
     repo = shutil.copytree(toy_repositories[0], tmp_path / "repo")
     private = "".join(f"payroll_{number} = bonus_for('clerk {number}', grade={number})\n" for number in range(20))
-    (repo / "salaries.py").write_text(private)
     cursor = Cursor(private + (repo / "m1.py").read_text() + "payroll_99 = bonus_for(", path="m1.py")
 
     def from_edited_file():
@@ -60,6 +44,7 @@ def test_private_lines_that_were_pasted_into_the_edited_file_are_no_candidate(de
 
     assert "clerk" in from_edited_file()
     (repo / ".gitignore").write_text("salaries.py\n")
+    (repo / "salaries.py").write_text(private)
     assert "clerk" not in from_edited_file()
 
 
@@ -71,6 +56,21 @@ def test_retrieve_lists_the_filters_candidates(default, toy_repositories, monkey
     ]
 
 
+def test_retrieve_shows_no_secret_and_nothing_of_a_private_file(default, toy_repositories, tmp_path, monkeypatch):
+    monkeypatch.chdir(default.root)
+    repo, token = shutil.copytree(toy_repositories[0], tmp_path / "repo"), "ghp_" + "a1B2" * 9
+    (repo / "s.py").write_text(
+        f"client = connect(host)\nclient.login('{token}')\n" + "x = 1\n" * 60 + "client = connect(host)\n"
+    )
+
+    def offered():
+        return "".join(chunk["text"] for chunk in api.retrieve(repo, "s.py", 64)["chunks"])
+
+    assert "client.login" in offered() and token not in offered()
+    (repo / ".gitignore").write_text("s.py\n")
+    assert "client.login" not in offered()
+
+
 def test_eval_samples_tasks_from_a_users_repository(default, toy_repositories, tmp_path):
     options = {
         "model": str(default.bundle),
@@ -79,5 +79,6 @@ def test_eval_samples_tasks_from_a_users_repository(default, toy_repositories, t
     }
     result = api.evaluate(repo=toy_repositories[0], limit=6, **options)
     assert (result["repository"], result["arms"]["filter"]["n"], result["arms"]["jaccard_all"]["n"]) == ("r0", 6, 6)
+    assert set(result["arms"]) == {"none", "jaccard_all", "filter"}
     with pytest.raises(InputError, match="needs python code"):
         api.evaluate(repo=tmp_path, **options)

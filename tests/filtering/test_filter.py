@@ -49,6 +49,8 @@ def test_it_decides_as_the_command_does_from_a_repository_or_from_candidates(tra
     assert loaded.select(cursor, candidates=candidates).as_json()["chunks"] == expected
     with pytest.raises(InputError, match="either"):
         loaded.select(cursor)
+    with pytest.raises(InputError, match="must be a Chunk"):
+        loaded.select(cursor, candidates=["text"])
 
 
 def test_line_ends_and_an_absolute_path_change_nothing(eager, repo, file):

@@ -102,17 +102,7 @@ def test_a_long_line_above_the_cursor_does_not_empty_the_context():
     assert len(make_renderer().frame(Cursor(f"DATA = {list(range(400))}\n\n")).body) > 150
 
 
-@pytest.mark.parametrize(
-    ("path", "text", "closer"),
-    [
-        ("b.py", 'def f():\n    """Begun', '\n"""'),
-        ("b.py", '    ended.\n    """\n    return 1', ""),
-        ("b.py", '    ended.\n    """\n\ndef g():\n    """Begun', '\n"""'),
-        ("b.py", 'def f():\n    """Whole."""', ""),
-        ("B.java", "/** Begun", "\n*/"),
-    ],
-)
-def test_a_chunk_of_plain_code_does_not_run_into_the_prefix(path, text, closer):
-    renderer, mark = make_renderer(chunk_style="code"), "#" if path.endswith(".py") else "//"
-    shown = renderer.tokenizer.decode(renderer.chunk_ids(Chunk(path, 1, 1, text)))
-    assert shown == f"{mark} Path: {path}\n{text}{closer}\n\n{mark} ...\n\n"
+def test_a_chunk_of_plain_code_stands_under_its_path():
+    renderer = make_renderer(chunk_style="code")
+    shown = renderer.tokenizer.decode(renderer.chunk_ids(Chunk("B.java", 1, 1, "/** Begun")))
+    assert shown == "// Path: B.java\n/** Begun\n*/\n\n// ...\n\n"

@@ -85,6 +85,15 @@ def test_a_saved_file_only_extends_what_the_editor_sent(row, above, below, chang
         assert (joined.prefix, joined.suffix.rstrip("\n")) == (whole.prefix, whole.suffix)
 
 
+@given(first=st.integers(0, 50), place=st.integers(0, 50), above=st.integers(200, 900), below=st.integers(0, 900))
+def test_the_answer_in_a_moved_blocks_old_place_is_not_spliced_on(first, place, above, below):
+    block, others = LINES[first : first + 10], LINES[:first] + LINES[first + 10 :]
+    whole = cursor_at(others[:place] + block + others[place:], place + 5)
+    sent = Cursor(whole.prefix[-above:], whole.suffix[:below], whole.path)
+    joined = spliced(sent, "\n".join(LINES) + "\n")
+    assert first + 5 not in rows_in(joined.prefix + joined.suffix)
+
+
 def test_nothing_is_spliced_on_where_the_place_is_in_doubt():
     sent = cursor_at(LINES[10:40], 15)
     assert spliced(sent, "\n".join(LINES * 2)) == sent

@@ -1,11 +1,12 @@
 """From a cursor in a working copy to its candidates, the chunks that are kept, and a completion."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from codefilter.api.settings import PathName, current_params, current_workspace, generator_for
-from codefilter.repository.cursor import Cursor, locate, repository_root
+from codefilter.repository.cursor import Cursor, Window, locate, repository_root
+from codefilter.repository.egress import clear
 from codefilter.repository.files import read_source_file
 from codefilter.repository.working_copy import WorkingCopy
 from codefilter.runtime.progress import say
@@ -33,7 +34,11 @@ def retrieve(
     if params.retrieve.edited_file:  # The generator's tokenizer says what its prompt would leave out.
         generator = identify(params.generator, params.prompt.mode, "cpu", "generator.format", served=True)
         window = generator.renderer(params.prompt).window(cursor)
-    chunks = open_index(repository_root(repo), params).snapshot.retrieve(cursor, window=window)
+    index = open_index(repository_root(repo), params)
+    if window and index.folder.working_copy.is_private(cursor.path):
+        window = Window(cursor.prefix.count("\n"), cursor.suffix.count("\n"))  # It leaves no line to offer.
+    prefix, suffix = clear([cursor.prefix, cursor.suffix], secrets=index.snapshot.contents.secrets)
+    chunks = index.snapshot.retrieve(replace(cursor, prefix=prefix, suffix=suffix), window=window)
     return {"chunks": list(map(asdict, chunks))}
 
 

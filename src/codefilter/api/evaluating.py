@@ -126,7 +126,16 @@ def evaluate(
         if labels:
             examples = with_labels(examples, Scorer(identity, params.prompt, params.runtime, cache), params.label)
         result = evaluation.evaluate(
-            examples, bundle, identity, params, cache, suite.seconds, suite.jaccard, metric, bool(covered)
+            examples,
+            bundle,
+            identity,
+            params,
+            cache,
+            suite.seconds,
+            suite.jaccard,
+            metric,
+            bool(covered),
+            brief=bool(root),
         )
     summary, results = result.summary, result.predictions
     if unit_tests:
@@ -153,7 +162,8 @@ def evaluate(
 
 def _params(bundle: "Bundle", settings: Sequence[str]) -> Params:
     """The current parameters, with the sections that the bundle was made with, and then the settings."""
-    made = bundle.adapt(current_params().model_copy(update={"label": bundle.provenance.params.label}), ())
+    recorded = bundle.provenance.params
+    made = bundle.adapt(current_params().model_copy(update={"label": recorded.label, "sample": recorded.sample}), ())
     params = with_settings(made, settings)
     if changed := [name for name in ("retrieve", "prompt", "filter") if getattr(params, name) != getattr(made, name)]:
         raise InputError(f"A filter is evaluated as it was made, so --set cannot change {changed[0]}: train anew.")

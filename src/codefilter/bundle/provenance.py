@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import ConfigDict, Field, PlainSerializer, model_validator
 
 from codefilter.generators.identity import ModelIdentity
-from codefilter.params.schema import DedupParams, IngestParams, LabelParams, RetrieveParams
+from codefilter.params.schema import DedupParams, IngestParams, LabelParams, RetrieveParams, SampleParams
 from codefilter.repository.record import Repository
 from codefilter.repository.sketches import Sketch
 from codefilter.runtime.documents import Document
@@ -32,6 +32,7 @@ class RecordedParams(Document):
 
     ingest: IngestParams
     dedup: DedupParams
+    sample: SampleParams
     retrieve: RetrieveParams
     label: LabelParams
 

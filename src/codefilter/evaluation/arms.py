@@ -30,15 +30,19 @@ def title(arm: str) -> str:
 
 
 def standard_arms(
-    examples: Sequence[Example], selections: Mapping[str, Selection], renderer: Renderer, has_paper_arms: bool = False
+    examples: Sequence[Example],
+    selections: Mapping[str, Selection],
+    renderer: Renderer,
+    has_paper_arms: bool = False,
+    subset: Collection[str] | None = None,
 ) -> dict[str, Arm]:
     """The filter beside its baselines and the oracles.
 
-    The filter covers every task, and so do its two baselines unless there are `paper_arms`. The other arms cover the
-    labelled tasks.
+    The filter covers every task, and so do its two baselines unless there are `paper_arms`. The other arms cover
+    `subset`, by default the labelled tasks.
     """
     labelled = {example.task.id: example for example in examples if example.labels is not None}
-    subset = list(labelled or selections)
+    subset = (labelled or selections) if subset is None else subset
     candidates = {example.task.id: example.candidates for example in examples}
     arms = baseline_arms(
         {task: candidates[task] for task in subset} if has_paper_arms else candidates, selections, renderer

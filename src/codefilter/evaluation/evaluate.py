@@ -46,19 +46,22 @@ def evaluate(
     jaccard: Arm | None = None,
     metric: Metric = repoeval,
     whole_functions: bool = False,
+    brief: bool = False,
 ) -> EvaluationRun:
     """Run every arm. `jaccard` holds the paper's candidates, if the examples' come from another retriever.
 
     With `whole_functions`, a function is generated to its end even if the metric reads less, as its tests need.
+    With `brief`, a task without labels gets only the filter, no retrieval and full retrieval.
     """
     if not examples:
         raise InputError("There is no task to evaluate on.")
     manifest, runtime = bundle.manifest, params.runtime
     builder = RequestBuilder(generator, generator.renderer(manifest.prompt))
-    labelled = [example for example in examples if example.labels is not None] or examples
+    labelled = [example for example in examples if example.labels is not None] or ([] if brief else examples)
+    subset = [example.task.id for example in labelled]
     by_judge = {
         judge: select_all(examples if judge == manifest.judge else labelled, bundle, runtime, cache, judge)
-        for judge in manifest.policies
+        for judge in (manifest.policies if labelled else [manifest.judge])
     }
     for selections in by_judge.values():
         for task, selection in selections.items():
@@ -66,7 +69,11 @@ def evaluate(
                 selection.timings["retrieve"] = retrieval_seconds[task]
 
     served = by_judge[manifest.judge]
-    arms = standard_arms(examples, served, builder.renderer, has_paper_arms=bool(jaccard))
+    arms = standard_arms(examples, served, builder.renderer, bool(jaccard), subset)
+    if brief:
+        arms["none"] = {task: [] for task in served}
+    if manifest.has_paper_candidates:
+        arms["jaccard_all"] = arms["all"]
     arms |= {f"filter_{judge}": kept_by(selected) for judge, selected in by_judge.items() if judge != manifest.judge}
     if params.evaluate.non_negative:
         policy = bundle.policy().model_copy(update={"keep": "non_negative"})
@@ -75,7 +82,7 @@ def evaluate(
     predictions = run(arms, builder)
     if jaccard:
         paper = generator.renderer(manifest.prompt.model_copy(update={"chunk_style": "comment"}))
-        jaccard_arms = paper_arms(jaccard, served, list(arms["none"]), paper, builder.renderer)
+        jaccard_arms = paper_arms(jaccard, served, subset, paper, builder.renderer)
         baselines = run(jaccard_arms, RequestBuilder(generator, paper))
         predictions = sorted(predictions + baselines, key=lambda prediction: prediction.arm not in BASELINES)
     if params.evaluate.self_generation and "tokens" in by_judge:

@@ -28,6 +28,8 @@ from codefilter.tasks.sampling import draw_spans, task_at
 from codefilter.tasks.task import Task
 from codefilter.workspace import Workspace
 
+LABELLED = 20  # So many of a working copy's tasks are labelled. Each then costs ten times as much.
+
 
 @dataclass
 class Suite:
@@ -96,7 +98,8 @@ def repository_suite(root: Path, bundle: Bundle, params: Params, limit: int) -> 
     files = read_folder(root, params.ingest)[0]
     texts = {file.path: file.text for file in files}
     spans = islice(draw_spans(root.name, files, params.sample), limit)
-    examples = [Example(task_at(root.name, "test", texts[span.path], span, labelled=True), []) for span in spans]
+    tasks = (task_at(root.name, "test", texts[span.path], span, turn < LABELLED) for turn, span in enumerate(spans))
+    examples = [Example(task, []) for task in tasks]
     if not examples:
         raise InputError(f"No task could be drawn from {root}: it needs {' or '.join(params.ingest.languages)} code.")
     return _with_candidates(Suite(examples, folders={root.name: root}), lambda _: files, bundle)

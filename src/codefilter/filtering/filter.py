@@ -113,6 +113,10 @@ class Filter:
         """
         if (repo is None) == (candidates is None):
             raise InputError("Give either a repository's folder or the candidates.")
+        if candidates is not None and not callable(candidates):
+            candidates = list(candidates)
+            if not all(isinstance(chunk, Chunk) for chunk in candidates):
+                raise InputError("Each candidate must be a Chunk, such as Chunk.given(path, text).")
         self.bundle.require_language(cursor.path)
         cursor = _with_lf(cursor)
         if repo is not None:

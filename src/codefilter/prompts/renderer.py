@@ -13,6 +13,7 @@ from codefilter.errors import InputError
 from codefilter.languages import PYTHON, language_of, split_lines
 from codefilter.params.schema import PromptParams
 from codefilter.prompt_formats import PromptFormat
+from codefilter.prompts.plain_code import self_contained
 from codefilter.prompts.tokenizer import MAX_CHARACTERS_PER_TOKEN, Ids, PlainTokenizer, shared_length
 from codefilter.repository.cursor import Cursor, Window
 from codefilter.repository.egress import clear
@@ -22,7 +23,6 @@ ROOM_FOR_COMPLETION = 160  # Chunks never take these tokens of the model's conte
 CLOSING_TOKENS = 16
 MAX_PATH_CHARACTERS = 200
 SECRET_CONTEXT = 400  # This many characters beside a text may show that it is a secret.
-_VALUE_IS_DUE = re.compile(r"[:=(,]\s*[rbfu]{0,2}\Z")
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,8 @@ class Renderer:
         if placement == "before_prefix" and self.params.chunk_style == "code":
             header = f"{mark} Path: {_one_line(path)}\n" if path else ""
             room = max(limit - len(self.tokenizer.encode(header)) - CLOSING_TOKENS, 1)
-            return self.tokenizer.encode(header + _closed(self.tokenizer.head(text, room).rstrip(), mark))[:limit]
+            code = self_contained(self.tokenizer.head(text, room).rstrip(), mark)
+            return self.tokenizer.encode(header + code)[:limit]
         lines = [f"Path: {_one_line(path)}", *split_lines(text)] if path else split_lines(text)
         opening = "\n" if placement == "after_suffix" else ""  # The suffix may stop inside a line.
         comment = opening + "".join(f"{mark} {line}".rstrip() + "\n" for line in lines)
@@ -172,17 +173,6 @@ class Renderer:
 def _reach(tokens: int) -> int:
     """The characters that matter to a text which is cut to so many tokens."""
     return tokens * MAX_CHARACTERS_PER_TOKEN + SECRET_CONTEXT
-
-
-def _closed(code: str, mark: str) -> str:
-    """A chunk may stop inside a docstring or a block comment, which would then swallow the prefix."""
-    if mark == PYTHON.line_comment:
-        before = code.rpartition('"""')[0]
-        # It may also start in a string, so quotes cannot be counted. The last opens one where a value is due.
-        closer = '\n"""' if _VALUE_IS_DUE.search(before) else ""
-    else:
-        closer = "\n*/" if code.rfind("/*") > code.rfind("*/") else ""
-    return f"{code}{closer}\n\n{mark} ...\n\n"
 
 
 def _one_line(name: str) -> str:

@@ -41,16 +41,28 @@ def spliced(cursor: Cursor, saved: str) -> Cursor:
     above, below = cursor.prefix.split("\n")[1:-1], cursor.suffix.split("\n")[1:-1]
     head, tail = _anchor(above), _anchor(below[::-1])[::-1]
     start, end = _find_once(saved, head), _find_once(saved, tail)
-    if start is not None and end is not None and end <= start:
+    if (head and start is None) or (tail and end is None) or (start is not None and end is not None and end <= start):
         return cursor
+    after_tail = len(saved) if end is None else end + len("\n".join(tail)) + 2
+    between = f"\n{saved[start:after_tail]}\n"
+    # Lines beside the cursor that are saved only beyond the ends may have been moved here, with the answer left there.
+    # A side that is too short to be anchored must be saved as it is.
+    for side, nearest in ((above, _anchor(above[::-1])[::-1]), (below, _anchor(below))):
+        lines = _whole(nearest or side)
+        if lines.strip() and lines not in between and (not nearest or lines in f"\n{saved}\n"):
+            return cursor
     prefix, suffix = cursor.prefix, cursor.suffix
     first_line, _, after_first = prefix.partition("\n")
     if start is not None and saved[:start].endswith(first_line):
         prefix = f"{saved[:start]}\n{after_first}"
     before_last, _, last_line = suffix.rpartition("\n")
-    if end is not None and (rest := saved[end + len("\n".join(tail)) + 2 :]).startswith(last_line):
-        suffix = f"{before_last}\n{rest}"
+    if end is not None and saved.startswith(last_line, after_tail):
+        suffix = f"{before_last}\n{saved[after_tail:]}"
     return replace(cursor, prefix=prefix, suffix=suffix)
+
+
+def _whole(lines: list[str]) -> str:
+    return "\n".join(["", *lines, ""])
 
 
 def _anchor(lines: list[str]) -> list[str]:
@@ -61,6 +73,6 @@ def _anchor(lines: list[str]) -> list[str]:
 
 def _find_once(text: str, lines: list[str]) -> int | None:
     """The position of the line end before these whole lines, if they occur exactly once."""
-    wanted = "\n".join(["", *lines, ""])
+    wanted = _whole(lines)
     position = text.find(wanted)
     return position if lines and position >= 0 and text.find(wanted, position + 1) < 0 else None

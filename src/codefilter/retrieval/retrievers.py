@@ -45,7 +45,9 @@ class PooledRetriever:
         return pooled(self._retriever.retrieve(cursor), cursor, self._window_of(cursor), self._files, self._params)
 
 
-def pooled(chunks: list[Chunk], cursor: Cursor, window: Window, files: Files, params: RetrieveParams) -> list[Chunk]:
+def pooled(
+    chunks: list[Chunk], cursor: Cursor, window: Window, files: Files | None, params: RetrieveParams
+) -> list[Chunk]:
     """The best of the `chunks`, which were retrieved from `files`, and of the edited file's."""
     edited = create_retriever(params.retriever, EditedFile(cursor, window, files), params).retrieve(cursor)
     return distinct(sorted([*edited, *chunks], key=lambda chunk: -chunk.score), params.top_k)

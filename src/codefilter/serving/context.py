@@ -14,6 +14,7 @@ from codefilter.repository.language_detection import could_be
 from codefilter.retrieval.chunks import Chunk, lines_before
 from codefilter.retrieval.edited_file import spliced
 from codefilter.retrieval.index import NoIndexError
+from codefilter.retrieval.retrievers import pooled
 from codefilter.serving.egress_guard import ClearedRequest
 from codefilter.serving.releases import Release
 
@@ -57,7 +58,7 @@ def select_context(release: Release, request: ClearedRequest, deadline: float | 
     # A judge learned on cursors that had a path, and some prompts show it.
     cursor = result.cursor = replace(result.cursor, path=request.path or _best(edited), repository=repository)
     if release.filter.params.retrieve.edited_file and snapshot and (saved := snapshot.contents.files.get(cursor.path)):
-        cursor = result.cursor = spliced(cursor, saved.text)
+        cursor = spliced(cursor, saved.text)  # It widens the search. The prompt shows only what was sent.
     hidden, result.language = {*edited, cursor.path} - {""}, _language([cursor.path, *edited])
     # Text that no indexed file has may be a saved file's in another language.
     path = cursor.path or next(iter(edited), "") or request.match.public_file()
@@ -74,11 +75,14 @@ def select_context(release: Release, request: ClearedRequest, deadline: float | 
         chunks = _related(_allowed(request, folders, hidden), possible)
         result.withheld = request.withheld + len(request.snippets) - len(chunks)
         if request.retrieves:
-            if snapshot is None and not chunks:
-                raise NoIndexError(NO_INDEX)
-            window = release.filter.window(cursor)
-            retrieved = _related(snapshot.retrieve(cursor, hidden, window), possible) if snapshot else []
-            chunks = _merged(retrieved, chunks, cursor, release.filter.bundle.manifest.retrieve)
+            window, params = release.filter.window(result.cursor), release.filter.bundle.manifest.retrieve
+            if snapshot:
+                retrieved = _related(snapshot.retrieve(cursor, hidden, window), possible)
+            else:
+                retrieved = pooled([], cursor, window, None, params) if window else []
+                if not retrieved and not chunks:
+                    raise NoIndexError(NO_INDEX)
+            chunks = _merged(retrieved, chunks, cursor, params)
         result.candidates = len(chunks)
         return chunks
 
