@@ -36,7 +36,7 @@ def test_the_likeliest_chunk_is_kept_and_shown_as_code(default, toy_repositories
 def test_private_lines_that_were_pasted_into_the_edited_file_are_no_candidate(default, toy_repositories, tmp_path):
     repo = shutil.copytree(toy_repositories[0], tmp_path / "repo")
     private = "".join(f"payroll_{number} = bonus_for('clerk {number}', grade={number})\n" for number in range(20))
-    cursor = Cursor(private + (repo / "m1.py").read_text() + "payroll_99 = bonus_for(", path="m1.py")
+    cursor = Cursor(private + "x = 1\n" * 60 + "payroll_9 = bonus_for('ann', grade=9)\n", path="m1.py")
 
     def from_edited_file():
         decisions = Filter.load(default.bundle).select(cursor, repo=repo).decisions
