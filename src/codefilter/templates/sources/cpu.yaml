@@ -95,7 +95,6 @@ sources:
   - {source: "hypercorn==0.17.3", split: test}
   - {source: "icalendar==6.0.1", split: test}
   - {source: "invoke==2.2.0", split: test}
-  - {source: "luigi==3.5.2", split: test}
   - {source: "mongoengine==0.29.1", split: test}
   - {source: "nbconvert==7.16.4", split: test}
   - {source: "openpyxl==3.1.5", split: test}
@@ -105,6 +104,7 @@ sources:
   - {source: "rdflib==7.0.0", split: test}
   - {source: "scrapy==2.11.2", split: test}
   - {source: "sqlglot==25.24.5", split: test}
+  - {source: "tablib==3.7.0", split: test}
   - {source: "tortoise-orm==0.21.7", split: test}
   - {source: "watchdog==5.0.3", split: test}
   - {source: "xlsxwriter==3.2.0", split: test}
