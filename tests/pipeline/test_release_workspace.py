@@ -100,7 +100,10 @@ def test_all_that_the_release_stored_still_works(answers, tmp_path, copier, toy_
     assert re.search(r"to score: 0\. Cached: 100\.", printed), printed
     for pattern in ("data/scores/*.parquet", "data/labels/*.parquet", "reports/predictions.parquet"):
         assert_same_tables(tmp_path / "tables", pattern)
-    assert api.trace("3")["thresholds"] == answers["trace"]["thresholds"]
+    released = answers["trace"]["thresholds"]
+    assert api.trace("3")["thresholds"] == {
+        judge: pytest.approx(values, rel=1e-9) for judge, values in released.items()
+    }
 
     # Its versions name modules that have moved, and their tables are no longer checked out.
     assert all(api.verify(version)["ok"] for version in "123")

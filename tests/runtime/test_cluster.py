@@ -29,7 +29,7 @@ def test_two_nodes_give_the_local_tables_though_a_worker_dies(trained, tmp_path)
         settings = {
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_TMPDIR": short_folder,
-            "PYTHONPATH": str(Path(__file__).parent),
+            "PYTHONPATH": str(Path(__file__).parents[1]),
         }
         isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
         arguments = [*isolated, sys.executable, "-m", "support.ray_cluster", workspace.root]

@@ -75,9 +75,11 @@ class PipelineRun:
             try:
                 with as_user_error(self.workspace.root):
                     return Cancelled(message=INTERRUPTED) if is_interrupted() else work()
-            except CodeFilterError as error:
+            except (CodeFilterError, KeyboardInterrupt) as error:
                 if is_interrupted():  # The stage failed because it was stopped.
                     return Cancelled(message=INTERRUPTED)
+                if isinstance(error, KeyboardInterrupt):
+                    raise
                 self.error = error
                 return Failed(name="Blocked" if isinstance(error, BlockedError) else "Failed", message=str(error))
 
