@@ -106,7 +106,7 @@ filter:
 calibrate:
   min_examples: 10 # A threshold is tuned only with this many examples on each side. Otherwise it is 0.3.
   more_recall: 0.9 # The tuned threshold for more must allow this share of the needed retrievals.
-  kept_tokens: 150 # A limit on the mean kept tokens per task. null keeps about as many chunks as are pos.
+  kept_tokens: 120 # A limit on the mean kept tokens per task. null keeps about as many chunks as are pos.
 evaluate:
   split: test # The split to evaluate on. Use validation while tuning.
   max_new_tokens: null # The length limit of a completion. null means sample.max_target_tokens plus 8.

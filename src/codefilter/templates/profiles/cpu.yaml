@@ -17,5 +17,5 @@ quality:
   min_class_examples: 100
   max_repository_share: 0.25
 train: {proxy_tasks: 8000, batch_size: 8}
-calibrate: {kept_tokens: 150}
+calibrate: {kept_tokens: 120}
 evaluate: {non_negative: true}

@@ -13,4 +13,4 @@ quality:
   pos: {min: 0.03, max: 0.8} # Many of the edited file's chunks help.
   neu: {min: 0.1, max: 1}
   min_class_examples: 3
-calibrate: {kept_tokens: 150}
+calibrate: {kept_tokens: 120}
