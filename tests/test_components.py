@@ -73,6 +73,7 @@ def first_cursor(repo):
     return Cursor.in_file(repo, min(repo.rglob("*.py")), 8)
 
 
+@pytest.mark.slow
 def test_a_new_judge_is_trained_calibrated_evaluated_and_used(trained, toy_repositories, tmp_path, monkeypatch, add_to):
     add_to(judges, {"rank/judge.py": JUDGE, "rank/training.py": TRAINING})
     monkeypatch.setitem(JUDGES, "rank", JudgeEntry("rank"))

@@ -90,6 +90,7 @@ def test_an_unknown_format_is_refused_by_name(workspace):
         Bundle.open(workspace.bundle)
 
 
+@pytest.mark.slow
 def test_a_generator_agrees_with_itself_and_not_with_a_stranger(workspace, copier, fim_model):
     assert not api.agree(str(copier), "2", ["retrain.tasks=2"])["holds"]
     same = api.agree(str(copier), "2", ["retrain.tasks=20"])

@@ -91,6 +91,7 @@ def test_the_tracker_holds_no_source_text(ran, toy_repositories):
         assert not any(line in content for line in statements), path
 
 
+@pytest.mark.slow
 def test_a_second_run_has_nothing_to_redo_even_after_a_move(moved, toy_repositories, monkeypatch):
     result = json.loads(codefilter("run", "--json", cwd=moved.root).stdout)
     assert (result["ran"], result["version"], result["is_new"]) == ([], 1, False)
@@ -106,6 +107,7 @@ def test_a_second_run_has_nothing_to_redo_even_after_a_move(moved, toy_repositor
     assert itself["completion"] == trained["completion"]
 
 
+@pytest.mark.slow
 def test_skewed_labels_block_training_under_run_and_under_dvc(moved):
     before = results(moved)
     blocked = codefilter("run", "--set", "label.positive=50", cwd=moved.root, status=3)
@@ -139,6 +141,7 @@ def test_a_filter_that_keeps_nothing_says_so_everywhere(moved):
     assert warning in codefilter("card", cwd=moved.root).stdout
 
 
+@pytest.mark.slow
 def test_new_weights_under_an_old_name_rerun_from_the_first_stage_that_reads_them(moved, copier, tmp_path):
     def first_stale():
         run_stages(moved, "resolve", "resolve")
@@ -155,6 +158,7 @@ def test_new_weights_under_an_old_name_rerun_from_the_first_stage_that_reads_the
     assert moved.resolved_generator.read_text() != before
 
 
+@pytest.mark.slow
 def test_a_mistake_gets_one_message_and_leaves_earlier_results_whole(moved, tmp_path):
     before = results(moved), folder_digests(moved.labels)
     misspelt = codefilter("run", "--set", "train.epocs=2", cwd=moved.root, status=2)

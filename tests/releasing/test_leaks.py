@@ -42,6 +42,7 @@ def without_sketches(workspace):
     return sealed
 
 
+@pytest.mark.slow
 def test_promote_refuses_it_and_eval_leaves_it_out(workspace, toy_repositories):
     name = first_in(workspace, "train")
     replace_by_a_test_repository(workspace, toy_repositories, name, disguised(toy_repositories, name))

@@ -27,6 +27,7 @@ def translated(text, extension):
     return f"class A {{\n{body}}}\n" if extension == "java" else body
 
 
+@pytest.mark.slow
 def test_fim_runs_through_in_bf16_and_its_bundle_refuses_the_other_mode(tmp_path, toy_repositories, fim_model):
     settings = [
         "prompt.mode=fim",
@@ -47,6 +48,7 @@ def test_fim_runs_through_in_bf16_and_its_bundle_refuses_the_other_mode(tmp_path
         )
 
 
+@pytest.mark.slow
 def test_java_cpp_and_typescript_run_through_with_the_hybrid_retriever(tmp_path, copier):
     repositories = []
     for seed, extension in enumerate(2 * list(HEADERS)):

@@ -47,6 +47,7 @@ def job_for(model, tmp_path, prompt=None, minutes=5, **train):
 
 
 @pytest.mark.parametrize("prompt", [{}, FIM])
+@pytest.mark.slow
 def test_it_learns_a_planted_rule(tmp_path, prompt):
     base = save_random_model(
         tmp_path / "starcoder", markers=("<fim_prefix>", "<fim_suffix>", "<fim_middle>"), initializer_range=0.02
