@@ -8,7 +8,7 @@ from codefilter.params.schema import Params, RetrieveParams
 
 TOKENS_PER_LINE = 12
 TARGET_TOKENS = 20
-UTILIZATION = {"cpu": 0.6, "cuda": 0.25}
+UTILIZATION = {"cpu": 0.7, "cuda": 0.25}
 SECONDS_PER_STAGE = 10  # Each starts its workers, and they load the model.
 SECONDS_PER_PROXY_TASK = 0.02
 SECONDS_PER_RETRIEVAL = 0.1

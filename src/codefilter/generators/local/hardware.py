@@ -13,6 +13,7 @@ from codefilter.runtime.parallel import usable_cores, worker_number
 WORKER_OVERHEAD_BYTES = 1_200_000_000  # It covers torch, activations and a batch's KV cache.
 BYTES = {"bf16": 2, "fp32": 4}
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+RATE_SECONDS = 1.0  # An idle core takes a while to reach its speed.
 
 
 def device_type(setting: str) -> Literal["cpu", "cuda"]:
@@ -67,8 +68,8 @@ def matmul_rate(setting: str, precision: str) -> float:
     device = worker_device(setting)
     size = 1024 if device == "cpu" else 4096
     matrix = torch.randn(size, size, device=device).to(torch.bfloat16 if precision == "bf16" else torch.float32)
-    seconds = []
-    for _ in range(8):
+    seconds: list[float] = []
+    while len(seconds) < 8 or sum(seconds) < RATE_SECONDS:
         started = time.perf_counter()
         torch.nn.functional.linear(matrix, matrix)[0, 0].item()  # Reading a value waits for a GPU.
         seconds.append(time.perf_counter() - started)
