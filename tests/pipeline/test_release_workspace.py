@@ -73,14 +73,14 @@ def served(repository, route, body):
 
 
 def assert_same_tables(released, pattern):
-    """Compare the columns and the arms that the release had, except timings."""
+    """Compare the columns that the release had, except timings. Its `all` is now also listed as `jaccard_all`."""
     paths = sorted(released.glob(pattern))
     assert paths and [path.relative_to(released) for path in paths] == sorted(Path().glob(pattern))
     for path in paths:
         before = pd.read_parquet(path).filter(regex=r"(?<!_seconds)$")
         after = pd.read_parquet(path.relative_to(released))[before.columns]
         if "arm" in before:
-            after = after[after["arm"].isin(before["arm"])].reset_index(drop=True)
+            after = after[after["arm"] != "jaccard_all"].reset_index(drop=True)
         pd.testing.assert_frame_equal(after, before, rtol=1e-4, atol=1e-4, obj=str(path.relative_to(released)))
 
 
