@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 SUPERVISED = "CODEFILTER_SUPERVISED"  # It tells a stage's launcher to leave Ctrl-C to this process.
 GRACE_SECONDS = 2.0  # The work has this long to restore a stage's outputs and report itself cancelled.
 CLEANUP_SECONDS = 1.5  # After that, the callbacks of `on_interrupt` have this long.
+KILL_SECONDS = 1.0  # Then killed children have this long to end.
 POLL_SECONDS = 0.05
 
 _signals: list[int] = []
@@ -94,7 +95,7 @@ def _exit(outcome: Future[Result]) -> NoReturn:
         cleaner = threading.Thread(target=_run_cleanups)
         cleaner.start()
         cleaner.join(CLEANUP_SECONDS)
-        _send(signal.SIGKILL, children | set(psutil.Process().children(recursive=True)))
+        _kill(children | set(psutil.Process().children(recursive=True)))
         console.show_cursor()  # A progress bar may have hidden it.
         say("Interrupted. The next run goes on from here.")
         sys.stderr.flush()
@@ -106,6 +107,17 @@ def _send(number: int, processes: set[psutil.Process]) -> None:
     for process in processes:
         with suppress(psutil.Error):
             process.send_signal(number)
+
+
+def _kill(processes: set[psutil.Process]) -> None:
+    """A process holds its locks and ports until the kernel has run it once more, so the next run must not start yet."""
+    _send(signal.SIGKILL, processes)
+    deadline = time.monotonic() + KILL_SECONDS
+    for process in processes:
+        # `psutil.wait_procs` would also wait for zombies, which nobody reaps in a container without an init process.
+        with suppress(psutil.Error):
+            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(POLL_SECONDS)
 
 
 def _run_cleanups() -> None:
