@@ -48,12 +48,13 @@ def outputs_of(judge, example):
 def fitted(trained, monkeypatch):
     """`fitted(judge, budget)` is a filter with that judge, calibrated to keep `budget` tokens."""
 
-    def fit(judge, budget):
+    def fit(judge, budget, keep="positive"):
         monkeypatch.setattr("codefilter.judges.light.judge.load", lambda _: judge)
         loaded = Filter.load(trained.bundle, judge="light")
         params = Params(calibrate=CalibrateParams(kept_tokens=budget))
         outputs = [outputs_of(Follower(), example) for example in EXAMPLES]
-        return replace(loaded, policy=_within_budget(loaded.bundle, "light", Policy(), EXAMPLES, outputs, params))
+        policy = _within_budget(loaded.bundle, "light", Policy(keep=keep), EXAMPLES, outputs, params)
+        return replace(loaded, policy=policy)
 
     return fit
 
@@ -82,3 +83,11 @@ def test_the_real_loop_spends_the_budget_and_no_more(trained, fitted, tasks_that
     calibrated = fitted(Follower(), budget)
     kept = [len(calibrated.select(example.task.cursor, candidates=CHUNKS).kept) for example in EXAMPLES]
     assert kept == [0] * (len(EXAMPLES) - tasks_that_fit) + [3] * tasks_that_fit
+
+
+def test_keeping_the_best_chunk_is_fitted_without_judging_again(trained, fitted):
+    started, budget = [], Bundle.open(trained.bundle).renderer.tokens(CHUNKS[:1]) * 4 // len(EXAMPLES) + 1
+    calibrated = fitted(SimpleNamespace(start=lambda cursor: started.append(1) or Follower().start(cursor)), budget, "best")
+    assert not started
+    kept = [len(calibrated.select(example.task.cursor, candidates=CHUNKS).kept) for example in EXAMPLES]
+    assert kept == [0] * 6 + [1] * 4

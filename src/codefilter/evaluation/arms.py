@@ -29,25 +29,30 @@ def title(arm: str) -> str:
     return TITLES.get(arm) or f"Filter, {arm.removeprefix('filter_')}"
 
 
+def in_every_arm(examples: Sequence[Example], brief: bool = False) -> list[Example]:
+    """The labelled tasks. If there are none, all tasks, unless the evaluation is `brief`."""
+    return [example for example in examples if example.labels is not None] or ([] if brief else list(examples))
+
+
 def standard_arms(
     examples: Sequence[Example],
     selections: Mapping[str, Selection],
     renderer: Renderer,
     has_paper_arms: bool = False,
-    subset: Collection[str] | None = None,
+    brief: bool = False,
 ) -> dict[str, Arm]:
     """The filter beside its baselines and the oracles.
 
-    The filter covers every task, and so do its two baselines unless there are `paper_arms`. The other arms cover
-    `subset`, by default the labelled tasks.
+    The filter covers every task, and so do its two baselines unless there are `paper_arms`, and no retrieval if the
+    evaluation is `brief`. The other arms cover the tasks `in_every_arm`.
     """
     labelled = {example.task.id: example for example in examples if example.labels is not None}
-    subset = (labelled or selections) if subset is None else subset
+    subset = [example.task.id for example in in_every_arm(examples, brief)]
     candidates = {example.task.id: example.candidates for example in examples}
     arms = baseline_arms(
         {task: candidates[task] for task in subset} if has_paper_arms else candidates, selections, renderer
     )
-    arms["none"] = {task: [] for task in subset}
+    arms["none"] = {task: [] for task in (candidates if brief else subset)}
     retrieved = {task for task in subset if selections[task].outcome not in ("enough_at_start", "fallback")}
     return arms | {
         "retrieve_or_not": {task: arms["all"][task] if task in retrieved else [] for task in subset},

@@ -9,7 +9,7 @@ from codefilter.bundle.evaluation import Evaluation
 from codefilter.components import JUDGES
 from codefilter.errors import InputError
 from codefilter.evaluation import intervals
-from codefilter.evaluation.arms import Arm, kept_by, paper_arms, standard_arms
+from codefilter.evaluation.arms import Arm, in_every_arm, kept_by, paper_arms, standard_arms
 from codefilter.evaluation.inference import generate_all, select_all
 from codefilter.evaluation.metrics import Metric, TaskContext, repoeval
 from codefilter.evaluation.summary import (
@@ -57,7 +57,7 @@ def evaluate(
         raise InputError("There is no task to evaluate on.")
     manifest, runtime = bundle.manifest, params.runtime
     builder = RequestBuilder(generator, generator.renderer(manifest.prompt))
-    labelled = [example for example in examples if example.labels is not None] or ([] if brief else examples)
+    labelled = in_every_arm(examples, brief)
     subset = [example.task.id for example in labelled]
     by_judge = {
         judge: select_all(examples if judge == manifest.judge else labelled, bundle, runtime, cache, judge)
@@ -69,9 +69,7 @@ def evaluate(
                 selection.timings["retrieve"] = retrieval_seconds[task]
 
     served = by_judge[manifest.judge]
-    arms = standard_arms(examples, served, builder.renderer, bool(jaccard), subset)
-    if brief:
-        arms["none"] = {task: [] for task in served}
+    arms = standard_arms(examples, served, builder.renderer, bool(jaccard), brief)
     if manifest.has_paper_candidates:
         arms["jaccard_all"] = arms["all"]
     arms |= {f"filter_{judge}": kept_by(selected) for judge, selected in by_judge.items() if judge != manifest.judge}

@@ -92,7 +92,8 @@ def summarize_arms(predictions: Sequence[Prediction], tasks: Collection[str] | N
             arms.setdefault(prediction.arm, {})[prediction.task] = prediction
     metrics = {}
     for name, arm in arms.items():
-        others = (other for other in (*BASELINES, "filter") if other in arms and other != name)
+        same_chunks = ["filter_tokens"] if name == "filter_own" else []  # This arm has the frozen generator.
+        others = (other for other in (*BASELINES, "filter", *same_chunks) if other in arms and other != name)
         metrics[name] = _arm_metrics(list(arm.values()), {other: difference(arm, arms[other]) for other in others})
     return metrics
 

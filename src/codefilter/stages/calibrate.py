@@ -106,9 +106,7 @@ def _within_budget(
     params: Params,
 ) -> Policy:
     """Bisect the threshold for pos with the real loop. A task is run again only if its decisions would be new."""
-    # A filter that keeps only positives keeps nothing at a threshold that no candidate exceeds.
-    highest = [max(probabilities["pos"] for probabilities, _ in task.polarity) for task in outputs]
-    known = [[_KeptTokens(0, low, math.inf)] if policy.keep != "non_negative" else [] for low in highest]
+    known = [_known_runs(draft, policy, *pair) for pair in zip(examples, outputs, strict=True)]
 
     def with_threshold(threshold: float) -> Policy:
         return policy.model_copy(update={"thresholds": policy.thresholds.model_copy(update={"pos": threshold})})
@@ -129,6 +127,19 @@ def _within_budget(
 
     say(f"Fitting {judge} to calibrate.kept_tokens.")
     return with_threshold(threshold_within(params.calibrate.kept_tokens or 0, mean_kept))
+
+
+def _known_runs(draft: Bundle, policy: Policy, example: Example, outputs: JudgeOutputs) -> list[_KeptTokens]:
+    """What follows from each candidate's probabilities alone."""
+    if policy.keep == "non_negative":
+        return []
+    alone = [probabilities["pos"] for probabilities, _ in outputs.polarity]
+    runs = [_KeptTokens(0, max(alone), math.inf)]
+    if policy.keep == "best":
+        best = example.candidates[alone.index(max(alone))]
+        retrieves = outputs.more[0][0] > policy.thresholds.more
+        runs.append(_KeptTokens(draft.renderer.tokens([best]) if retrieves else 0, 0, max(alone)))
+    return runs
 
 
 def _kept_tokens(context_filter: Filter, example: Example) -> _KeptTokens:
