@@ -57,7 +57,10 @@ class Comparison:
         self.workspace, self.bundle, self.generator, self.examples = workspace, bundle, generator, examples
         self.params, self.files = load_params(workspace.params), Corpus(workspace.corpus).files
         self.tasks = {example.task.id: example.task for example in examples}
-        self.candidates = self.retrieve(bundle.manifest.retrieve)
+
+    @cached_property
+    def candidates(self) -> Arm:
+        return self.retrieve(self.bundle.manifest.retrieve)
 
     def retrieve(self, params: RetrieveParams) -> Arm:
         return retrieve_all(self.files, self.examples, params, self.bundle.renderer.window)[0]

@@ -87,7 +87,9 @@ def test_the_real_loop_spends_the_budget_and_no_more(trained, fitted, tasks_that
 
 def test_keeping_the_best_chunk_is_fitted_without_judging_again(trained, fitted):
     started, budget = [], Bundle.open(trained.bundle).renderer.tokens(CHUNKS[:1]) * 4 // len(EXAMPLES) + 1
-    calibrated = fitted(SimpleNamespace(start=lambda cursor: started.append(1) or Follower().start(cursor)), budget, "best")
+    calibrated = fitted(
+        SimpleNamespace(start=lambda cursor: started.append(1) or Follower().start(cursor)), budget, "best"
+    )
     assert not started
     kept = [len(calibrated.select(example.task.cursor, candidates=CHUNKS).kept) for example in EXAMPLES]
     assert kept == [0] * 6 + [1] * 4

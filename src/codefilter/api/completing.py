@@ -81,7 +81,8 @@ def complete(
     WorkingCopy(root, params.ingest).require_public(path)
     is_self = generator == "self"
     identity = token_model(bundle, params.runtime) if is_self else generator_for(bundle, generator, settings)
-    builder = RequestBuilder(identity, identity.renderer(bundle.manifest.prompt), is_filter=is_self)
+    judge_prompt = bundle.manifest.judge_prompt if is_self else None
+    builder = RequestBuilder(identity, identity.renderer(bundle.manifest.prompt), judge_prompt)
 
     selection = _select(context_filter, cursor, root)
     limits = CompletionLimits(max_new_tokens, lines=lines)

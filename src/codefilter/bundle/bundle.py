@@ -6,7 +6,7 @@ README.md         the model card
 calibration.json  curves and sweeps, on validation data
 generator.json    the generator's tokenizer, to count a budget without the generator
 light/            the light judge: LightGBM's text files, and its heads
-tokens/           the control-token model, in the Hugging Face layout
+tokens/           the control-token model, in the Hugging Face layout, and its stacking weights
 """
 
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ from codefilter.errors import InputError
 from codefilter.generators.identity import ModelIdentity
 from codefilter.languages import language_name
 from codefilter.params.file import with_settings
-from codefilter.params.schema import FilterParams, JudgeName, Params, Policy, PromptParams, RetrieveParams
+from codefilter.params.schema import FilterParams, JudgeName, JudgePrompt, Params, Policy, PromptParams, RetrieveParams
 from codefilter.params.yaml_file import validate
 from codefilter.prompt_formats import FORMATS
 from codefilter.prompts.renderer import Renderer
@@ -48,6 +48,7 @@ class Manifest(Document):
     prompt: PromptParams
     generator: ModelIdentity  # Its likelihoods made the labels.
     base_model: ModelIdentity | None
+    judge_prompt: JudgePrompt = "paper"  # The control-token model was trained in these prompts.
     # These scores identify either model on a server.
     generator_probes: list[float]
     token_model_probes: list[float]

@@ -86,7 +86,8 @@ def evaluate(
     if params.evaluate.self_generation and "tokens" in by_judge:
         model = token_model(bundle, runtime)
         arm = {example.task.id: by_judge["tokens"][example.task.id].kept for example in labelled}
-        predictions += run({"filter_own": arm}, RequestBuilder(model, model.renderer(manifest.prompt), is_filter=True))
+        own_builder = RequestBuilder(model, model.renderer(manifest.prompt), manifest.judge_prompt)
+        predictions += run({"filter_own": arm}, own_builder)
 
     judges = {}
     for judge, selections in by_judge.items():

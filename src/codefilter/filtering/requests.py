@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.interface import Request
-from codefilter.judges.tokens.prompts import CONTROL_TOKENS, ControlPrompts
+from codefilter.judges.tokens.prompts import CONTROL_TOKENS, PROMPTS
+from codefilter.params.schema import JudgePrompt
 from codefilter.prompts.renderer import Pair, Prompt, Renderer
 from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.chunks import Chunk
@@ -13,11 +14,11 @@ from codefilter.retrieval.chunks import Chunk
 
 @dataclass(frozen=True)
 class RequestBuilder:
-    """A generator with its renderer. Only the control-token model itself, `is_filter`, ever sees a control token."""
+    """A generator with its renderer. Only the control-token model itself has a `judge_prompt`."""
 
     model: ModelIdentity
     renderer: Renderer
-    is_filter: bool = False
+    judge_prompt: JudgePrompt | None = None
 
     def request(
         self,
@@ -31,8 +32,8 @@ class RequestBuilder:
         renderer = self.renderer
         frame, chunks = renderer.frame(cursor), renderer.within_budget(chunks)
         prompt, reference = renderer.prompt(frame, chunks), renderer.pairs(frame, [chunks], target)[0]
-        if self.is_filter and frame.middle:
-            prompt = Prompt(ControlPrompts(renderer, frame).for_infilling(chunks))
+        if self.judge_prompt and frame.middle:
+            prompt = Prompt(PROMPTS[self.judge_prompt](renderer, frame).for_infilling(chunks))
             reference = Pair(prompt.ids, reference.target)
         room = renderer.context - len(prompt.ids) - len(prompt.healed_text) - 1
         return Request(
@@ -40,6 +41,6 @@ class RequestBuilder:
             max(min(max_new_tokens, room), 1),
             watch,
             reference if 0 < len(reference.target) <= room else None,
-            banned=tuple(map(renderer.tokenizer.marker, CONTROL_TOKENS)) if self.is_filter else (),
+            banned=tuple(map(renderer.tokenizer.marker, CONTROL_TOKENS)) if self.judge_prompt else (),
             stops=renderer.format.stops,
         )

@@ -19,7 +19,8 @@ def load_judge(bundle: Bundle, name: str, policy: Policy, runtime: RuntimeParams
     entry, manifest = JUDGES[name], bundle.manifest
     if entry.is_language_model and model is None:
         model = _load_token_model(bundle, runtime)
-    config = JudgeConfig(name, bundle.folder / entry.folder, manifest.prompt, policy, manifest.base_model, model)
+    folder = bundle.folder / entry.folder
+    config = JudgeConfig(name, folder, manifest.prompt, policy, manifest.base_model, model, manifest.judge_prompt)
     return import_module(f"codefilter.judges.{entry.folder}.judge").load(config)
 
 

@@ -271,14 +271,23 @@ class QualityParams(Section):
     """At least this share of the control chunks that hold the answer must be pos."""
 
 
+JudgePrompt = Literal["paper", "generator"]
+
+
 class TrainParams(Section):
     judges: list[JudgeName] = Field(default=["light", "tokens"], min_length=1)
     """Any of light, tokens and tokens-batched. The first is served unless another beats it."""
     proxy_tasks: int = Field(default=3000, ge=50)
     """Unlabelled tasks used to pre-train the light judge. The keys below are for tokens."""
+    judge_prompt: JudgePrompt = "paper"
+    """paper shows chunks after the cursor. generator shows each alone, as the generator will see it."""
+    use_retriever_score: bool = False
+    """P(pos) is combined with the retriever's score, by weights fitted on validation data."""
     method: Literal["full", "lora"] = "full"
     """full fine-tunes every weight, and lora trains low-rank adapters."""
     lora_rank: Count = 16
+    tuned_layers: Count | None = None
+    """Only this many of the last layers are tuned. null means all."""
     epochs: Count = 1
     learning_rate: float = Field(default=1e-4, gt=0)
     warmup: float = Field(default=0.05, ge=0, lt=1)
@@ -287,6 +296,10 @@ class TrainParams(Section):
     """The number of samples in one optimiser step."""
     micro_batch_size: Count = 1
     """The number of samples in one forward pass."""
+    validations: Count = 2
+    """Training is validated this often. The best weights are kept, and two misses in a row end it."""
+    validation_tasks: Count = 500
+    """At most this many validation tasks are used for that."""
     max_tokens: int = Field(default=4096, ge=64)
     """The maximum length of a training sample."""
     activation_tokens: int = Field(default=768, ge=0)

@@ -113,7 +113,13 @@ def _log_run(registry: Registry, run: str, params: Params, bundle: Bundle, evalu
     _log_values(registry, run, settings, metrics)
     for judge, record in provenance.training.items():
         losses = [Metric(f"loss.{judge}", entry["loss"], _now(), entry["step"]) for entry in record.get("losses", [])]
-        client.log_batch(run, losses)
+        validations = [
+            Metric(f"{name}.{judge}", value, _now(), entry["step"])
+            for entry in record.get("validations", [])
+            for name, value in entry.items()
+            if name != "step"
+        ]
+        client.log_batch(run, losses + validations)
 
 
 def _log_files(registry: Registry, run: str, params: Params) -> dict[str, str]:

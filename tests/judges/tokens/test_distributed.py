@@ -13,6 +13,7 @@ from codefilter.runtime.storage import read_json
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("deepspeed"), reason="needs the deepspeed extra")]
 
 SETTINGS = ["train.judges=[tokens]", "train.batch_size=4", "base_model.precision=fp32", "runtime.device=cpu"]
+SETTINGS += ["train.validation_tasks=5"]  # Two processes cannot share these evenly.
 COMPARE = """
 import sys
 sys.modules["deepspeed"] = None
@@ -23,18 +24,22 @@ print(max(float((first[name] - second[name]).abs().mean()) for name in first if 
 
 
 def losses(workspace):
-    return [entry["loss"] for entry in read_json(workspace.trained / TRAINING_RECORD)["tokens"]["losses"]]
+    record = read_json(workspace.trained / TRAINING_RECORD)["tokens"]
+    return [entry["loss"] for entry in record["losses"]] + [entry["validation_loss"] for entry in record["validations"]]
 
 
 def prepared(trained, root, *settings):
     return run_stages(copy_of(trained, root, *SETTINGS, *settings), last="resolve")
 
 
-@pytest.mark.parametrize(("stage", "method"), [("zero2", "lora"), ("zero3", "full")])
-def test_two_processes_train_what_one_does_though_they_are_killed_on_the_way(trained, tmp_path, capfd, stage, method):
-    alone = run_stages(prepared(trained, tmp_path / "alone", f"train.method={method}"), "train", "train")
+LAST_LAYER = ["train.tuned_layers=1", "train.judge_prompt=generator", "train.batch_size=2"]
+
+
+@pytest.mark.parametrize(("stage", "recipe"), [("zero2", ["train.method=lora", *LAST_LAYER]), ("zero3", [])])
+def test_two_processes_train_what_one_does_though_they_are_killed_on_the_way(trained, tmp_path, capfd, stage, recipe):
+    alone = run_stages(prepared(trained, tmp_path / "alone", *recipe), "train", "train")
     spread = [
-        f"train.method={method}",
+        *recipe,
         f"train.deepspeed={stage}",
         "runtime.workers=2",
         "runtime.checkpoint_minutes=0",

@@ -1,4 +1,5 @@
 import random
+import re
 from dataclasses import replace
 
 import pytest
@@ -7,7 +8,7 @@ from sklearn.metrics import f1_score
 from support.generators import FIM
 from support.tiny_models import save_random_model
 from support.toy_code import WORDS
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from codefilter.filtering.loop import admit
 from codefilter.generators.identity import identify
@@ -19,6 +20,7 @@ from codefilter.judges.tokens.judge import load
 from codefilter.judges.tokens.model import control_tokenizer, prepare_model
 from codefilter.judges.tokens.prompts import CONTROL_TOKENS
 from codefilter.judges.tokens.trainer import Job, train_token_model
+from codefilter.judges.tokens.validation import TaskResult, Validation
 from codefilter.labeling.tables import Example, Label
 from codefilter.params.schema import ModelParams, Policy, PromptParams, RuntimeParams, Thresholds, TrainParams
 from codefilter.retrieval.chunks import Chunk
@@ -39,6 +41,9 @@ def planted(seed):
     return Example(task, [Chunk("", 1, 1, text) for text in texts], [Label(polarity, 1.0) for polarity in polarities])
 
 
+VALIDATION = list(map(planted, range(500, 509)))
+
+
 def job_for(model, tmp_path, prompt=None, minutes=5, **train):
     prompt = PromptParams(**prompt or {})
     base = identify(ModelParams(model=str(model), precision="fp32"), prompt.mode, "auto", "")
@@ -46,17 +51,17 @@ def job_for(model, tmp_path, prompt=None, minutes=5, **train):
     return Job(base, prompt, params, RuntimeParams(checkpoint_minutes=minutes), tmp_path / "checkpoints")
 
 
-@pytest.mark.parametrize("prompt", [{}, FIM])
+@pytest.mark.parametrize(("prompt", "judge_prompt"), [({}, "paper"), (FIM, "paper"), (FIM, "generator")])
 @pytest.mark.slow
-def test_it_learns_a_planted_rule(tmp_path, prompt):
+def test_it_learns_a_planted_rule(tmp_path, prompt, judge_prompt):
     base = save_random_model(
         tmp_path / "starcoder", markers=("<fim_prefix>", "<fim_suffix>", "<fim_middle>"), initializer_range=0.02
     )
-    job = job_for(base, tmp_path, prompt, batch_size=8, micro_batch_size=8, epochs=2)
-    train_token_model(map(planted, range(400)), job, tmp_path / "tokens")
+    job = job_for(base, tmp_path, prompt, batch_size=8, micro_batch_size=8, epochs=2, judge_prompt=judge_prompt)
+    train_token_model(map(planted, range(400)), VALIDATION, job, tmp_path / "tokens")
 
     model = load_generator(job.base.model_copy(update={"model": str(tmp_path / "tokens")}), job.runtime)
-    judge = load(JudgeConfig("tokens", tmp_path / "tokens", job.prompt, Policy(), job.base, model))
+    judge = load(JudgeConfig("tokens", tmp_path / "tokens", job.prompt, Policy(), job.base, model, judge_prompt))
     unseen, labels, predicted, stopped = list(map(planted, range(1000, 1060))), [], [], []
     for example in unseen:
         retrieve = lambda _, example=example: example.candidates  # noqa: E731
@@ -90,7 +95,7 @@ def test_five_single_tokens_are_trained_and_the_same_after_reloading(tmp_path, m
         real(model, *others)
 
     monkeypatch.setattr(trainer, "save_model", save)
-    train_token_model(map(planted, range(8)), job, tmp_path / "out")
+    train_token_model(map(planted, range(8)), VALIDATION, job, tmp_path / "out")
 
     tokenizer, model = (
         AutoTokenizer.from_pretrained(tmp_path / "out"),
@@ -109,7 +114,7 @@ def test_five_single_tokens_are_trained_and_the_same_after_reloading(tmp_path, m
 
 def test_training_resumes_from_its_last_whole_checkpoint(tmp_path, fim_model, monkeypatch):
     examples = list(map(planted, range(8)))
-    expected = train_token_model(examples, job_for(fim_model, tmp_path / "whole"), tmp_path / "expected")
+    expected = train_token_model(examples, VALIDATION, job_for(fim_model, tmp_path / "whole"), tmp_path / "expected")
 
     job, calls, real = job_for(fim_model, tmp_path, minutes=0), [], trainer.joint_loss
 
@@ -121,10 +126,10 @@ def test_training_resumes_from_its_last_whole_checkpoint(tmp_path, fim_model, mo
 
     monkeypatch.setattr(trainer, "joint_loss", loss)
     with pytest.raises(KeyboardInterrupt):
-        train_token_model(examples, job, tmp_path / "resumed")
+        train_token_model(examples, VALIDATION, job, tmp_path / "resumed")
     (job.checkpoints / "checkpoint-7").mkdir()  # A crash while saving leaves it so.
     assert latest_checkpoint(job.checkpoints).name == "checkpoint-5"
-    resumed = train_token_model(examples, job, tmp_path / "resumed")
+    resumed = train_token_model(examples, VALIDATION, job, tmp_path / "resumed")
     assert [entry["loss"] for entry in resumed["losses"]] == pytest.approx(
         [entry["loss"] for entry in expected["losses"]]
     )
@@ -133,14 +138,57 @@ def test_training_resumes_from_its_last_whole_checkpoint(tmp_path, fim_model, mo
     assert torch.allclose(first.lm_head.weight, second.lm_head.weight, atol=1e-5)
 
 
+@pytest.mark.parametrize("method", ["full", "lora"])
+def test_only_the_last_layers_are_tuned(tmp_path, fim_model, method):
+    job = job_for(fim_model, tmp_path, method=method, tuned_layers=1, judge_prompt="generator")
+    train_token_model(map(planted, range(4)), VALIDATION, job, tmp_path / "out")
+    base, tuned = (AutoModelForCausalLM.from_pretrained(path).state_dict() for path in (fim_model, tmp_path / "out"))
+    changed = {match[0] for name in base if (match := re.search(r"\d+", name)) and not base[name].equal(tuned[name])}
+    assert changed == {str(AutoConfig.from_pretrained(fim_model).num_hidden_layers - 1)}
+
+
+def test_the_best_weights_are_saved_and_training_ends_when_validation_stops_improving(tmp_path, fim_model, monkeypatch):
+    scripted, heads = iter([3.0, 1.0, 2.0, 1.5, 0.0]), []
+
+    def judge_tasks(self, *_):
+        heads.append(self._trainer.model.lm_head.weight.detach().cpu().clone())
+        return [TaskResult(next(scripted), [])]
+
+    monkeypatch.setattr(Validation, "_judge_tasks", judge_tasks)
+    job = job_for(fim_model, tmp_path, validations=5)
+    record = train_token_model(map(planted, range(10)), VALIDATION, job, tmp_path / "out")
+    assert [entry["step"] for entry in record["validations"]] == [2, 4, 6, 8]
+    assert (record["best_step"], record["steps"]) == (4, 8)
+    saved = AutoModelForCausalLM.from_pretrained(tmp_path / "out").lm_head.weight
+    assert [saved.equal(head) for head in heads] == [False, True, False, False]
+
+
+def test_the_retrievers_score_ranks_what_the_model_cannot_tell_apart(tmp_path, fim_model):
+    def scored(seed):
+        example = planted(seed)
+        scores = [0.8 if label.polarity == "pos" else 0.1 for label in example.labels]
+        return replace(example, candidates=[Chunk("", 1, 1, "self", score, "aligned") for score in scores])
+
+    job = job_for(fim_model, tmp_path, judge_prompt="generator", use_retriever_score=True)
+    train_token_model(map(scored, range(4)), map(scored, range(4, 20)), job, tmp_path / "tokens")
+    model = load_generator(job.base.model_copy(update={"model": str(tmp_path / "tokens")}), job.runtime)
+    config = JudgeConfig("tokens", tmp_path / "tokens", job.prompt, Policy(min_legal_probability=0), job.base, model)
+    session = load(replace(config, judge_prompt="generator")).start(planted(99).task.cursor)
+    chunks = [Chunk("", 1, 1, "self", score, source) for source in ("aligned", "given") for score in (0.8, 0.1)]
+    high, low, *given = (session.polarity([], chunks, index) for index in range(4))
+    assert high["pos"] > 0.7 > 0.2 > low["pos"] and sum(high.values()) == pytest.approx(1)
+    assert given[0] == pytest.approx(given[1], abs=1e-3)
+
+
 @pytest.mark.gpu
+@pytest.mark.parametrize("recipe", [{}, {"judge_prompt": "generator", "tuned_layers": 1}])
 @pytest.mark.parametrize("method", ["full", "lora"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("bf16", 0.05)])
-def test_training_on_a_gpu_follows_the_cpus_losses(tmp_path, fim_model, method, precision, tolerance):
+def test_training_on_a_gpu_follows_the_cpus_losses(tmp_path, fim_model, recipe, method, precision, tolerance):
     def losses(**placement):
-        job = job_for(fim_model, tmp_path / placement["backend"], method=method, learning_rate=0.001)
+        job = job_for(fim_model, tmp_path / placement["backend"], method=method, learning_rate=0.001, **recipe)
         job = replace(job, base=job.base.model_copy(update=placement))
-        record = train_token_model(map(planted, range(8)), job, tmp_path / placement["backend"] / "out")
-        return [entry["loss"] for entry in record["losses"]]
+        record = train_token_model(map(planted, range(8)), VALIDATION, job, tmp_path / placement["backend"] / "out")
+        return [entry["loss"] for entry in record["losses"]] + [record["validations"][-1]["validation_loss"]]
 
     assert losses(backend="cuda", precision=precision) == pytest.approx(losses(backend="cpu"), rel=tolerance)

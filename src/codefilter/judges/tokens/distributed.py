@@ -14,14 +14,14 @@ from typing import Any
 import torch
 
 from codefilter.errors import CodeFilterError, InputError
-from codefilter.judges.tokens.model import control_tokenizer, prepare_model, save_model
-from codefilter.judges.tokens.trainer import Job, Samples, fit, training_record
+from codefilter.judges.tokens.model import control_tokenizer, prepare_model
+from codefilter.judges.tokens.trainer import Job, Samples, fit, save_best, training_record
 from codefilter.labeling.tables import Example
 from codefilter.params.schema import RuntimeParams
-from codefilter.runtime.storage import read_json, replacing, write_json
+from codefilter.runtime.storage import read_json, write_json
 
 RENDEZVOUS_VARIABLE = "CODEFILTER_RENDEZVOUS_FILE"
-WEIGHTS, RECORD, LOG = "weights.pt", "record.json", "processes.log"
+RECORD, LOG = "record.json", "processes.log"
 STOP_SECONDS = 10
 
 
@@ -35,12 +35,10 @@ def train_distributed(job: Job, module: Sequence[str], output: Path) -> dict[str
         _run_processes(job, module)
     tokenizer = control_tokenizer(job.base)
     model = prepare_model(job.base, tokenizer, job.train, job.base.precision)
-    model.load_state_dict(torch.load(job.checkpoints / WEIGHTS, weights_only=True, mmap=True))
-    save_model(model, tokenizer, job.base.precision, output)
-    return read_json(job.checkpoints / RECORD)
+    return read_json(job.checkpoints / RECORD) | save_best(model, tokenizer, job, output)
 
 
-def train_worker(examples: Iterable[Example], job: Job) -> None:
+def train_worker(examples: Iterable[Example], validation: Iterable[Example], job: Job) -> None:
     on_cpu = job.base.backend == "cpu"
     backend = "gloo" if on_cpu else "nccl"
     if not on_cpu:
@@ -60,11 +58,9 @@ def train_worker(examples: Iterable[Example], job: Job) -> None:
     # DeepSpeed keeps its own fp32 copy of each process's share.
     model = prepare_model(job.base, tokenizer, job.train, job.base.precision)
     settings = {"deepspeed": _config(job), "ddp_backend": backend, "optim": "adamw_torch"}
-    trainer = fit(model, Samples(examples, tokenizer, job), job, torch.distributed.get_world_size(), **settings)
-    weights = trainer.accelerator.get_state_dict(trainer.model_wrapped)  # Every process takes part.
+    samples = Samples(examples, validation, tokenizer, job)
+    trainer = fit(model, samples, job, torch.distributed.get_world_size(), **settings)
     if trainer.is_world_process_zero():
-        with replacing(job.checkpoints / WEIGHTS) as draft:
-            torch.save(weights, draft)
         write_json(job.checkpoints / RECORD, training_record(trainer))
     torch.distributed.barrier()
     torch.distributed.destroy_process_group()

@@ -53,11 +53,14 @@ def prepare_model(base: ModelIdentity, tokenizer: Any, params: TrainParams, prec
             for row, word in zip(rows, INITIAL_WORDS.values(), strict=True):
                 weight[row] = weight[tokenizer.encode(word, add_special_tokens=False)].mean(0)
     blocks = [module for module in model.modules() if isinstance(module, GradientCheckpointingLayer)]
+    tuned = blocks[-(params.tuned_layers or 0) :]
+    for block in blocks[: -len(tuned)]:  # The backward pass ends above these, and so skips the input embeddings too.
+        block.requires_grad_(False).forward = torch.no_grad()(block.forward)
     # Under ZeRO-3, running a layer gathers it from all processes. They hang unless all recompute the same layers.
     stored: float = params.activation_tokens
     if params.deepspeed == "zero3":
         stored = 0 if stored < params.max_tokens else math.inf
-    for number, block in enumerate(blocks, 1):
+    for number, block in enumerate(tuned, 1):
         block.forward = partial(_checkpointed_forward, block.forward, stored * len(blocks) / number)
     if params.method == "full":
         return model
@@ -65,25 +68,38 @@ def prepare_model(base: ModelIdentity, tokenizer: Any, params: TrainParams, prec
     from peft import LoraConfig, get_peft_model
 
     trained_rows = {name: rows for name, module in model.named_modules() if module in layers.values()}
+    frozen = {module for block in blocks[: -len(tuned)] for module in block.modules()}
     lora = LoraConfig(
         r=params.lora_rank,
         lora_alpha=2 * params.lora_rank,
         target_modules="all-linear",
+        exclude_modules=[name for name, module in model.named_modules() if module in frozen] or None,
         trainable_token_indices=trained_rows,
     )
     return get_peft_model(model, lora)
 
 
 def joint_loss(model: Any, samples: Sequence[Sequence[TrainingSegment]], device: torch.device) -> torch.Tensor:
-    """The targets' and the control tokens' weighted cross-entropy per sample. No logit is computed for any context."""
-    segments = sorted((segment for sample in samples for segment in sample), key=lambda segment: segment.context)
-    pack = Pack(device)
-    for segment in segments:
-        pack.add(segment.context + segment.target[:-1], len(segment.target))
-    targets = torch.tensor([token for segment in segments for token in segment.target], device=device)
-    weights = torch.tensor([segment.weight for segment in segments for _ in segment.target], device=device)
-    losses = torch.nn.functional.cross_entropy(pack.logits(model).float(), targets, reduction="none")
-    return (losses * weights).sum() / (LOSS_SCALE * len(samples))
+    """The targets' and the control tokens' weighted cross-entropy per sample."""
+    segments = [segment for sample in samples for segment in sample]
+    return segment_loss(segments, segment_logits(model, segments, device)) / (LOSS_SCALE * len(samples))
+
+
+def segment_logits(model: Any, segments: Sequence[TrainingSegment], device: torch.device) -> list[torch.Tensor]:
+    """Each segment's logits at its target, from one pass. No logit is computed for any context."""
+    pack, order = Pack(device), sorted(range(len(segments)), key=lambda index: segments[index].context)
+    for index in order:
+        pack.add(segments[index].context + segments[index].target[:-1], len(segments[index].target))
+    parts = pack.logits(model).float().split([len(segments[index].target) for index in order])
+    by_index = dict(zip(order, parts, strict=True))
+    return [by_index[index] for index in range(len(segments))]
+
+
+def segment_loss(segments: Sequence[TrainingSegment], logits: list[torch.Tensor]) -> torch.Tensor:
+    logits_TV = torch.cat(logits)
+    targets_T = torch.tensor([token for segment in segments for token in segment.target], device=logits_TV.device)
+    weights_T = logits_TV.new_tensor([segment.weight for segment in segments for _ in segment.target])
+    return (torch.nn.functional.cross_entropy(logits_TV, targets_T, reduction="none") * weights_T).sum()
 
 
 def save_model(model: Any, tokenizer: Any, precision: str, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""The two kinds of training sample.
+"""The two kinds of training sample, here in the paper's prompts.
 
     polarity:    in-file <MC> c <neu> c <pos> <MC> c <neg> c <pos> <EC> ...     all candidates, shuffled
     generation:  in-file <MC> c <pos> <MC> c <pos> <EC> <MIDDLE> target         positives only
@@ -14,7 +14,7 @@ sample only ever says <pos>: taught there, P(<MC>) would never fall below a half
 import random
 from dataclasses import dataclass
 
-from codefilter.judges.tokens.prompts import ControlPrompts
+from codefilter.judges.tokens.prompts import PROMPTS, ControlPrompts, GeneratorPrompts
 from codefilter.labeling.tables import Example, Label, is_enough
 from codefilter.params.schema import TrainParams
 from codefilter.prompts.renderer import Frame, Renderer
@@ -67,8 +67,19 @@ def polarity_sample(task: TrainingTask, renderer: Renderer, params: TrainParams)
     return segments
 
 
+def shared_sample(task: TrainingTask, renderer: Renderer, params: TrainParams) -> list[TrainingSegment]:
+    """Both kinds in the generator's prompts, where reading a chunk to judge it is also reading it to write from it."""
+    prompts = GeneratorPrompts(renderer, task.frame)
+    polarities = [
+        TrainingSegment(context, [prompts.polarities[label.polarity]], params.control_weight)
+        for chunk, label in task.labelled
+        if len(context := prompts.for_polarity([], chunk)) <= params.max_tokens
+    ]
+    return polarities + generation_sample(task, renderer, params)
+
+
 def generation_sample(task: TrainingTask, renderer: Renderer, params: TrainParams) -> list[TrainingSegment]:
-    prompts, labels = ControlPrompts(renderer, task.frame), [label for _, label in task.labelled]
+    prompts, labels = PROMPTS[params.judge_prompt](renderer, task.frame), [label for _, label in task.labelled]
     room = min(params.max_tokens, renderer.context) - len(renderer.tokenizer.encode(task.target)) - 4
     segments, accepted = [], list[Chunk]()
     for chunk, label in task.labelled:

@@ -1,8 +1,10 @@
 """Fine-tuning the control-token model with transformers' Trainer."""
 
+import gc
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from heapq import nsmallest
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,15 @@ from codefilter.errors import CodeFilterError, InputError
 from codefilter.generators.identity import ModelIdentity
 from codefilter.judges.tokens.checkpoints import TimedCheckpoints, latest_checkpoint
 from codefilter.judges.tokens.model import control_tokenizer, joint_loss, prepare_model, save_model
-from codefilter.judges.tokens.samples import TrainingSegment, TrainingTask, generation_sample, polarity_sample
+from codefilter.judges.tokens.samples import (
+    TrainingSegment,
+    TrainingTask,
+    generation_sample,
+    polarity_sample,
+    shared_sample,
+)
+from codefilter.judges.tokens.stacking import STACKING, Stacking
+from codefilter.judges.tokens.validation import Validation, read_best
 from codefilter.labeling.tables import Example
 from codefilter.params.schema import PromptParams, RuntimeParams, TrainParams
 from codefilter.prompt_formats import FORMATS
@@ -34,33 +44,49 @@ class Job:
 
 
 class Samples(torch.utils.data.Dataset):
-    """Two samples per task, rendered when they are needed."""
+    """The training tasks' samples, rendered when they are needed, and the tasks to validate on."""
 
-    def __init__(self, examples: Iterable[Example], tokenizer: Any, job: Job) -> None:
-        plain = PlainTokenizer.from_transformers(tokenizer)
-        self._renderer = Renderer(plain, FORMATS[job.base.format], job.prompt, job.base.context)
-        self._tasks = [TrainingTask.of(example, self._renderer) for example in examples if example.labels]
-        self._params = job.train
+    def __init__(self, examples: Iterable[Example], validation: Iterable[Example], tokenizer: Any, job: Job) -> None:
+        plain, self._params = PlainTokenizer.from_transformers(tokenizer), job.train
+        self.renderer = Renderer(plain, FORMATS[job.base.format], job.prompt, job.base.context)
+        self._tasks = [TrainingTask.of(example, self.renderer) for example in examples if example.labels]
+        self._kinds = [generation_sample, polarity_sample] if job.train.judge_prompt == "paper" else [shared_sample]
+        # A task's id is a hash, so the lowest are a fair draw from all repositories.
+        labelled = (example for example in validation if example.labels)
+        drawn = nsmallest(job.train.validation_tasks, labelled, key=lambda example: example.task.id)
+        self.validation = [TrainingTask.of(example, self.renderer) for example in drawn]
+        if not self.validation:
+            raise InputError("No validation task has a labelled candidate. Raise sample.tasks.validation.")
 
     def __len__(self) -> int:
-        return 2 * len(self._tasks)
+        return len(self._kinds) * len(self._tasks)
 
     def __getitem__(self, index: int) -> list[TrainingSegment]:
-        task = self._tasks[index // 2]
-        sample = polarity_sample(task, self._renderer, self._params) if index % 2 else []
-        return sample or generation_sample(task, self._renderer, self._params)
+        number, kind = divmod(index, len(self._kinds))
+        arguments = self._tasks[number], self.renderer, self._params
+        return self._kinds[kind](*arguments) or generation_sample(*arguments)
 
 
-def train_token_model(examples: Iterable[Example], job: Job, output: Path) -> dict[str, Any]:
+def train_token_model(
+    examples: Iterable[Example], validation: Iterable[Example], job: Job, output: Path
+) -> dict[str, Any]:
     """Train in this process, save the model in `output`, and return the record of the run."""
     tokenizer = control_tokenizer(job.base)
     model = prepare_model(job.base, tokenizer, job.train)
-    trainer = fit(model, Samples(examples, tokenizer, job), job)
-    record = training_record(trainer)
-    del trainer  # The optimizer's state is twice the model's size.
+    record = training_record(fit(model, Samples(examples, validation, tokenizer, job), job))
+    gc.collect()  # The trainer is in a reference cycle, and its optimizer's state is twice the model's size.
     model.zero_grad()
+    return record | save_best(model, tokenizer, job, output)
+
+
+def save_best(model: Any, tokenizer: Any, job: Job, output: Path) -> dict[str, Any]:
+    """Give `model` the weights that validated best, save it, and return what the record says of them."""
+    best = read_best(job.checkpoints)
+    model.load_state_dict(best["weights"], strict=False)  # They are only those that were tuned.
     save_model(model, tokenizer, job.base.precision, output)
-    return record
+    if job.train.use_retriever_score:
+        Stacking(**best["stacking"]).write(output / STACKING)
+    return {"best_step": best["step"]}
 
 
 def fit(model: Any, samples: Samples, job: Job, processes: int = 1, **distributed: Any) -> Trainer:
@@ -92,6 +118,7 @@ def fit(model: Any, samples: Samples, job: Job, processes: int = 1, **distribute
     trainer = _JointTrainer(model, arguments, _Microbatch.collate, samples, callbacks=callbacks)
     trainer.model_accepts_loss_kwargs = False  # Then it averages the loss over accumulated steps.
     trainer.remove_callback(PrinterCallback)
+    trainer.add_callback(Validation(trainer, samples.validation, samples.renderer, params))
     checkpoint = latest_checkpoint(job.checkpoints)
     if checkpoint and trainer.is_world_process_zero():
         say(f"Resuming from {checkpoint.name}.")
@@ -106,7 +133,9 @@ def require_whole_batches(params: TrainParams, processes: int) -> None:
 
 def training_record(trainer: Any) -> dict[str, Any]:
     losses = [{"step": entry["step"], "loss": entry["loss"]} for entry in trainer.state.log_history if "loss" in entry]
-    return {"samples": len(trainer.train_dataset), "steps": trainer.state.global_step, "losses": losses}
+    validations = [entry for entry in trainer.state.log_history if "validation_loss" in entry]
+    samples, steps = len(trainer.train_dataset), trainer.state.global_step
+    return {"samples": samples, "steps": steps, "losses": losses, "validations": validations}
 
 
 @dataclass(frozen=True)

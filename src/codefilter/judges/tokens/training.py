@@ -28,7 +28,7 @@ def train(workspace: Workspace, params: Params, output: Path) -> dict[str, Any]:
     job = _job(workspace, params, key)
     if params.train.deepspeed:
         return train_distributed(job, [__name__, str(workspace.root), key], output)
-    return train_token_model(read_examples(workspace, "train"), job, output)
+    return train_token_model(read_examples(workspace, "train"), read_examples(workspace, "validation"), job, output)
 
 
 def _job(workspace: Workspace, params: Params, key: str) -> Job:
@@ -41,7 +41,8 @@ def _main(root: str, key: str) -> None:
     workspace = Workspace(Path(root))
     try:
         with as_user_error(workspace.root):
-            train_worker(read_examples(workspace, "train"), _job(workspace, load_params(workspace.params), key))
+            job = _job(workspace, load_params(workspace.params), key)
+            train_worker(read_examples(workspace, "train"), read_examples(workspace, "validation"), job)
     except CodeFilterError as error:
         sys.exit(str(error))
     except KeyboardInterrupt:

@@ -16,6 +16,14 @@ quality:
   min_rows: 500
   min_class_examples: 100
   max_repository_share: 0.25
-train: {proxy_tasks: 8000, batch_size: 8}
+train:
+  proxy_tasks: 8000
+  judge_prompt: generator
+  use_retriever_score: true
+  method: lora
+  tuned_layers: 12
+  learning_rate: 0.001
+  batch_size: 1
+  validation_tasks: 60
 calibrate: {kept_tokens: 120}
 evaluate: {non_negative: true}

@@ -13,4 +13,12 @@ quality:
   pos: {min: 0.03, max: 0.8} # Many of the edited file's chunks help.
   neu: {min: 0.1, max: 1}
   min_class_examples: 3
+train:
+  judge_prompt: generator
+  use_retriever_score: true
+  method: lora
+  tuned_layers: 12
+  learning_rate: 0.001
+  batch_size: 1
+  validations: 1
 calibrate: {kept_tokens: 120}
