@@ -15,7 +15,8 @@ SECONDS_PER_RETRIEVAL = 0.1
 # These are costs in forward passes.
 GENERATION_PASSES = 1.3  # Decoding adds to reading the prompt.
 TRAINING_PASSES = 4.5  # The backward pass costs two, and recomputation and the optimiser the rest.
-CALIBRATION_PASSES = 4  # The judge reads a chunk at a time, and reads again to fit the token budget.
+LAST_LAYERS_PASSES = 2.3  # With train.tuned_layers, the backward pass ends early.
+CALIBRATION_PASSES = 4  # Unless only the best chunk is kept, the judge reads again to fit the token budget.
 # A labelled task is evaluated with this many prompts, since the arms share some.
 SHORT_PROMPTS_EVALUATED = 7
 LONG_PROMPTS_EVALUATED = 2
@@ -47,12 +48,17 @@ def estimate_seconds(params: Params, generator: ModelIdentity, base_model: Model
     def seconds(model: ModelIdentity | None, tokens: float) -> float:
         return SECONDS_PER_STAGE + 2 * model.parameters * tokens / flops(model.precision) if model else 0.0
 
-    # A generation sample has about two short prompts.
-    training = TRAINING_PASSES * params.train.epochs * tasks.train * (long_prompt + 2 * short_prompt)
-    proxy = SECONDS_PER_PROXY_TASK * params.train.proxy_tasks if "light" in params.train.judges else 0
+    train = params.train
+    judging = long_prompt if train.judge_prompt == "paper" else in_file + retrieve.top_k * (chunk + after_chunk)
+    # The paper's generation sample has about two short prompts. The other mostly shares the judge's.
+    samples = judging + (2 * short_prompt if train.judge_prompt == "paper" else chunk)
+    trained = (LAST_LAYERS_PASSES if train.tuned_layers else TRAINING_PASSES) * train.epochs * tasks.train
+    validated = train.validations * min(train.validation_tasks, tasks.validation)
+    calibrated = tasks.validation * (1 if params.filter.keep == "best" else CALIBRATION_PASSES)
+    proxy = SECONDS_PER_PROXY_TASK * train.proxy_tasks if "light" in train.judges else 0
     estimate = {
-        "train": seconds(base_model, training) + proxy,
-        "calibrate": seconds(base_model, CALIBRATION_PASSES * tasks.validation * long_prompt),
+        "train": seconds(base_model, (trained + validated) * samples) + proxy,
+        "calibrate": seconds(base_model, calibrated * judging),
     }
     if generator.server:
         return estimate
@@ -63,5 +69,5 @@ def estimate_seconds(params: Params, generator: ModelIdentity, base_model: Model
     return {
         "score": seconds(generator, (tasks.train + tasks.validation + labelled_test) * scoring),
         **estimate,
-        "evaluate": retrieving + generating + seconds(base_model, labelled * long_prompt),
+        "evaluate": retrieving + generating + seconds(base_model, labelled * judging),
     }

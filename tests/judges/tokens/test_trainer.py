@@ -112,11 +112,14 @@ def test_five_single_tokens_are_trained_and_the_same_after_reloading(tmp_path, m
         )
 
 
-def test_training_resumes_from_its_last_whole_checkpoint(tmp_path, fim_model, monkeypatch):
+@pytest.mark.parametrize("recipe", [{}, {"method": "lora", "tuned_layers": 1}])
+def test_training_resumes_from_its_last_whole_checkpoint(tmp_path, fim_model, monkeypatch, recipe):
     examples = list(map(planted, range(8)))
-    expected = train_token_model(examples, VALIDATION, job_for(fim_model, tmp_path / "whole"), tmp_path / "expected")
+    expected = train_token_model(
+        examples, VALIDATION, job_for(fim_model, tmp_path / "whole", **recipe), tmp_path / "expected"
+    )
 
-    job, calls, real = job_for(fim_model, tmp_path, minutes=0), [], trainer.joint_loss
+    job, calls, real = job_for(fim_model, tmp_path, minutes=0, **recipe), [], trainer.joint_loss
 
     def loss(*arguments):
         calls.append(1)
@@ -133,7 +136,7 @@ def test_training_resumes_from_its_last_whole_checkpoint(tmp_path, fim_model, mo
     assert [entry["loss"] for entry in resumed["losses"]] == pytest.approx(
         [entry["loss"] for entry in expected["losses"]]
     )
-    assert len(calls) == 12 + 6
+    assert len(calls) == 12 + 6 and len(resumed["validations"]) == 2
     first, second = (AutoModelForCausalLM.from_pretrained(tmp_path / name) for name in ("expected", "resumed"))
     assert torch.allclose(first.lm_head.weight, second.lm_head.weight, atol=1e-5)
 

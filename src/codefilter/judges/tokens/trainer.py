@@ -2,6 +2,7 @@
 
 import gc
 import math
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from heapq import nsmallest
@@ -122,7 +123,9 @@ def fit(model: Any, samples: Samples, job: Job, processes: int = 1, **distribute
     checkpoint = latest_checkpoint(job.checkpoints)
     if checkpoint and trainer.is_world_process_zero():
         say(f"Resuming from {checkpoint.name}.")
-    trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Setting `save_embedding_layers`")  # PEFT says so at every checkpoint.
+        trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
     return trainer
 
 
