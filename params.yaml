@@ -83,13 +83,17 @@ base_model: # The model that is fine-tuned into the control-token judge.
 train:
   judges: [light, tokens] # Any of light, tokens and tokens-batched. The first is served unless another beats it.
   proxy_tasks: 3000 # Unlabelled tasks used to pre-train the light judge. The keys below are for tokens.
-  method: full # full fine-tunes every weight, and lora trains low-rank adapters.
+  control_head: middle # output tunes the model to write control tokens, as in the paper. middle reads them off a middle layer.
+  method: lora # full fine-tunes every weight, and lora trains low-rank adapters.
   lora_rank: 16
+  tuned_layers: 10 # Only this many of the last layers are tuned. null means all.
   epochs: 1
-  learning_rate: 0.0001
+  learning_rate: 0.0003
   warmup: 0.05 # The learning rate warms up over this share of the steps.
-  batch_size: 2 # The number of samples in one optimiser step.
+  batch_size: 4 # The number of samples in one optimiser step.
   micro_batch_size: 1 # The number of samples in one forward pass.
+  validations: 1 # Training is validated this often. The best weights are kept, and two misses in a row end it.
+  validation_tasks: 500 # At most this many validation tasks are used for that.
   max_tokens: 4096 # The maximum length of a training sample.
   activation_tokens: 768 # A longer pass uses activation checkpointing to fit the same memory. 0 means always.
   control_weight: 2.0 # The loss weight of control tokens, relative to the target's tokens.

@@ -6,6 +6,7 @@ The labelled tasks come first, and only they count toward average precision. A r
 """
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
 
@@ -13,44 +14,42 @@ from lead import Comparison
 from scipy.special import expit, logit
 
 from codefilter.bundle.bundle import Bundle
-from codefilter.bundle.evaluation import Estimate
+from codefilter.bundle.evaluation import Estimate, RankingMetrics
 from codefilter.evaluation import intervals
 from codefilter.evaluation.arms import kept_by
 from codefilter.evaluation.evaluate import predict
 from codefilter.evaluation.inference import select_all
 from codefilter.evaluation.summary import Prediction, difference, summarize_ranking
-from codefilter.filtering.loop import Selection
+from codefilter.filtering.loop import Decision, Selection
 from codefilter.filtering.requests import RequestBuilder
 from codefilter.generators.identity import ModelIdentity
 from codefilter.judges.loading import token_model
-from codefilter.judges.tokens.stacking import Stacking
+from codefilter.judges.tokens.head import HEAD, Head
 from codefilter.labeling.tables import Example, read_examples
 from codefilter.params.file import load_params
-from codefilter.params.schema import JudgePrompt, RetrieveParams
+from codefilter.params.schema import RetrieveParams
 from codefilter.runtime.cache import open_cache
 from codefilter.workspace import Workspace
 
 
 def show(name: str, estimate: Estimate, signed: bool = False) -> None:
-    interval = f"[{estimate.low:.2f}, {estimate.high:.2f}]" if estimate.low is not None else ""
-    print(f"| {name} | {estimate.value:{'+' * signed}.2f} {interval} | {estimate.n:,} |", flush=True)
+    interval = f"[{estimate.low:.3f}, {estimate.high:.3f}]" if estimate.low is not None else ""
+    print(f"| {name} | {estimate.value:{'+' * signed}.3f} {interval} | {estimate.n:,} |", flush=True)
 
 
-def show_ranking(examples: list[Example], selections: dict[str, Selection], stacking: Stacking) -> None:
-    decisions = {task: selection.decisions for task, selection in selections.items()}
-    stacked = {task: [row.probabilities["pos"] for row in rows] for task, rows in decisions.items()}
-    # Stacking adds to the logit, so taking the score's part away leaves the model's own order.
-    alone = {
-        task: [logit(row.probabilities["pos"]) - stacking.score_weight * row.chunk.score for row in rows]
-        for task, rows in decisions.items()
-    }
-    ranking = summarize_ranking(examples, stacked)
-    show(f"Average precision, where chance is {ranking.chance:.2f}", ranking.judge)
-    show("The same of the retriever's score", ranking.retriever)
-    show("The difference", ranking.gain, signed=True)
-    if stacking.slope and stacking.score_weight:
-        unstacked = {task: list(expit(logits)) for task, logits in alone.items()}
-        show("Average precision without the retriever's score", summarize_ranking(examples, unstacked).judge)
+def show_ranking(examples: list[Example], selections: dict[str, Selection], head: Path) -> None:
+    def ranking(probability: Callable[[Decision], float]) -> RankingMetrics:
+        rows = {task: list(map(probability, selection.decisions)) for task, selection in selections.items()}
+        return summarize_ranking(examples, rows)
+
+    judged = ranking(lambda decision: decision.probabilities["pos"])
+    show(f"Average precision, where chance is {judged.chance:.2f}", judged.judge)
+    show("The same of the retriever's score", judged.retriever)
+    show("The difference", judged.gain, signed=True)
+    if head.exists() and (fitted := Head.read(head).pos.with_score).slope:
+        # The score adds to the logit, so taking its part away leaves the model's own order.
+        alone = ranking(lambda row: expit(logit(row.probabilities["pos"]) - fitted.score_weight * row.chunk.score))
+        show("Average precision without the retriever's score", alone.judge)
 
 
 def main() -> None:
@@ -72,16 +71,16 @@ def main() -> None:
         selections = select_all(examples, bundle, params.runtime, cache, "tokens")
         arms = {"tokens": kept_by(selections)}
 
-        def complete(model: ModelIdentity, judge_prompt: JudgePrompt | None = None) -> dict[str, Prediction]:
-            builder = RequestBuilder(model, model.renderer(manifest.prompt), judge_prompt)
+        def complete(model: ModelIdentity, has_control_tokens: bool = False) -> dict[str, Prediction]:
+            builder = RequestBuilder(model, model.renderer(manifest.prompt), has_control_tokens)
             return {prediction.task: prediction for prediction in predict(examples, arms, builder, params, cache)}
 
         fallbacks = sum(selection.outcome == "fallback" for selection in selections.values())
         print(f"{len(examples):,} tasks of {len(set(repositories))} repositories, {fallbacks} fallbacks")
         print("| Figure | Value | n |\n|---|--:|--:|")
-        show_ranking(examples, selections, Stacking.of(bundle.folder / "tokens"))
+        show_ranking(examples, selections, bundle.folder / "tokens" / HEAD)
         plug_in = complete(manifest.generator)
-        own = difference(complete(tuned, manifest.judge_prompt), complete(manifest.base_model))
+        own = difference(complete(tuned, manifest.has_control_tokens), complete(manifest.base_model))
     show("As its own generator, exact match over its base model's", own.exact_match, signed=True)
     show("The same for the target's log-likelihood, in nats", own.log_likelihood, signed=True)
 

@@ -141,6 +141,6 @@ def test_the_filter_as_its_own_generator_writes_no_control_token():
         logits[..., renderer.tokenizer.encode("x")] += 50
 
     model.lm_head.register_forward_hook(prefer)
-    request = RequestBuilder(None, renderer, "paper").request(CURSOR, chunks("pos"), 3)
+    request = RequestBuilder(None, renderer, has_control_tokens=True).request(CURSOR, chunks("pos"), 3)
     assert request.prompt.ids[-3:] == list(map(renderer.tokenizer.marker, ["<pos>", "<EC>", "<fim_middle>"]))
     assert LocalGenerator(model, renderer.tokenizer).complete([request])[0].text == "xxx"

@@ -81,8 +81,8 @@ def complete(
     WorkingCopy(root, params.ingest).require_public(path)
     is_self = generator == "self"
     identity = token_model(bundle, params.runtime) if is_self else generator_for(bundle, generator, settings)
-    judge_prompt = bundle.manifest.judge_prompt if is_self else None
-    builder = RequestBuilder(identity, identity.renderer(bundle.manifest.prompt), judge_prompt)
+    manifest = bundle.manifest
+    builder = RequestBuilder(identity, identity.renderer(manifest.prompt), is_self and manifest.has_control_tokens)
 
     selection = _select(context_filter, cursor, root)
     limits = CompletionLimits(max_new_tokens, lines=lines)

@@ -6,7 +6,7 @@ README.md         the model card
 calibration.json  curves and sweeps, on validation data
 generator.json    the generator's tokenizer, to count a budget without the generator
 light/            the light judge: LightGBM's text files, and its heads
-tokens/           the control-token model, in the Hugging Face layout, and its stacking weights
+tokens/           the control-token model, in the Hugging Face layout, and its middle head if it has one
 """
 
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ from codefilter.errors import InputError
 from codefilter.generators.identity import ModelIdentity
 from codefilter.languages import language_name
 from codefilter.params.file import with_settings
-from codefilter.params.schema import FilterParams, JudgeName, JudgePrompt, Params, Policy, PromptParams, RetrieveParams
+from codefilter.params.schema import ControlHead, FilterParams, JudgeName, Params, Policy, PromptParams, RetrieveParams
 from codefilter.params.yaml_file import validate
 from codefilter.prompt_formats import FORMATS
 from codefilter.prompts.renderer import Renderer
@@ -48,11 +48,16 @@ class Manifest(Document):
     prompt: PromptParams
     generator: ModelIdentity  # Its likelihoods made the labels.
     base_model: ModelIdentity | None
-    judge_prompt: JudgePrompt = "paper"  # The control-token model was trained in these prompts.
+    control_head: ControlHead = "output"
     # These scores identify either model on a server.
     generator_probes: list[float]
     token_model_probes: list[float]
     files: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def has_control_tokens(self) -> bool:
+        """Whether they are in the tuned model's vocabulary and prompts."""
+        return self.control_head == "output"
 
     @property
     def has_paper_candidates(self) -> bool:

@@ -86,7 +86,7 @@ def evaluate(
     if params.evaluate.self_generation and "tokens" in by_judge:
         model = token_model(bundle, runtime)
         arm = {example.task.id: by_judge["tokens"][example.task.id].kept for example in labelled}
-        own_builder = RequestBuilder(model, model.renderer(manifest.prompt), manifest.judge_prompt)
+        own_builder = RequestBuilder(model, model.renderer(manifest.prompt), manifest.has_control_tokens)
         predictions += run({"filter_own": arm}, own_builder)
 
     judges = {}

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.interface import Request
-from codefilter.judges.tokens.prompts import CONTROL_TOKENS, PROMPTS
-from codefilter.params.schema import JudgePrompt
+from codefilter.judges.tokens.prompts import CONTROL_TOKENS, ControlPrompts
 from codefilter.prompts.renderer import Pair, Prompt, Renderer
 from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.chunks import Chunk
@@ -14,11 +13,11 @@ from codefilter.retrieval.chunks import Chunk
 
 @dataclass(frozen=True)
 class RequestBuilder:
-    """A generator with its renderer. Only the control-token model itself has a `judge_prompt`."""
+    """A generator with its renderer. Only a model that was tuned to write control tokens ever sees one."""
 
     model: ModelIdentity
     renderer: Renderer
-    judge_prompt: JudgePrompt | None = None
+    has_control_tokens: bool = False
 
     def request(
         self,
@@ -32,8 +31,8 @@ class RequestBuilder:
         renderer = self.renderer
         frame, chunks = renderer.frame(cursor), renderer.within_budget(chunks)
         prompt, reference = renderer.prompt(frame, chunks), renderer.pairs(frame, [chunks], target)[0]
-        if self.judge_prompt and frame.middle:
-            prompt = Prompt(PROMPTS[self.judge_prompt](renderer, frame).for_infilling(chunks))
+        if self.has_control_tokens and frame.middle:
+            prompt = Prompt(ControlPrompts(renderer, frame).for_infilling(chunks))
             reference = Pair(prompt.ids, reference.target)
         room = renderer.context - len(prompt.ids) - len(prompt.healed_text) - 1
         return Request(
@@ -41,6 +40,6 @@ class RequestBuilder:
             max(min(max_new_tokens, room), 1),
             watch,
             reference if 0 < len(reference.target) <= room else None,
-            banned=tuple(map(renderer.tokenizer.marker, CONTROL_TOKENS)) if self.judge_prompt else (),
+            banned=tuple(map(renderer.tokenizer.marker, CONTROL_TOKENS)) if self.has_control_tokens else (),
             stops=renderer.format.stops,
         )

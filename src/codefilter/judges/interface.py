@@ -8,7 +8,7 @@ from typing import Protocol
 from codefilter.errors import CodeFilterError
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.interface import Generator
-from codefilter.params.schema import JudgePrompt, Policy, PromptParams
+from codefilter.params.schema import Policy, PromptParams
 from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.chunks import Chunk, Polarity
 
@@ -28,7 +28,6 @@ class JudgeConfig:
     # A language model also gets these: the model that it was tuned from, and its own weights, already running.
     base_model: ModelIdentity | None = None
     model: Generator | None = None
-    judge_prompt: JudgePrompt = "paper"
 
 
 @dataclass

@@ -19,8 +19,7 @@ def load_judge(bundle: Bundle, name: str, policy: Policy, runtime: RuntimeParams
     entry, manifest = JUDGES[name], bundle.manifest
     if entry.is_language_model and model is None:
         model = _load_token_model(bundle, runtime)
-    folder = bundle.folder / entry.folder
-    config = JudgeConfig(name, folder, manifest.prompt, policy, manifest.base_model, model, manifest.judge_prompt)
+    config = JudgeConfig(name, bundle.folder / entry.folder, manifest.prompt, policy, manifest.base_model, model)
     return import_module(f"codefilter.judges.{entry.folder}.judge").load(config)
 
 
@@ -41,6 +40,11 @@ def _load_token_model(bundle: Bundle, runtime: RuntimeParams) -> Generator:
     model = token_model(bundle, runtime)
     if not runtime.judge_server:
         return load_generator(model, runtime)
+    if not bundle.manifest.has_control_tokens:
+        raise InputError(
+            "This judge reads a middle layer, which a server does not give. Unset runtime.judge_server, or train with "
+            "train.control_head=output."
+        )
     from codefilter.generators.remote import served_as
 
     probed = model.model_copy(update={"probes": bundle.manifest.token_model_probes})

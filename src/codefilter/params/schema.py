@@ -271,7 +271,7 @@ class QualityParams(Section):
     """At least this share of the control chunks that hold the answer must be pos."""
 
 
-JudgePrompt = Literal["paper", "generator"]
+ControlHead = Literal["output", "middle"]
 
 
 class TrainParams(Section):
@@ -279,10 +279,8 @@ class TrainParams(Section):
     """Any of light, tokens and tokens-batched. The first is served unless another beats it."""
     proxy_tasks: int = Field(default=3000, ge=50)
     """Unlabelled tasks used to pre-train the light judge. The keys below are for tokens."""
-    judge_prompt: JudgePrompt = "paper"
-    """paper shows chunks after the cursor. generator shows each alone, as the generator will see it."""
-    use_retriever_score: bool = False
-    """P(pos) is combined with the retriever's score, by weights fitted on validation data."""
+    control_head: ControlHead = "output"
+    """output tunes the model to write control tokens, as in the paper. middle reads them off a middle layer."""
     method: Literal["full", "lora"] = "full"
     """full fine-tunes every weight, and lora trains low-rank adapters."""
     lora_rank: Count = 16

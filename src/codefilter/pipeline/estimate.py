@@ -16,6 +16,7 @@ SECONDS_PER_RETRIEVAL = 0.1
 GENERATION_PASSES = 1.3  # Decoding adds to reading the prompt.
 TRAINING_PASSES = 4.5  # The backward pass costs two, and recomputation and the optimiser the rest.
 LAST_LAYERS_PASSES = 2.3  # With train.tuned_layers, the backward pass ends early.
+HEAD_DEPTH = 0.65  # A middle head runs about this share of the layers.
 CALIBRATION_PASSES = 4  # Unless only the best chunk is kept, the judge reads again to fit the token budget.
 # A labelled task is evaluated with this many prompts, since the arms share some.
 SHORT_PROMPTS_EVALUATED = 7
@@ -49,15 +50,19 @@ def estimate_seconds(params: Params, generator: ModelIdentity, base_model: Model
         return SECONDS_PER_STAGE + 2 * model.parameters * tokens / flops(model.precision) if model else 0.0
 
     train = params.train
-    judging = long_prompt if train.judge_prompt == "paper" else in_file + retrieve.top_k * (chunk + after_chunk)
-    # The paper's generation sample has about two short prompts. The other mostly shares the judge's.
-    samples = judging + (2 * short_prompt if train.judge_prompt == "paper" else chunk)
-    trained = (LAST_LAYERS_PASSES if train.tuned_layers else TRAINING_PASSES) * train.epochs * tasks.train
-    validated = train.validations * min(train.validation_tasks, tasks.validation)
+    passes = (LAST_LAYERS_PASSES if train.tuned_layers else TRAINING_PASSES) * train.epochs * tasks.train
+    validated = min(train.validation_tasks, tasks.validation)
+    if train.control_head == "output":
+        judging = float(long_prompt)
+        # A generation sample has about two short prompts.
+        training = (passes + train.validations * validated) * (long_prompt + 2 * short_prompt)
+    else:
+        judging = HEAD_DEPTH * (in_file + retrieve.top_k * (chunk + after_chunk))
+        training = (passes + (train.validations + 1) * validated) * short_prompt + tasks.train * judging
     calibrated = tasks.validation * (1 if params.filter.keep == "best" else CALIBRATION_PASSES)
     proxy = SECONDS_PER_PROXY_TASK * train.proxy_tasks if "light" in train.judges else 0
     estimate = {
-        "train": seconds(base_model, (trained + validated) * samples) + proxy,
+        "train": seconds(base_model, training) + proxy,
         "calibrate": seconds(base_model, calibrated * judging),
     }
     if generator.server:

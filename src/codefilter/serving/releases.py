@@ -95,7 +95,7 @@ class ReleaseLoader:
             version=version,
             filter=loaded,
             deadline_seconds=(options.deadline_ms or JUDGES[judge].deadline_ms) / 1000,
-            request_builder=RequestBuilder(generator, renderer, bundle.manifest.judge_prompt if is_self else None),
+            request_builder=RequestBuilder(generator, renderer, is_self and bundle.manifest.has_control_tokens),
             backend=backend,
             indexes={name: self._index(name, params) for name in self._roots},
             evaluated=evaluation.judges.get(judge) if evaluation and loaded.policy == bundle.policy(judge) else None,

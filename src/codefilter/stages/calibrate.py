@@ -83,7 +83,7 @@ def _draft_bundle(workspace: Workspace, params: Params) -> Bundle:
         prompt=params.prompt,
         generator=generator,
         base_model=read_base_model(workspace),
-        judge_prompt=params.train.judge_prompt,
+        control_head=params.train.control_head,
         generator_probes=read_json(workspace.scores / PROBES)["probes"],
         token_model_probes=[],
     )

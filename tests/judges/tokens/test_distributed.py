@@ -32,7 +32,7 @@ def prepared(trained, root, *settings):
     return run_stages(copy_of(trained, root, *SETTINGS, *settings), last="resolve")
 
 
-LAST_LAYER = ["train.tuned_layers=1", "train.judge_prompt=generator", "train.batch_size=2"]
+LAST_LAYER = ["train.tuned_layers=1", "train.control_head=middle", "train.batch_size=2"]
 
 
 @pytest.mark.parametrize(("stage", "recipe"), [("zero2", ["train.method=lora", *LAST_LAYER]), ("zero3", [])])

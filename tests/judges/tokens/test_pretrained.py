@@ -13,6 +13,7 @@ from codefilter.generators.loading import load_generator
 from codefilter.judges.interface import JudgeConfig
 from codefilter.judges.tokens.judge import load
 from codefilter.judges.tokens.trainer import Job, train_token_model
+from codefilter.judges.tokens.training import add_head
 from codefilter.labeling.tables import Example, Label
 from codefilter.params.file import profile_params
 from codefilter.params.schema import Policy
@@ -47,9 +48,11 @@ def test_it_learns_to_judge_from_a_few_tasks_and_writes_no_worse(tmp_path):
         examples(["zipimport", "configparser", "ftplib"], 30),
     )
     train_token_model(train[:60], train[60:], job, tmp_path / "tokens")
+    if job.train.control_head == "middle":
+        add_head(train[:60], job, tmp_path / "tokens")
 
     tuned = load_generator(base.model_copy(update={"model": str(tmp_path / "tokens"), "is_folder": True}), job.runtime)
-    judge = load(JudgeConfig("tokens", tmp_path / "tokens", prompt, Policy(), base, tuned, job.train.judge_prompt))
+    judge = load(JudgeConfig("tokens", tmp_path / "tokens", prompt, Policy(), base, tuned))
     probabilities = [
         judge.start(example.task.cursor).polarity([], example.candidates, index)["pos"]
         for example in unseen

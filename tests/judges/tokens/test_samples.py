@@ -7,8 +7,8 @@ from support.tiny_models import random_model
 
 from codefilter.generators.local.packing import enable_packing
 from codefilter.judges.tokens.model import LOSS_SCALE, joint_loss
-from codefilter.judges.tokens.prompts import CONTROL_TOKENS, POLARITY_CUE
-from codefilter.judges.tokens.samples import TrainingTask, generation_sample, polarity_sample, shared_sample
+from codefilter.judges.tokens.prompts import CONTROL_TOKENS
+from codefilter.judges.tokens.samples import TrainingTask, generation_sample, polarity_sample
 from codefilter.labeling.tables import Label
 from codefilter.params.schema import TrainParams
 from codefilter.prompts.renderer import Pair
@@ -73,19 +73,6 @@ def test_a_polarity_sample_teaches_each_label_once_and_nothing_biased(labels):
     for segment in segments:  # A rejected chunk is seen only while it is being judged.
         earlier = shown(renderer, segment.context).rpartition("<MC>")[0]
         assert "#neg" not in earlier and "#neu" not in earlier
-
-
-@given(LABELS, st.sampled_from([{}, FIM]))
-def test_in_the_generators_prompts_no_context_gives_a_label_away(labels, prompt):
-    renderer = make_renderer(**prompt)
-    task = training_task(renderer, labels)
-    segments = shared_sample(task, renderer, TrainParams(judge_prompt="generator"))
-    for segment, (chunk, label) in zip(segments[: len(labels)], task.labelled, strict=True):
-        generators = renderer.ids(task.frame, [chunk])
-        assert segment.context == generators + renderer.tokenizer.encode(POLARITY_CUE)
-        assert shown(renderer, segment.target) == f"<{label.polarity}>"
-    assert shown(renderer, segments[-1].target).endswith("target")
-    assert not any(token in shown(renderer, segment.context) for segment in segments for token in CONTROL_TOKENS)
 
 
 @pytest.mark.parametrize("prompt", [{}, FIM])

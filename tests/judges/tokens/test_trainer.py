@@ -51,17 +51,17 @@ def job_for(model, tmp_path, prompt=None, minutes=5, **train):
     return Job(base, prompt, params, RuntimeParams(checkpoint_minutes=minutes), tmp_path / "checkpoints")
 
 
-@pytest.mark.parametrize(("prompt", "judge_prompt"), [({}, "paper"), (FIM, "paper"), (FIM, "generator")])
+@pytest.mark.parametrize("prompt", [{}, FIM])
 @pytest.mark.slow
-def test_it_learns_a_planted_rule(tmp_path, prompt, judge_prompt):
+def test_it_learns_a_planted_rule(tmp_path, prompt):
     base = save_random_model(
         tmp_path / "starcoder", markers=("<fim_prefix>", "<fim_suffix>", "<fim_middle>"), initializer_range=0.02
     )
-    job = job_for(base, tmp_path, prompt, batch_size=8, micro_batch_size=8, epochs=2, judge_prompt=judge_prompt)
+    job = job_for(base, tmp_path, prompt, batch_size=8, micro_batch_size=8, epochs=2)
     train_token_model(map(planted, range(400)), VALIDATION, job, tmp_path / "tokens")
 
     model = load_generator(job.base.model_copy(update={"model": str(tmp_path / "tokens")}), job.runtime)
-    judge = load(JudgeConfig("tokens", tmp_path / "tokens", job.prompt, Policy(), job.base, model, judge_prompt))
+    judge = load(JudgeConfig("tokens", tmp_path / "tokens", job.prompt, Policy(), job.base, model))
     unseen, labels, predicted, stopped = list(map(planted, range(1000, 1060))), [], [], []
     for example in unseen:
         retrieve = lambda _, example=example: example.candidates  # noqa: E731
@@ -143,7 +143,7 @@ def test_training_resumes_from_its_last_whole_checkpoint(tmp_path, fim_model, mo
 
 @pytest.mark.parametrize("method", ["full", "lora"])
 def test_only_the_last_layers_are_tuned(tmp_path, fim_model, method):
-    job = job_for(fim_model, tmp_path, method=method, tuned_layers=1, judge_prompt="generator")
+    job = job_for(fim_model, tmp_path, method=method, tuned_layers=1)
     train_token_model(map(planted, range(4)), VALIDATION, job, tmp_path / "out")
     base, tuned = (AutoModelForCausalLM.from_pretrained(path).state_dict() for path in (fim_model, tmp_path / "out"))
     changed = {match[0] for name in base if (match := re.search(r"\d+", name)) and not base[name].equal(tuned[name])}
@@ -166,25 +166,15 @@ def test_the_best_weights_are_saved_and_training_ends_when_validation_stops_impr
     assert [saved.equal(head) for head in heads] == [False, True, False, False]
 
 
-def test_the_retrievers_score_ranks_what_the_model_cannot_tell_apart(tmp_path, fim_model):
-    def scored(seed):
-        example = planted(seed)
-        scores = [0.8 if label.polarity == "pos" else 0.1 for label in example.labels]
-        return replace(example, candidates=[Chunk("", 1, 1, "self", score, "aligned") for score in scores])
-
-    job = job_for(fim_model, tmp_path, judge_prompt="generator", use_retriever_score=True)
-    train_token_model(map(scored, range(4)), map(scored, range(4, 20)), job, tmp_path / "tokens")
-    model = load_generator(job.base.model_copy(update={"model": str(tmp_path / "tokens")}), job.runtime)
-    config = JudgeConfig("tokens", tmp_path / "tokens", job.prompt, Policy(min_legal_probability=0), job.base, model)
-    session = load(replace(config, judge_prompt="generator")).start(planted(99).task.cursor)
-    chunks = [Chunk("", 1, 1, "self", score, source) for source in ("aligned", "given") for score in (0.8, 0.1)]
-    high, low, *given = (session.polarity([], chunks, index) for index in range(4))
-    assert high["pos"] > 0.7 > 0.2 > low["pos"] and sum(high.values()) == pytest.approx(1)
-    assert given[0] == pytest.approx(given[1], abs=1e-3)
+def test_a_model_with_a_middle_head_stays_the_base_model_if_tuning_harms_it(tmp_path, copier):
+    job = job_for(copier, tmp_path, control_head="middle", learning_rate=10)
+    assert train_token_model(map(planted, range(8)), VALIDATION, job, tmp_path / "out")["best_step"] == 0
+    base, saved = (AutoModelForCausalLM.from_pretrained(path).state_dict() for path in (copier, tmp_path / "out"))
+    assert all(saved[name].equal(weight) for name, weight in base.items())
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("recipe", [{}, {"judge_prompt": "generator", "tuned_layers": 1}])
+@pytest.mark.parametrize("recipe", [{}, {"control_head": "middle", "tuned_layers": 1}])
 @pytest.mark.parametrize("method", ["full", "lora"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("bf16", 0.05)])
 def test_training_on_a_gpu_follows_the_cpus_losses(tmp_path, fim_model, recipe, method, precision, tolerance):

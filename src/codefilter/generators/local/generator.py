@@ -3,12 +3,15 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers import GenerationConfig
+from transformers.modeling_layers import GradientCheckpointingLayer
 
 from codefilter.generators.decoding import Decoding
 from codefilter.generators.interface import Completion, Request
@@ -22,12 +25,21 @@ BATCH_TOKENS = {"cpu": 8_000, "cuda": 64_000}  # It bounds the prompts that are 
 BATCH_ROWS = 64
 
 
+class _EarlyExitError(Exception):
+    """It ends a forward pass whose later layers are not needed."""
+
+
+def layers_of(model: Any) -> list[Any]:
+    return [module for module in model.modules() if isinstance(module, GradientCheckpointingLayer)]
+
+
 class LocalGenerator:
     """A model that cannot be packed, such as a recurrent one, gets one plain pass a sequence."""
 
     def __init__(self, model: Any, tokenizer: PlainTokenizer) -> None:
         self.model, self.tokenizer = model.eval(), tokenizer
         self.packed = enable_packing(model)
+        self.layers = layers_of(model)
         self._device: torch.device = model.device
         # A judge's next prompt, like an editor's next keystroke, shares a prefix with the last one.
         self._kv_cache = KVCache()
@@ -51,6 +63,18 @@ class LocalGenerator:
             if contexts:
                 self._kv_cache = make_last_cache()
         return results
+
+    @torch.inference_mode()
+    def states(self, contexts: Sequence[Ids], depths: Sequence[int]) -> np.ndarray:
+        """Each context's hidden state at its last token, after each of these ascending numbers of layers."""
+        packs, previous = [Pack(self._device)], list[int]()
+        for context in contexts:
+            is_full = len(packs[-1].ids) >= PACK_TOKENS[self._device.type]
+            if is_full and 2 * shared_length(previous, context) < len(context):
+                packs.append(Pack(self._device))
+            packs[-1].add(previous := context, 1)
+        with self._lock:
+            return torch.cat([self._pack_states(pack, depths) for pack in packs]).float().cpu().numpy()
 
     @torch.inference_mode()
     def complete(self, requests: Sequence[Request]) -> list[Completion]:
@@ -86,6 +110,20 @@ class LocalGenerator:
             if pending:
                 ids = sequences[members[-1]][0]
                 past = pack.kv_cache(-1, ids[: shared_length(ids, sequences[pending[-1]][0])])
+
+    def _pack_states(self, pack: Pack, depths: Sequence[int]) -> Tensor:
+        states_TD: list[Tensor] = []
+
+        def record(_: Any, __: Any, output: Tensor | tuple[Tensor, ...]) -> None:
+            states_TD.append((output[0] if isinstance(output, tuple) else output)[0, pack.outputs])
+            if len(states_TD) == len(depths):
+                raise _EarlyExitError
+
+        with ExitStack() as hooks, suppress(_EarlyExitError):
+            for depth in depths:
+                hooks.enter_context(self.layers[depth - 1].register_forward_hook(record))
+            pack.logits(self.model)
+        return torch.stack(states_TD, 1)
 
     def _similar_lengths(self, requests: Sequence[Request]) -> Iterator[list[int]]:
         rows = BATCH_ROWS if self.packed else 1

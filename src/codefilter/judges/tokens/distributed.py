@@ -33,7 +33,7 @@ def train_distributed(job: Job, module: Sequence[str], output: Path) -> dict[str
     """`module` is a Python module, with its arguments, that calls `train_worker` with this job."""
     if not (job.checkpoints / RECORD).exists():
         _run_processes(job, module)
-    tokenizer = control_tokenizer(job.base)
+    tokenizer = control_tokenizer(job.base, job.train.control_head)
     model = prepare_model(job.base, tokenizer, job.train, job.base.precision)
     return read_json(job.checkpoints / RECORD) | save_best(model, tokenizer, job, output)
 
@@ -54,7 +54,7 @@ def train_worker(examples: Iterable[Example], validation: Iterable[Example], job
 
         __compatible_ops__["deepspeed_shm_comm"] = False  # This optional fast path takes minutes to compile.
 
-    tokenizer = control_tokenizer(job.base)
+    tokenizer = control_tokenizer(job.base, job.train.control_head)
     # DeepSpeed keeps its own fp32 copy of each process's share.
     model = prepare_model(job.base, tokenizer, job.train, job.base.precision)
     settings = {"deepspeed": _config(job), "ddp_backend": backend, "optim": "adamw_torch"}

@@ -1,13 +1,12 @@
 """The paper's judge: a language model's probabilities for the control tokens."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from codefilter.generators.interface import Generator
 from codefilter.judges.interface import Cost, JudgeConfig, UnsureError
-from codefilter.judges.tokens.prompts import PROMPTS
-from codefilter.judges.tokens.stacking import Stacking
-from codefilter.params.schema import JudgePrompt
+from codefilter.judges.tokens.head import HEAD, Head, HeadJudge
+from codefilter.judges.tokens.prompts import ControlPrompts
 from codefilter.prompt_formats import FORMATS
 from codefilter.prompts.renderer import Renderer
 from codefilter.prompts.tokenizer import Ids, shared_length
@@ -23,8 +22,6 @@ class TokenJudge:
     renderer: Renderer
     min_legal_probability: float
     batched: bool = False
-    prompt: JudgePrompt = "paper"
-    stacking: Stacking = field(default_factory=Stacking)
 
     def start(self, cursor: Cursor) -> "TokenSession":
         return TokenSession(self, cursor)
@@ -34,7 +31,7 @@ class TokenSession:
     def __init__(self, judge: TokenJudge, cursor: Cursor) -> None:
         self.cost = Cost()
         self._judge = judge
-        self._prompts = PROMPTS[judge.prompt](judge.renderer, judge.renderer.frame(cursor))
+        self._prompts = ControlPrompts(judge.renderer, judge.renderer.frame(cursor))
         self._last_context: Ids = []
         self._batch: list[list[float]] = []
 
@@ -54,7 +51,7 @@ class TokenSession:
             context = self._fit_context(lambda some: self._prompts.for_polarity(some, candidates[index]), accepted)
             self.cost.candidates_read += 1
             raw = self._forward([context], legal)[0]
-        return self._judge.stacking.apply(dict(zip(POLARITIES, self._normalise(raw), strict=True)), candidates[index])
+        return dict(zip(POLARITIES, self._normalise(raw), strict=True))
 
     def _fit_context(self, build: Callable[[Sequence[Chunk]], Ids], accepted: Sequence[Chunk]) -> Ids:
         """A judge with a shorter context than the generator's forgets the earliest chunks."""
@@ -76,9 +73,10 @@ class TokenSession:
         return [probability / total for probability in raw]
 
 
-def load(config: JudgeConfig) -> TokenJudge:
+def load(config: JudgeConfig) -> TokenJudge | HeadJudge:
     model, base = config.model, config.base_model
     assert model and base
     renderer = Renderer(model.tokenizer, FORMATS[base.format], config.prompt, base.context)
-    is_batched, stacking = config.name == "tokens-batched", Stacking.of(config.folder)
-    return TokenJudge(model, renderer, config.policy.min_legal_probability, is_batched, config.judge_prompt, stacking)
+    if (config.folder / HEAD).exists():
+        return HeadJudge(model, renderer, Head.read(config.folder / HEAD))
+    return TokenJudge(model, renderer, config.policy.min_legal_probability, batched=config.name == "tokens-batched")

@@ -9,15 +9,15 @@ from typing import Any
 import torch
 from torch.utils.checkpoint import checkpoint
 from transformers import AutoTokenizer, TokenizersBackend
-from transformers.modeling_layers import GradientCheckpointingLayer
 
 from codefilter.errors import InputError
 from codefilter.generators.identity import ModelIdentity, read_tokenizer
+from codefilter.generators.local.generator import layers_of
 from codefilter.generators.local.packing import Pack, enable_packing
 from codefilter.generators.local.weights import load_model
 from codefilter.judges.tokens.prompts import CONTROL_TOKENS
 from codefilter.judges.tokens.samples import TrainingSegment
-from codefilter.params.schema import TrainParams
+from codefilter.params.schema import ControlHead, TrainParams
 from codefilter.prompts.tokenizer import TOKENIZER_FILE
 
 # Each new token starts as a word that means something like it: five copies of the mean could not be told apart.
@@ -26,13 +26,14 @@ INITIAL_WORDS = dict(zip(CONTROL_TOKENS, (" more", " enough", " yes", " no", " m
 LOSS_SCALE = 25.0
 
 
-def control_tokenizer(base: ModelIdentity) -> Any:
-    """The base model's tokenizer as `read_tokenizer` reads it, with the control tokens."""
+def control_tokenizer(base: ModelIdentity, head: ControlHead = "output") -> Any:
+    """The base model's tokenizer as `read_tokenizer` reads it, with the control tokens if it will write them."""
     folder = base.folder()
     loader: Any = TokenizersBackend if (folder / TOKENIZER_FILE).is_file() else AutoTokenizer
     tokenizer, plain = loader.from_pretrained(folder, trust_remote_code=False), read_tokenizer(folder)
     tokenizer.bos_token_id, tokenizer.eos_token_id = plain.bos, plain.eos  # Some are only a class's defaults.
-    tokenizer.add_tokens(list(CONTROL_TOKENS), special_tokens=True)
+    if head == "output":
+        tokenizer.add_tokens(list(CONTROL_TOKENS), special_tokens=True)
     return tokenizer
 
 
@@ -44,15 +45,8 @@ def prepare_model(base: ModelIdentity, tokenizer: Any, params: TrainParams, prec
             f"{base.model} cannot be trained as a filter: its attention does not go through transformers' attention "
             "interface. Choose another base_model; as the generator it works."
         )
-    if len(tokenizer) > model.get_input_embeddings().num_embeddings:  # Spare rows are used, and never cut off.
-        model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
-    layers = {layer.weight: layer for layer in (model.get_output_embeddings(), model.get_input_embeddings())}
-    rows = tokenizer.convert_tokens_to_ids(list(CONTROL_TOKENS))
-    with torch.no_grad():
-        for weight in layers:
-            for row, word in zip(rows, INITIAL_WORDS.values(), strict=True):
-                weight[row] = weight[tokenizer.encode(word, add_special_tokens=False)].mean(0)
-    blocks = [module for module in model.modules() if isinstance(module, GradientCheckpointingLayer)]
+    trained_rows = _add_control_rows(model, tokenizer) if params.control_head == "output" else None
+    blocks = layers_of(model)
     tuned = blocks[-(params.tuned_layers or 0) :]
     for block in blocks[: -len(tuned)]:  # The backward pass ends above these, and so skips the input embeddings too.
         block.requires_grad_(False).forward = torch.no_grad()(block.forward)
@@ -67,7 +61,6 @@ def prepare_model(base: ModelIdentity, tokenizer: Any, params: TrainParams, prec
 
     from peft import LoraConfig, get_peft_model
 
-    trained_rows = {name: rows for name, module in model.named_modules() if module in layers.values()}
     frozen = {module for block in blocks[: -len(tuned)] for module in block.modules()}
     lora = LoraConfig(
         r=params.lora_rank,
@@ -108,6 +101,19 @@ def save_model(model: Any, tokenizer: Any, precision: str, folder: Path) -> None
         model = model.merge_and_unload()
     model.to(torch.bfloat16 if precision == "bf16" else torch.float32).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+
+
+def _add_control_rows(model: Any, tokenizer: Any) -> dict[str, list[int]]:
+    """Return the control tokens' rows, by the name of each embedding."""
+    if len(tokenizer) > model.get_input_embeddings().num_embeddings:  # Spare rows are used, and never cut off.
+        model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    layers = {layer.weight: layer for layer in (model.get_output_embeddings(), model.get_input_embeddings())}
+    rows = tokenizer.convert_tokens_to_ids(list(CONTROL_TOKENS))
+    with torch.no_grad():
+        for weight in layers:
+            for row, word in zip(rows, INITIAL_WORDS.values(), strict=True):
+                weight[row] = weight[tokenizer.encode(word, add_special_tokens=False)].mean(0)
+    return {name: rows for name, module in model.named_modules() if module in layers.values()}
 
 
 def _checkpointed_forward(

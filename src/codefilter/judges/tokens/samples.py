@@ -1,4 +1,4 @@
-"""The two kinds of training sample, here in the paper's prompts.
+"""The paper's two kinds of training sample, and one that teaches only the target.
 
     polarity:    in-file <MC> c <neu> c <pos> <MC> c <neg> c <pos> <EC> ...     all candidates, shuffled
     generation:  in-file <MC> c <pos> <MC> c <pos> <EC> <MIDDLE> target         positives only
@@ -14,7 +14,7 @@ sample only ever says <pos>: taught there, P(<MC>) would never fall below a half
 import random
 from dataclasses import dataclass
 
-from codefilter.judges.tokens.prompts import PROMPTS, ControlPrompts, GeneratorPrompts
+from codefilter.judges.tokens.prompts import ControlPrompts
 from codefilter.labeling.tables import Example, Label, is_enough
 from codefilter.params.schema import TrainParams
 from codefilter.prompts.renderer import Frame, Renderer
@@ -67,19 +67,8 @@ def polarity_sample(task: TrainingTask, renderer: Renderer, params: TrainParams)
     return segments
 
 
-def shared_sample(task: TrainingTask, renderer: Renderer, params: TrainParams) -> list[TrainingSegment]:
-    """Both kinds in the generator's prompts, where reading a chunk to judge it is also reading it to write from it."""
-    prompts = GeneratorPrompts(renderer, task.frame)
-    polarities = [
-        TrainingSegment(context, [prompts.polarities[label.polarity]], params.control_weight)
-        for chunk, label in task.labelled
-        if len(context := prompts.for_polarity([], chunk)) <= params.max_tokens
-    ]
-    return polarities + generation_sample(task, renderer, params)
-
-
 def generation_sample(task: TrainingTask, renderer: Renderer, params: TrainParams) -> list[TrainingSegment]:
-    prompts, labels = PROMPTS[params.judge_prompt](renderer, task.frame), [label for _, label in task.labelled]
+    prompts, labels = ControlPrompts(renderer, task.frame), [label for _, label in task.labelled]
     room = min(params.max_tokens, renderer.context) - len(renderer.tokenizer.encode(task.target)) - 4
     segments, accepted = [], list[Chunk]()
     for chunk, label in task.labelled:
@@ -95,3 +84,14 @@ def generation_sample(task: TrainingTask, renderer: Renderer, params: TrainParam
     pair = renderer.pairs(task.frame, [accepted], task.target)[0]
     context = prompts.for_infilling(accepted) if task.frame.middle else pair.context
     return [*segments, TrainingSegment(context, pair.target, 1.0)] if len(context) <= room else segments
+
+
+def target_sample(task: TrainingTask, renderer: Renderer, params: TrainParams) -> list[TrainingSegment]:
+    """The target in the generator's own prompt, after the first chunk.
+
+    That is what a filter mostly keeps. Shown only true positives, the model would learn to copy whatever it is given.
+    """
+    pair = renderer.pairs(task.frame, [[chunk for chunk, _ in task.labelled[:1]]], task.target)[0]
+    room = min(params.max_tokens, renderer.context)
+    target = pair.target[: room // 2]
+    return [TrainingSegment(pair.context[len(target) - room :], target, 1.0)]

@@ -21,9 +21,8 @@ from codefilter.judges.tokens.samples import (
     TrainingTask,
     generation_sample,
     polarity_sample,
-    shared_sample,
+    target_sample,
 )
-from codefilter.judges.tokens.stacking import STACKING, Stacking
 from codefilter.judges.tokens.validation import Validation, read_best
 from codefilter.labeling.tables import Example
 from codefilter.params.schema import PromptParams, RuntimeParams, TrainParams
@@ -51,7 +50,7 @@ class Samples(torch.utils.data.Dataset):
         plain, self._params = PlainTokenizer.from_transformers(tokenizer), job.train
         self.renderer = Renderer(plain, FORMATS[job.base.format], job.prompt, job.base.context)
         self._tasks = [TrainingTask.of(example, self.renderer) for example in examples if example.labels]
-        self._kinds = [generation_sample, polarity_sample] if job.train.judge_prompt == "paper" else [shared_sample]
+        self._kinds = [generation_sample, polarity_sample] if job.train.control_head == "output" else [target_sample]
         # A task's id is a hash, so the lowest are a fair draw from all repositories.
         labelled = (example for example in validation if example.labels)
         drawn = nsmallest(job.train.validation_tasks, labelled, key=lambda example: example.task.id)
@@ -72,7 +71,7 @@ def train_token_model(
     examples: Iterable[Example], validation: Iterable[Example], job: Job, output: Path
 ) -> dict[str, Any]:
     """Train in this process, save the model in `output`, and return the record of the run."""
-    tokenizer = control_tokenizer(job.base)
+    tokenizer = control_tokenizer(job.base, job.train.control_head)
     model = prepare_model(job.base, tokenizer, job.train)
     record = training_record(fit(model, Samples(examples, validation, tokenizer, job), job))
     gc.collect()  # The trainer is in a reference cycle, and its optimizer's state is twice the model's size.
@@ -85,8 +84,6 @@ def save_best(model: Any, tokenizer: Any, job: Job, output: Path) -> dict[str, A
     best = read_best(job.checkpoints)
     model.load_state_dict(best["weights"], strict=False)  # They are only those that were tuned.
     save_model(model, tokenizer, job.base.precision, output)
-    if job.train.use_retriever_score:
-        Stacking(**best["stacking"]).write(output / STACKING)
     return {"best_step": best["step"]}
 
 

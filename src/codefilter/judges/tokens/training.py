@@ -1,6 +1,7 @@
 """Training the control-token model in a workspace. Run as a module, it is one of DeepSpeed's processes."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,11 @@ from codefilter.dependencies import code_digest
 from codefilter.errors import CodeFilterError
 from codefilter.generators.identity import ModelIdentity
 from codefilter.judges.tokens.distributed import local_processes, train_distributed, train_worker
+from codefilter.judges.tokens.head import HEAD
+from codefilter.judges.tokens.head_training import train_head
+from codefilter.judges.tokens.samples import TrainingTask
 from codefilter.judges.tokens.trainer import Job, require_whole_batches, train_token_model
-from codefilter.labeling.tables import read_examples
+from codefilter.labeling.tables import Example, read_examples
 from codefilter.params.file import load_params
 from codefilter.params.schema import Params
 from codefilter.runtime import telemetry
@@ -27,8 +31,23 @@ def train(workspace: Workspace, params: Params, output: Path) -> dict[str, Any]:
     key = digest(data, settings, code_digest("train"))
     job = _job(workspace, params, key)
     if params.train.deepspeed:
-        return train_distributed(job, [__name__, str(workspace.root), key], output)
-    return train_token_model(read_examples(workspace, "train"), read_examples(workspace, "validation"), job, output)
+        record = train_distributed(job, [__name__, str(workspace.root), key], output)
+    else:
+        validation = read_examples(workspace, "validation")
+        record = train_token_model(read_examples(workspace, "train"), validation, job, output)
+    if params.train.control_head == "middle":
+        record["head"] = add_head(read_examples(workspace, "train"), job, output)
+    return record
+
+
+def add_head(examples: Iterable[Example], job: Job, folder: Path) -> dict[str, Any]:
+    """Fit the middle head of the tuned model in `folder`, save it there, and return its record."""
+    place = {"model": str(folder), "is_folder": True, "revision": digest(folder_digests(folder))}
+    renderer = job.base.renderer(job.prompt)
+    tasks = [TrainingTask.of(example, renderer) for example in examples if example.labels]
+    head, record = train_head(tasks, job.base.model_copy(update=place), renderer, job.train.enough_gain, job.runtime)
+    head.write(folder / HEAD)
+    return record
 
 
 def _job(workspace: Workspace, params: Params, key: str) -> Job:

@@ -11,10 +11,9 @@ import torch
 from sklearn.metrics import average_precision_score
 from transformers import Trainer, TrainerCallback
 
-from codefilter.judges.tokens.model import LOSS_SCALE, segment_logits, segment_loss
-from codefilter.judges.tokens.prompts import PROMPTS
-from codefilter.judges.tokens.samples import TrainingSegment, TrainingTask, generation_sample
-from codefilter.judges.tokens.stacking import JudgedChunk, Stacking
+from codefilter.judges.tokens.model import LOSS_SCALE, joint_loss, segment_logits, segment_loss
+from codefilter.judges.tokens.prompts import ControlPrompts
+from codefilter.judges.tokens.samples import TrainingSegment, TrainingTask, generation_sample, target_sample
 from codefilter.params.schema import TrainParams
 from codefilter.prompts.renderer import Renderer
 from codefilter.runtime.progress import say, track
@@ -27,11 +26,11 @@ PATIENCE = 2  # Training stops after this many validations with no new best.
 @dataclass(frozen=True)
 class TaskResult:
     loss: float
-    chunks: list[JudgedChunk]
+    positives: list[tuple[bool, float]]  # Each chunk has whether it is pos, and the probability of that.
 
 
 def read_best(checkpoints: Path) -> dict[str, Any]:
-    """The tuned `weights` with the lowest validation `loss`, their `step`, and the `stacking` that suits them."""
+    """The tuned `weights` with the lowest validation loss, and their `step`."""
     return torch.load(checkpoints / BEST, weights_only=True, mmap=True)
 
 
@@ -44,25 +43,31 @@ class Validation(TrainerCallback):
         self._trainer, self._tasks, self._renderer, self._params = trainer, tasks, renderer, params
         self._checkpoints = Path(str(trainer.args.output_dir))
 
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        # A model that needs no control tokens is usable as it is, so tuning must beat the base model's own weights.
+        if self._params.control_head == "middle" and not state.global_step:
+            self._validate(args, state, control)
+
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         count, step = self._params.validations, state.global_step
-        if step * count // state.max_steps == (step - 1) * count // state.max_steps:
-            return
-        results = self._judge_tasks(args.process_index, args.world_size)
-        loss, chunks = fmean(result.loss for result in results), [row for result in results for row in result.chunks]
-        entry = {"step": step, "validation_loss": loss}
-        if any(labels := [row.is_positive for row in chunks]):
-            entry["average_precision"] = float(average_precision_score(labels, [row.probability for row in chunks]))
-        state.log_history.append(entry)
-        if state.is_world_process_zero:
-            precision = f", average precision {entry['average_precision']:.2f}" if any(labels) else ""
-            say(f"Step {step} of {state.max_steps}: validation loss {loss:.3f}{precision}.")
+        if step * count // state.max_steps > (step - 1) * count // state.max_steps:
+            self._validate(args, state, control)
 
-        losses = [logged["validation_loss"] for logged in state.log_history if "validation_loss" in logged]
+    def _validate(self, args: Any, state: Any, control: Any) -> None:
+        results, step = self._judge_tasks(args.process_index, args.world_size), state.global_step
+        figures = {"validation_loss": fmean(result.loss for result in results)}
+        rows = [row for result in results for row in result.positives]
+        if any(is_positive for is_positive, _ in rows):
+            figures["average_precision"] = float(average_precision_score(*zip(*rows, strict=True)))
+        state.log_history.append({"step": step, **figures})
+        if state.is_world_process_zero:
+            shown = ", ".join(f"{name.replace('_', ' ')} {value:.3f}" for name, value in figures.items())
+            say(f"Step {step} of {state.max_steps}: {shown}.")
+
+        losses = [entry["validation_loss"] for entry in state.log_history if "validation_loss" in entry]
         since_best = len(losses) - 1 - losses.index(min(losses))
         if not since_best:
-            stacking = Stacking.fit(chunks) if self._params.use_retriever_score else Stacking()
-            self._save_best({"step": step, "loss": loss, "stacking": stacking.as_json()})
+            self._save_best(step)
         control.should_training_stop |= since_best >= PATIENCE
 
     def _judge_tasks(self, rank: int, processes: int) -> list[TaskResult]:
@@ -82,28 +87,27 @@ class Validation(TrainerCallback):
 
     @torch.no_grad()
     def _judge(self, model: Any, task: TrainingTask) -> TaskResult:
-        """Each chunk is judged alone, as the first one is in use."""
-        params, prompts = self._params, PROMPTS[self._params.judge_prompt](self._renderer, task.frame)
+        params, device = self._params, self._trainer.args.device
+        if params.control_head == "middle":
+            return TaskResult(joint_loss(model, [target_sample(task, self._renderer, params)], device).item(), [])
+        # Each chunk is judged alone, as the first one is in use: beside true positives, their number is a hint.
+        prompts, weight = ControlPrompts(self._renderer, task.frame), params.control_weight
         alone = [
-            TrainingSegment(
-                prompts.for_polarity([], chunk), [prompts.polarities[label.polarity]], params.control_weight
-            )
+            TrainingSegment(prompts.for_polarity([], chunk), [prompts.polarities[label.polarity]], weight)
             for chunk, label in task.labelled
         ]
         segments = alone + generation_sample(task, self._renderer, params)
-        logits = segment_logits(model, segments, self._trainer.args.device)
-        positive = torch.cat(logits[: len(alone)])[:, list(prompts.polarities.values())].softmax(-1)[:, 0].tolist()
-        chunks = [
-            JudgedChunk(probability, chunk.score, label.polarity == "pos")
-            for probability, (chunk, label) in zip(positive, task.labelled, strict=True)
-        ]
-        return TaskResult(segment_loss(segments, logits).item() / LOSS_SCALE, chunks)
+        logits = segment_logits(model, segments, device)
+        probabilities = torch.cat(logits[: len(alone)])[:, list(prompts.polarities.values())].softmax(-1)[:, 0].tolist()
+        labels = [label.polarity == "pos" for _, label in task.labelled]
+        loss = segment_loss(segments, logits).item() / LOSS_SCALE
+        return TaskResult(loss, list(zip(labels, probabilities, strict=True)))
 
-    def _save_best(self, best: dict[str, Any]) -> None:
+    def _save_best(self, step: int) -> None:
         trainer = self._trainer
         weights = trainer.accelerator.get_state_dict(trainer.model_wrapped)  # Every process takes part.
         if trainer.is_world_process_zero():
             assert trainer.model
             tuned = {name: weights[name] for name, weight in trainer.model.named_parameters() if weight.requires_grad}
             with replacing(self._checkpoints / BEST) as draft:
-                torch.save({**best, "weights": tuned}, draft)
+                torch.save({"step": step, "weights": tuned}, draft)

@@ -18,12 +18,10 @@ quality:
   max_repository_share: 0.25
 train:
   proxy_tasks: 8000
-  judge_prompt: generator
-  use_retriever_score: true
+  control_head: middle
   method: lora
-  tuned_layers: 12
-  learning_rate: 0.001
-  batch_size: 1
-  validation_tasks: 60
+  tuned_layers: 10
+  learning_rate: 0.0003
+  batch_size: 4
 calibrate: {kept_tokens: 120}
 evaluate: {non_negative: true}

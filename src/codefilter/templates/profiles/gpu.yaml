@@ -9,4 +9,12 @@ generator: {model: Qwen/Qwen2.5-Coder-1.5B}
 base_model: {model: Qwen/Qwen2.5-Coder-0.5B}
 prompt: {mode: fim, placement: after_suffix, in_file_tokens: 1024}
 quality: {min_rows: 2000, min_class_examples: 500, max_repository_share: 0.25}
-train: {proxy_tasks: 20000, epochs: 2, learning_rate: 0.00005, batch_size: 32, activation_tokens: 4096}
+train:
+  proxy_tasks: 20000
+  control_head: middle
+  method: lora
+  tuned_layers: 8
+  learning_rate: 0.0001
+  batch_size: 32
+  validations: 10
+  activation_tokens: 4096

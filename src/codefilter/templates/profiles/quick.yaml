@@ -14,11 +14,10 @@ quality:
   neu: {min: 0.1, max: 1}
   min_class_examples: 3
 train:
-  judge_prompt: generator
-  use_retriever_score: true
+  control_head: middle
   method: lora
-  tuned_layers: 12
-  learning_rate: 0.001
-  batch_size: 1
+  tuned_layers: 10
+  learning_rate: 0.0003
+  batch_size: 4
   validations: 1
 calibrate: {kept_tokens: 120}
