@@ -23,10 +23,14 @@ _DOCUMENT = re.compile(
 # A time, a level, a count of work done, a duration, or a verb of work under way or done.
 _EVENT = (
     r"\d\d:\d\d:\d\d|\b(?:INFO|DEBUG|TRACE)\b|^\W*(?i:info|debug|step|epoch)\b|\d(?:/| of )\d+[\] :)]|\d ?(?:%|ms\b)"
-    r"|(?:^| )[A-Za-z][a-z]{2,}(?:ing|ed)(?::? \S|$)|\b(?:ok|OK|done)$|[已完]"
+    r"|(?:^| )[A-Za-z][a-z]{2,}(?:ing|ed)(?::? \S|$)|\b(?:ok|OK|done)$|[已完]|[A-Za-z][:=]\d+\.\d"
 )
 # grep's hits, `ls -l`, CSV and aligned tables.
 _RECORD = r"[^\s:]+\.\w+[:-]\d+[:-]|[-dl][-rwxst]{9}|[^,]*,[^ ,]*,[^ ,]*(?:,|$)|(?:\S++(?: \S++)*+(?:\s\s++|\t)){3}|\|"
+# Lone names, rows of numbers, settings, statements and Markdown.
+_LISTING_OR_SOURCE = (
+    r"[\W\d]*+\S*+(?:\s+\S+)?$|.*[;{},]$|\s*[\w.\[\]\"-]+(?: =|:) \S+$|\s*\S+ = |\s*(?:[-*#]+|def|if|for|return) "
+)
 
 
 def command_shows_an_answer(command: str) -> bool:
@@ -44,20 +48,27 @@ def command_shows_an_answer(command: str) -> bool:
     return False
 
 
-def is_document(text: str) -> bool:
-    return bool(_DOCUMENT.match(text[:4_000]))
+def is_answer(command: str, text: str) -> bool:
+    """Whether the command or the first lines show that this is no log."""
+    return command_shows_an_answer(command) or bool(_DOCUMENT.match(text[:4_000]))
 
 
-def looks_like_log(log: Log) -> bool:
-    """Whether the repeated lines report events. Repetition alone is not enough, since data repeats too."""
-    kinds = (Mark.PASS, Mark.PROGRESS, Mark.REPEAT, Mark.REPEATED_WARNING)
-    noise = [index for index, mark in enumerate(log.marks) if mark in kinds]
-    sample = [index for index in noise[:: len(noise) // 200 + 1] if any(map(str.isalnum, log.views[index]))]
-    if sum(len(log.lines[index]) for index in log.without_redraws) > 1_000:
+def looks_like_log(log: Log, exit_code: int | None) -> bool:
+    """Whether output of no known format is a log. It is if it failed, ends in a result, or repeats and is not data."""
+    if exit_code or log.has_prefixes or sum(len(log.lines[index]) for index in log.without_redraws) > 1_000:
+        return True
+    sample = [index for index in range(0, len(log), len(log) // 200 + 1) if any(map(str.isalnum, log.views[index]))]
+    noise = [index for index in sample if log.marks[index] in (Mark.PASS, Mark.PROGRESS, Mark.WARNING, Mark.REPEAT)]
+    if Mark.SUMMARY in log.marks[-10:] and noise:
         return True
     is_event, is_record = re.compile(_EVENT).search, re.compile(_RECORD).match
     events = sum(
         log.marks[index] != Mark.REPEAT or bool(is_event(log.views[index]) and not is_record(log.views[index]))
-        for index in sample
+        for index in noise
     )
-    return events > len(sample) / 8 and log.size(noise) > log.size(range(len(log))) / 5
+    if len(noise) <= len(sample) / 5:
+        return False
+    if events > len(noise) / 8:
+        return True
+    is_data = re.compile(f"{_RECORD}|{_LISTING_OR_SOURCE}").match
+    return sum(bool(is_data(log.views[index])) for index in sample) < len(sample) / 4

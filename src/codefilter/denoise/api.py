@@ -1,13 +1,14 @@
-"""The denoiser from end to end: plan, judge, save, and only then deliver."""
+"""The denoiser from end to end: rank, judge, cut, save, and only then deliver."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from codefilter.denoise import store
-from codefilter.denoise.log import Mark, strip_colour
-from codefilter.denoise.plan import Request, make_plan
-from codefilter.denoise.render import render
+from codefilter.denoise import answers, store
+from codefilter.denoise.blocks import nominate
+from codefilter.denoise.log import strip_colour
+from codefilter.denoise.ranking import Request, rank, rank_by_position
+from codefilter.denoise.render import Origin, Renderer
 from codefilter.denoise.settings import MODEL_JUDGES, Settings
 from codefilter.secrets.masking import mask_secrets
 
@@ -47,45 +48,64 @@ def denoise(
     Invalid settings raise `InputError`. Any other failure returns the whole log, with the reason in `problem`.
     """
     settings = settings.checked() if settings else Settings.from_environment()
+    return shorten(log, Request(task, intent, command, exit_code), settings, task_changed)
+
+
+def shorten(
+    log: str | bytes,
+    request: Request,
+    settings: Settings,
+    task_changed: Callable[[], bool] | None = None,
+    origin: Origin | None = None,
+) -> Denoised:
+    """`denoise` with checked settings. A log that has an `origin` is already saved there."""
     text = log if isinstance(log, str) else log.decode(errors="surrogateescape")
     try:
         original = log.encode(errors="surrogatepass") if isinstance(log, str) else log
-        if len(original) > settings.max_bytes:
-            return Denoised(text)
-        # Truncating the task could drop the part that says which lines are needed.
-        if len(task) + len(command) > settings.task_budget:
-            return Denoised(text, problem="the task and command are longer than --task-budget")
-        intent = intent if len(task) + len(command) + len(intent) <= settings.task_budget else ""
-        return _shorten(text, original, Request(task, intent, command, exit_code), settings, task_changed)
+        return _shorten(text, original, request, settings, task_changed, origin)
     except Exception as error:
         return Denoised(text, problem=mask_secrets(f"the log is unchanged: {type(error).__name__}: {error}"))
 
 
 def _shorten(
-    text: str, original: bytes, request: Request, settings: Settings, task_changed: Callable[[], bool] | None
+    text: str,
+    original: bytes,
+    request: Request,
+    settings: Settings,
+    task_changed: Callable[[], bool] | None,
+    origin: Origin | None,
 ) -> Denoised:
     result = Denoised(text)
+    must_cut = 0 < settings.max_chars < len(text)
+    is_short = len(text) < min(settings.min_test_length, settings.min_generic_length)
+    is_huge = len(original) > settings.max_bytes or text.count("\n") > settings.max_lines
+    stays_whole = is_huge or answers.is_answer(request.command, text)
+    if (is_short or stays_whole) and not must_cut:
+        return result
     plain = strip_colour(text)
-    plan = make_plan(plain, request, settings)
-    if plan is None:
+    log, kept, wants_progress = rank_by_position(plain) if stays_whole else rank(plain, request, settings)
+    if kept is None and not must_cut:
         return result
-    omitted = []
-    # The lines that a clear task needs are already protected. Any other task may need any block.
-    if settings.judge == "local" and plan.task_is_clear:
-        needed = Mark.PROGRESS if plan.task_needs_progress else None
-        omitted = [block for block in plan.candidates if needed not in block.kinds]
-    if settings.judge in MODEL_JUDGES and plan.candidates:
-        from codefilter.denoise.model_judge import ask
+    if kept is not None and settings.judge != "local":
+        nominations = nominate(log, kept, settings.block_size, wants_progress)
+        omitted = []
+        if settings.judge in MODEL_JUDGES and nominations.candidates:
+            from codefilter.denoise.model_judge import ask
 
-        omitted, problem, tokens, seconds = ask(plan, request, settings)
-        if omitted and task_changed and task_changed():
-            omitted, problem = [], "the task changed while the judge was answering"
-        result = Denoised(text, problem=problem, judge_tokens=tokens, judge_seconds=seconds)
+            omitted, problem, tokens, seconds = ask(nominations, request, settings)
+            if omitted and task_changed and task_changed():
+                omitted, problem = [], "the task changed while the judge was answering"
+            result = Denoised(text, problem=problem, judge_tokens=tokens, judge_seconds=seconds)
+        kept = nominations.kept_without(omitted)
 
-    path = store.path_for(original)
-    shortened = render(plan, plan.plain_progress + omitted, str(path))
+    place = origin or Origin(store.path_for(original))
+    renderer = Renderer(log, place)
+    shortened = plain if kept is None else renderer.render(kept)
+    if 0 < settings.max_chars < len(shortened):
+        shortened = renderer.fit(list(range(len(log))) if kept is None else kept, settings.max_chars)
     saving = len(plain) - len(shortened)
-    if saving < max(1, settings.min_saving, settings.min_saving_share * len(plain)):
+    if not must_cut and saving < max(1, settings.min_saving, settings.min_saving_share * len(plain)):
         return result
-    store.save(original, path, settings)
-    return result._replace(text=shortened, handle=path.stem, original_path=path)
+    if not origin:
+        store.save(original, place.path, settings)
+    return result._replace(text=shortened, handle=place.path.stem, original_path=place.path)

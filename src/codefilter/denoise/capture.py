@@ -1,4 +1,4 @@
-"""Buffers the output of a command or a pipe, within limits of size and time."""
+"""Reads the output of a command or a pipe, and passes signals and the exit status on."""
 
 import contextlib
 import os
@@ -7,7 +7,8 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, NamedTuple
+
+from codefilter.denoise.stream import Stream
 
 _FORWARDED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
 _READ_BYTES = 2**20
@@ -16,24 +17,15 @@ _POLL_SECONDS = 0.1
 _DRAIN_SECONDS = 0.5
 
 
-class Sink(NamedTuple):
-    """`deliver` gets the collected bytes and the exit status, if known. What comes after that goes to `overflow`."""
-
-    deliver: Callable[[bytes, int | None], None]
-    overflow: BinaryIO
-    max_bytes: int
-    flush_after: float | None
-
-
-def filter_input(sink: Sink) -> int:
+def filter_input(stream: Stream) -> int:
     """Return 0, or minus the signal that interrupted the pipeline."""
     received: list[int] = []
     with handling_signals((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), received.append):
-        _collect(sys.stdin.fileno(), sink, lambda: -received[0] if received else None, lambda: None)
+        _collect(sys.stdin.fileno(), stream, lambda: -received[0] if received else None, lambda: None)
     return -received[0] if received else 0
 
 
-def run_command(arguments: list[str], sink: Sink) -> int:
+def run_command(arguments: list[str], stream: Stream) -> int:
     """Run a command with its two output streams joined, in order. Return its status, or minus the signal."""
     import subprocess
 
@@ -57,9 +49,9 @@ def run_command(arguments: list[str], sink: Sink) -> int:
         for number in pending_signals:
             child.send_signal(number)
         with child.stdout:
-            if not _collect(child.stdout.fileno(), sink, child.poll, child.wait):
+            if not _collect(child.stdout.fileno(), stream, child.poll, child.wait):
                 # The command left a process in the background. Its output goes on without holding us up.
-                subprocess.Popen(["cat"], stdin=child.stdout, stdout=sink.overflow)
+                subprocess.Popen(["cat"], stdin=child.stdout, stdout=stream.overflow)
         return child.wait()
 
 
@@ -73,28 +65,20 @@ def exit_like(status: int) -> int:
     return 128 - status
 
 
-def _collect(source: int, sink: Sink, poll: Callable[[], int | None], wait: Callable[[], int | None]) -> bool:
+def _collect(source: int, stream: Stream, poll: Callable[[], int | None], wait: Callable[[], int | None]) -> bool:
     """Read until the output ends (True) or its writer has ended without closing it (False)."""
-    buffer: bytearray | None = bytearray()
-    flush_at = time.monotonic() + (float("inf") if sink.flush_after is None else sink.flush_after)
     deadline = float("inf")
     closed = False
     while not closed and time.monotonic() < deadline:
+        chunk = b""
         if select.select([source], [], [], _POLL_SECONDS)[0]:
             chunk = os.read(source, _READ_BYTES)
             closed = not chunk
-            if buffer is None:
-                sink.overflow.write(chunk)
-                sink.overflow.flush()
-            else:
-                buffer += chunk
-        if buffer is not None and (len(buffer) > sink.max_bytes or time.monotonic() > flush_at):
-            sink.deliver(bytes(buffer), None)
-            buffer = None
+        if not closed:
+            stream.advance(chunk, time.monotonic())
         if poll() is not None:
             deadline = min(deadline, time.monotonic() + _DRAIN_SECONDS)
-    if buffer is not None:
-        sink.deliver(bytes(buffer), wait())
+    stream.finish(wait())
     return closed
 
 

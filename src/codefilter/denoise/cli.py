@@ -3,13 +3,17 @@
 import argparse
 import os
 import signal
+import stat
 import sys
 from collections.abc import Callable
 
 from codefilter.denoise import capture
-from codefilter.denoise.api import Denoised, denoise
+from codefilter.denoise.api import Denoised, shorten
+from codefilter.denoise.ranking import Request
+from codefilter.denoise.render import Origin
 from codefilter.denoise.settings import JUDGES, Settings
 from codefilter.denoise.store import recover
+from codefilter.denoise.stream import Stream
 from codefilter.errors import CodeFilterError, InputError
 from codefilter.runtime.terminal import printable
 from codefilter.secrets.masking import mask_secrets
@@ -32,12 +36,14 @@ _SETTING_HELP = {
     "max_lines": "a longer log passes through",
     "keep_days": "saved logs expire at this age",
     "keep_bytes": "the oldest saved logs expire past this total",
+    "max_chars": "most characters to print, markers included; the least valuable lines go first",
+    "quiet_after": "show what there is when the command has been silent for this many seconds; 0 never does",
 }
 
 
 def main(argv: list[str]) -> int:
     """Run the command named by `argv[0]` and return its exit status."""
-    return reporting_errors(_denoise if argv[0] == "denoise" else _recover, argv[1:])
+    return reporting_errors(run_denoise if argv[0] == "denoise" else _recover, argv[1:])
 
 
 def reporting_errors(command: Callable[[list[str]], int], arguments: list[str]) -> int:
@@ -67,7 +73,7 @@ def _denoise_parser() -> argparse.ArgumentParser:
         "The original is saved first; `codefilter recover` prints it.",
         allow_abbrev=False,
     )
-    parser.add_argument("--task", default="", help="what the output is needed for, in English or Chinese")
+    parser.add_argument("--task", default="", help="what the output is needed for")
     parser.add_argument("--command", default="", help="the command that made the output")
     parser.add_argument("--exit-code", type=int, metavar="N", help="how that command exited")
     parser.add_argument("--json", action="store_true", help="print {text, handle, original_path}")
@@ -81,7 +87,8 @@ def _denoise_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _denoise(argv: list[str]) -> int:
+def run_denoise(argv: list[str], host: str | None = None) -> int:
+    """`codefilter denoise`. What it saves is counted for `host`, if one is given."""
     flags, wrapped = _split_at_command(argv)
     parser = _denoise_parser()
     is_piped = wrapped is None and not sys.stdin.isatty()
@@ -97,25 +104,30 @@ def _denoise(argv: list[str]) -> int:
             sys.stdout.buffer.writelines(sys.stdin.buffer)
         raise
 
-    def deliver(output: bytes, status: int | None) -> None:
+    def deliver(output: bytes, status: int | None, settings: Settings, origin: Origin | None) -> Denoised:
         exit_code = options.exit_code if status is None else status
-        command = options.command or _command_line(wrapped or [])
+        request = Request(options.task, "", options.command or _command_line(wrapped or []), exit_code)
         if options.transcript and not options.task:
-            from codefilter.denoise.hooks.transcript import denoise_for
+            from codefilter.denoise.hooks.transcript import shorten_for
 
-            result = denoise_for(options.transcript, output, command, exit_code, settings)
+            result = shorten_for(options.transcript, output, request, settings, origin)
         else:
-            result = denoise(output, task=options.task, command=command, exit_code=exit_code, settings=settings)
+            result = shorten(output, request, settings, origin=origin)
         report(result.problem)
+        if host:
+            from codefilter.denoise.hooks import savings
+
+            savings.record(host, output, result)
         sys.stdout.buffer.write(_as_json(result) if options.json else result.to_bytes())
         sys.stdout.buffer.flush()
+        return result
 
-    if options.json:
-        # One JSON value must hold all of the output, so it cannot be passed on in parts.
-        sink = capture.Sink(deliver, sys.stderr.buffer, sys.maxsize, None)
-    else:
-        sink = capture.Sink(deliver, sys.stdout.buffer, settings.max_bytes, options.flush_after)
-    return capture.exit_like(capture.run_command(wrapped, sink) if wrapped else capture.filter_input(sink))
+    # A file on standard input is already on disk, and never keeps us waiting.
+    is_file = not wrapped and stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
+    # One JSON value must hold all of the output, so it cannot be passed on in parts.
+    overflow = sys.stderr.buffer if options.json else sys.stdout.buffer
+    stream = Stream(deliver, overflow, settings, options.flush_after, in_parts=not options.json, saves=not is_file)
+    return capture.exit_like(capture.run_command(wrapped, stream) if wrapped else capture.filter_input(stream))
 
 
 def _split_at_command(argv: list[str]) -> tuple[list[str], list[str] | None]:
@@ -149,7 +161,7 @@ def _as_json(result: Denoised) -> bytes:
 
 def _recover(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="codefilter recover", description="Print a saved log's exact bytes.")
-    parser.add_argument("handle", metavar="HANDLE", help="a handle, or the path in a marker")
+    parser.add_argument("handle", metavar="HANDLE", help="a handle, the path in a marker, or `latest`")
     parser.add_argument("--lines", metavar="A-B", help="only these lines, counted from 1; A alone is one line")
     options = parser.parse_args(argv)
     lines = None

@@ -1,66 +1,75 @@
-"""Protects the lines that a task names or needs."""
+"""Values the lines that a task names or asks about."""
 
 import functools
+import math
 from collections import defaultdict
 
-from codefilter.denoise.log import Log, Mark
+from codefilter.denoise.log import Log, Mark, Value, indentation
 from codefilter.denoise.task import Task, terms
 
-# Unless the task is a question, a word on more than this share of the lines does not point at any of them.
+NAMED = "named by the task"
+# A word on more than this share of the lines does not point at any of them.
 _MAX_LINE_SHARE = 0.3
 _MIN_PREFIX_CHARS = 4
+_MAX_READ_CHARS = 300
+# How much text a task's words bring back. A question about the log gets more than a task that happens to share words.
+_ASKED_CHARS = 8_000
+_MENTIONED_CHARS = 2_500
+_MAX_ASKED_TESTS = 300
 
 
-def keep_named(log: Log, task: Task, depth: list[int]) -> set[str]:
-    """Keep lines that hold a subject of the task, with the tests nested under them. Return the subjects found."""
+def value_named(log: Log, task: Task) -> None:
+    if task.wants_passes:
+        log.raise_to(Value.EVIDENCE + 10, log.marked(Mark.PASS, Mark.SKIP, Mark.REPEAT, Mark.OTHER), NAMED)
+    if task.wants_progress:
+        log.raise_to(Value.EVIDENCE, log.marked(Mark.PROGRESS, Mark.REPEAT, Mark.OTHER, Mark.BLANK), NAMED)
+    if any("skips" in sentence.cues and (sentence.asks or "listing" in sentence.cues) for sentence in task.sentences):
+        log.raise_to(Value.EVIDENCE + 10, log.marked(Mark.SKIP), NAMED)
+    asked = {name for s in task.sentences if s.is_inquiry for name in (*s.subjects, *s.phrases)}
+    weights: dict[int, float] = defaultdict(float)
+    answers = set()
+    for name, lines in sorted(_lines_by_name(log, task).items()):
+        if name in asked:
+            # A display that is drawn again and again counts in its last state.
+            tests = {(log.views[i], log.headings.get(i)): i for i in sorted(lines) if log.marks[i] == Mark.PASS}
+            _value_with_nested_tests(log, list(tests.values())[-_MAX_ASKED_TESTS:], Value.EVIDENCE + 20)
+        if len(lines) <= _MAX_LINE_SHARE * len(log):
+            for index in lines:
+                weights[index] += math.log2(len(log) / len(lines))
+            answers.update(lines if name in asked else ())
+
+    # The best matches come first: the rarest names, then what the other rules value, then the latest.
+    budgets = {True: _ASKED_CHARS, False: _MENTIONED_CHARS}
+    seen = set()
+    for index in sorted(weights, key=lambda index: (-weights[index] - log.values[index] / 10, -index)):
+        is_answer, view = index in answers, log.views[index]
+        if view not in seen and len(log.shown(index)) < budgets[is_answer] and log.values[index] < Value.EVIDENCE:
+            seen.add(view)
+            budgets[is_answer] -= len(log.shown(index))
+            _value_with_nested_tests(log, [index], Value.EVIDENCE + (20 if is_answer else 4))
+
+
+def _lines_by_name(log: Log, task: Task) -> dict[str, list[int]]:
     subjects = {subject for sentence in task.sentences for subject in sentence.subjects}
-    asked = {subject for sentence in task.request if sentence.is_inquiry for subject in sentence.subjects}
     phrases = {phrase for sentence in task.sentences for phrase in sentence.phrases}
-    named = {index for phrase in phrases for index, view in enumerate(log.views) if phrase in view}
-    lines_by_subject = defaultdict(list)
+    found = defaultdict(list)
 
     @functools.cache
     def subjects_in(term: str) -> set[str]:
         # `mail` also names `mailer`.
         return subjects & {term, *(term[:length] for length in range(_MIN_PREFIX_CHARS, min(len(term), 20)))}
 
-    if subjects:
-        for index, view in enumerate(log.views):
-            for subject in set().union(*map(subjects_in, terms(view))):
-                lines_by_subject[subject].append(index)
-    for subject, lines in lines_by_subject.items():
-        if subject in asked or len(lines) <= _MAX_LINE_SHARE * len(log):
-            named.update(lines)
-    reached = 0
-    for index in sorted(named):
-        log.protect([index], Mark.NAMED)
-        reached = max(reached, index + 1)
-        while log.views[index] and reached < len(log) and depth[reached] > depth[index]:
-            if log.marks[reached] == Mark.PASS:
-                log.marks[reached] = Mark.NAMED
-            reached += 1
-    return set(lines_by_subject)
+    for shape, lines in log.shapes.items() if subjects else ():
+        for subject in set().union(*map(subjects_in, terms(shape[:_MAX_READ_CHARS]))):
+            found[subject] += lines
+    for phrase in phrases:
+        found[phrase] = [index for index, view in enumerate(log.views) if phrase in view]
+    return {name: lines for name, lines in found.items() if lines}
 
 
-def keep_timings(log: Log, task: Task) -> bool:
-    """Keep the timings that the task needs. Return False if they cannot be told from the rest of the log."""
-    times = log.milliseconds
-    ranking = task.cues & {"fastest", "slowest"}
-    about_time = [sentence for sentence in task.sentences if sentence.cues & {"timing", "fastest", "slowest"}]
-    if all(sentence.phrases and not ranking for sentence in about_time):
-        return True
-    if not times:
-        return False
-    if not ranking or any("grouped" in sentence.cues for sentence in about_time):
-        log.protect(times, Mark.NAMED)
-        return True
-    ordered = sorted(times.values())
-    rank = min(task.top_k, len(ordered))
-    if "fastest" in ranking:
-        log.protect((index for index, time in times.items() if time <= ordered[rank - 1]), Mark.NAMED)
-        # Jest prints no time for a test that took under a millisecond.
-        passed = (index for index, view in enumerate(log.views) if view.lstrip()[:1] in "✓√")
-        log.protect((index for index in passed if index not in times), Mark.NAMED)
-    if "slowest" in ranking:
-        log.protect((index for index, time in times.items() if time >= ordered[-rank] and time > 0), Mark.NAMED)
-    return True
+def _value_with_nested_tests(log: Log, lines: list[int], value: float) -> None:
+    for index in lines:
+        stop, depth = index + 1, indentation(log.views[index])
+        while stop < len(log) and log.marks[stop] == Mark.PASS and indentation(log.views[stop]) > depth:
+            stop += 1
+        log.raise_to(value, range(index, stop), NAMED)

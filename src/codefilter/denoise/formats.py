@@ -115,6 +115,8 @@ class CiFormat(NamedTuple):
     undecided: str = NEVER
     # This is a whole line that is only for the service's own viewer.
     bookkeeping: str = NEVER
+    # This starts the line that says which job of a matrix the log is from.
+    title: str = NEVER
 
 
 # Travis folds its own phases. A build's scripts may fold anything, failures included.
@@ -137,10 +139,11 @@ CI_FORMATS = (
     ),
     CiFormat(
         "GitHub Actions",
-        signatures=("##[",),
+        signatures=("##[", "Complete job name: "),
         finished=r"^##\[(?:group\]Run |section\]Finishing)",
         failed=r"^##\[error\]",
         bookkeeping=r"##\[endgroup\]$",
+        title="Complete job name: ",
     ),
     CiFormat(
         "GitLab CI",

@@ -10,10 +10,12 @@ import urllib.parse
 from pathlib import Path
 from typing import NamedTuple
 
-from codefilter.denoise.log import Log
-from codefilter.denoise.plan import Block, Plan, Request
+from codefilter.denoise.blocks import Block, Nominations
+from codefilter.denoise.log import Log, Mark
 from codefilter.denoise.protocols import PROTOCOLS, Json
-from codefilter.denoise.render import merge, span
+from codefilter.denoise.ranking import Request
+from codefilter.denoise.references import find_references
+from codefilter.denoise.render import gaps_between, span
 from codefilter.denoise.settings import Settings
 from codefilter.errors import CodeFilterError
 from codefilter.repository.watcher import lines_of_ignored_files
@@ -31,9 +33,9 @@ class Verdicts(NamedTuple):
     seconds: float = 0.0
 
 
-def ask(plan: Plan, request: Request, settings: Settings) -> Verdicts:
+def ask(nominations: Nominations, request: Request, settings: Settings) -> Verdicts:
     try:
-        body, blocks = _question(plan, request, settings)
+        body, blocks = _question(nominations, request, settings)
     except CodeFilterError as error:
         return Verdicts([], f"the judge was not asked: {error}")
     if not blocks:
@@ -53,9 +55,14 @@ def ask(plan: Plan, request: Request, settings: Settings) -> Verdicts:
     return Verdicts(omitted, None, tokens, time.monotonic() - start)
 
 
-def _question(plan: Plan, request: Request, settings: Settings) -> tuple[str, dict[str, Block]]:
+def _question(nominations: Nominations, request: Request, settings: Settings) -> tuple[str, dict[str, Block]]:
     """The request with as many blocks as fit. The kept text is never cut: the judge must see what it relies on."""
-    log, budget = plan.log, settings.request_budget
+    log, budget = nominations.log, settings.request_budget
+    # Truncating the task could drop the part that says which lines are needed.
+    if len(request.task) + len(request.command) > settings.task_budget:
+        raise CodeFilterError("the task and command are longer than --task-budget")
+    if len(request.task) + len(request.command) + len(request.intent) > settings.task_budget:
+        request = request._replace(intent="")
     stated = f"{request.task}\n{request.intent}\n{request.command}".split("\n")
     ignored = lines_of_ignored_files([*map(log.shown, range(len(log))), *stated], Path.cwd())
     quoting = {index for index in range(len(log)) if log.shown(index) in ignored}
@@ -70,10 +77,11 @@ def _question(plan: Plan, request: Request, settings: Settings) -> tuple[str, di
         masked = mask_secrets("\n".join(map(log.shown, range(start, lines.stop)))).split("\n")
         return mask_secrets("\n".join(MASK if index in hidden else masked[index - start] for index in lines))
 
-    spans = [block.lines for block in plan.plain_progress + plan.candidates] + [lines for lines, _ in plan.references]
-    omittable = {index for lines in spans for index in lines}
+    certain = nominations.kept_without(nominations.candidates)
+    references = find_references(log, certain)
+    shown = set(certain).difference(*(lines for lines, _ in references))
     kept = []
-    for reason, run in itertools.groupby(range(len(log)), lambda index: index not in omittable and log.marks[index]):
+    for reason, run in itertools.groupby(range(len(log)), lambda index: index in shown and _reason(log, index)):
         indices = list(run)
         if reason:
             kept.append((range(indices[0], indices[-1] + 1), reason))
@@ -85,10 +93,10 @@ def _question(plan: Plan, request: Request, settings: Settings) -> tuple[str, di
         "command": clear(request.command),
         "exit_code": request.exit_code,
         "kept": [{"lines": span(lines), "reason": reason, "untrusted_text": text_of(lines)} for lines, reason in kept],
-        "duplicates": [{"lines": span(lines), "same_as": span(source)} for lines, source in plan.references],
+        "duplicates": [{"lines": span(lines), "same_as": span(source)} for lines, source in references],
     }
     # The judge cannot weigh what it may not read, so such blocks stay.
-    candidates = [block for block in plan.candidates if quoting.isdisjoint(block.lines)]
+    candidates = [block for block in nominations.candidates if quoting.isdisjoint(block.lines)]
     if not candidates:
         raise CodeFilterError("every block quotes an ignored file")
     sizes = itertools.accumulate(log.size(block.lines) for block in candidates)
@@ -99,14 +107,18 @@ def _question(plan: Plan, request: Request, settings: Settings) -> tuple[str, di
     ]
 
     def body_with(count: int) -> str:
-        unsent = [block for block in plan.candidates if not quoting.isdisjoint(block.lines)] + candidates[count:]
-        not_sent = [span(lines) for lines, _ in merge(plan.plain_progress + unsent)]
+        unsent = [block for block in nominations.candidates if not quoting.isdisjoint(block.lines)] + candidates[count:]
+        not_sent = [span(lines) for lines in gaps_between(nominations.kept_without(unsent), len(log))]
         payload = {**state, "not_sent": not_sent, "blocks": entries[:count]}
         names = [entry["id"] for entry in entries[:count]]
         return json.dumps(PROTOCOLS[settings.judge].body(settings.judge_model, payload, names), ensure_ascii=False)
 
     count = bisect.bisect_right(range(1, len(entries) + 1), budget, key=lambda count: len(body_with(count)))
     return body_with(count), {entry["id"]: block for entry, block in zip(entries[:count], sendable, strict=False)}
+
+
+def _reason(log: Log, index: int) -> str:
+    return log.marks[index] if log.marks[index] == Mark.FAILURE else log.reasons.get(index, log.marks[index])
 
 
 def _private_key_lines(log: Log) -> set[int]:

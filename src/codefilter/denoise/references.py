@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from codefilter.denoise.log import NOMINATED, Log
+from codefilter.denoise.log import MAX_LINE_CHARS, Log, Value
 
 _MIN_COPY_CHARS = 200
 
@@ -12,49 +12,52 @@ class Reference(NamedTuple):
     source: range
 
 
-def find_references(log: Log) -> list[Reference]:
-    # A runner's failure is replaced whole or not at all, so two that differ anywhere both stay whole.
+def find_references(log: Log, kept: list[int]) -> list[Reference]:
+    """Lines are compared without their prefixes. `kept` is in order."""
+    # A line is usable if it is kept and is not yet part of a reference. The last lines always stand as they are.
+    usable = {index for index in kept if log.values[index] < Value.ESSENTIAL}
     references = []
     first_copies: dict[tuple[str, ...], range] = {}
-    # A line is usable if it is kept and is not yet part of a reference.
-    usable = bytearray(mark not in NOMINATED for mark in log.marks)
-    for body in sorted(log.failures, key=lambda body: body.start):
-        if not body or not all(usable[body.start : body.stop]):
-            continue
-        usable[body.start : body.stop] = bytes(len(body))
-        source = first_copies.setdefault(tuple(log.lines[body.start : body.stop]), body)
-        if source != body:
-            references.append(Reference(body, source))
-    return references + _copied_runs(log.lines, usable)
+    # A runner's failure is replaced whole or not at all, so two that differ anywhere both stay whole.
+    for _, body in sorted(log.failures, key=lambda failure: failure[0].start):
+        if body and usable.issuperset(body) and log.whole.issuperset(body):
+            usable.difference_update(body)
+            source = first_copies.setdefault(tuple(_text(log, index) for index in body), body)
+            if source != body:
+                references.append(Reference(body, source))
+    return references + _copied_runs(log, kept, usable)
 
 
-def _copied_runs(lines: list[str], usable: bytearray) -> list[Reference]:
+def _text(log: Log, index: int) -> str:
+    return log.views[index] if len(log.lines[index]) <= MAX_LINE_CHARS else log.lines[index]
+
+
+def _copied_runs(log: Log, kept: list[int], usable: set[int]) -> list[Reference]:
     references = []
     first: dict[str, int] = {}
     latest: dict[str, int] = {}
-    index = 0
-    while index < len(lines):
-        line = lines[index]
-        if usable[index] and line in first:
-            size, length, source = max(_match(lines, usable, start, index) for start in (first[line], latest[line]))
-            if size >= _MIN_COPY_CHARS:
-                references.append(Reference(range(index, index + length), range(source, min(source + length, index))))
-                usable[index : index + length] = bytes(length)
-                index += length
+    for index in kept:
+        if index not in usable or not (line := _text(log, index)):
+            continue
+        if line in first:
+            length, source = max((_match(log, usable, start, index), start) for start in (first[line], latest[line]))
+            copy = range(index, index + length)
+            if log.size(copy) >= _MIN_COPY_CHARS:
+                references.append(Reference(copy, range(source, min(source + length, index))))
+                usable.difference_update(copy)
                 continue
-        if usable[index] and line.strip():
-            first.setdefault(line, index)
-            latest[line] = index
-        index += 1
+        first.setdefault(line, index)
+        latest[line] = index
     return references
 
 
-def _match(lines: list[str], usable: bytearray, source: int, start: int) -> tuple[int, int, int]:
-    """How far the text at `start` repeats that at `source`. They overlap if a block repeats many times."""
-    size = length = 0
-    while start + length < len(lines) and usable[start + length] and usable[source + length]:
-        if lines[start + length] != lines[source + length]:
+def _match(log: Log, usable: set[int], source: int, start: int) -> int:
+    """How many lines from `start` repeat those from `source`. They overlap if a block repeats many times."""
+    length = 0
+    while start + length in usable and source + length in usable:
+        if _text(log, start + length) != _text(log, source + length):
             break
-        size += len(lines[start + length]) + 1
         length += 1
-    return size, length, source
+    # A heading stays if a line under it does.
+    heading = log.headings.get(start + length, -1)
+    return heading - start if heading >= start else length

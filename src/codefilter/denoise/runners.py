@@ -3,10 +3,9 @@
 import re
 
 from codefilter.denoise.formats import NEVER, TEST_FORMATS, TestFormat
-from codefilter.denoise.log import NOMINATED, Log, Mark, indentation
+from codefilter.denoise.log import Log, Mark, indentation
 
-_DURATION = r"(?:^|duration_ms: |[\s(<\[])(\d++(?:\.\d+)?) ?(ms|s|$)(?:[)>\]]|$| (?:call|setup|teardown) )"
-_SLOWEST_ALWAYS_KEPT = 10
+_SUITE_TITLE = r"(?i)(?!.*(?:warn|error|fail))(?:\s*▶ |  +[^\s:][^:]{0,100}$)"
 
 
 def mark_results(log: Log, text: str) -> list[TestFormat]:
@@ -35,7 +34,7 @@ def _mark_format(log: Log, entry: TestFormat) -> bool:
             continue
         if skipped(view):
             marks[index], found = Mark.SKIP, True
-        elif (match := passed(view)) and not log.is_long(index):
+        elif (match := passed(view)):
             marks[index], found = Mark.PASS, True
             passed_names.add(match.groupdict().get("name"))
         elif index and marks[index - 1] == Mark.PASS and detail(view):
@@ -48,7 +47,8 @@ def _mark_format(log: Log, entry: TestFormat) -> bool:
 
 
 def _close_failure(log: Log, entry: TestFormat, start: int, stop: int) -> None:
-    log.marks[start:stop] = [Mark.FAILURE] * (stop - start)
+    lines = range(start, stop)
+    log.marks[start:stop] = [Mark.FAILURE] * len(lines)
     # Here a carriage return is part of the message, however much it looks like a progress bar.
     for index in range(start, stop):
         log.without_redraws.pop(index, None)
@@ -58,7 +58,7 @@ def _close_failure(log: Log, entry: TestFormat, start: int, stop: int) -> None:
         start += 1
     while start < stop and not log.views[stop - 1].strip("-="):
         stop -= 1
-    log.failures.append(range(start, stop))
+    log.failures.append((lines, range(start, stop)))
 
 
 def _mark_announcements(log: Log, entry: TestFormat, passed_names: set[str | None]) -> None:
@@ -79,50 +79,9 @@ def _mark_announcements(log: Log, entry: TestFormat, passed_names: set[str | Non
 
 
 def mark_suite_titles(log: Log) -> None:
-    """Mark a bare title above a pass as a pass. `keep_suite_titles` brings it back for any test that stays."""
-    is_title = re.compile(r"\s*▶ |  +[^\s:][^:]{0,100}$").match
-    for index in range(len(log) - 2, 0, -1):
-        if log.marks[index] == Mark.OTHER and log.marks[index + 1] == Mark.PASS and is_title(view := log.views[index]):
-            below = indentation(log.views[index + 1])
-            if indentation(view) < below and not re.search(r"(?i)warn|error|fail", view):
+    """Mark a bare title above a pass as a pass. It comes back as the heading of any test that stays."""
+    for index in reversed(log.marked(Mark.OTHER)):
+        if index and log.marks[index + 1 : index + 2] == [Mark.PASS]:
+            view = log.views[index]
+            if indentation(view) < indentation(log.views[index + 1]) and re.match(_SUITE_TITLE, view):
                 log.marks[index] = Mark.PASS
-
-
-def read_durations(log: Log) -> None:
-    search = re.compile(_DURATION).search
-    for index, view in enumerate(log.views):
-        if log.marks[index] == Mark.PASS and (match := search(view)) and (match[2] or "duration_ms" in view):
-            log.milliseconds[index] = float(match[1]) * (1000 if match[2] == "s" else 1)
-
-
-def keep_slow_tests(log: Log, slow_ms: float) -> None:
-    """Where most tests are slow, as in a browser suite, keep only the slowest and those far above the median."""
-    times = log.milliseconds
-    ranked = sorted(times, key=times.__getitem__, reverse=True)
-    for rank, index in enumerate(ranked):
-        is_typical = rank >= _SLOWEST_ALWAYS_KEPT and times[index] < 3 * times[ranked[len(ranked) // 2]]
-        if times[index] < slow_ms or is_typical:
-            break
-        log.protect([index], Mark.SLOW)
-
-
-def depths(log: Log, formats: list[TestFormat]) -> list[int]:
-    """How deep each line is nested in its suites. A blank line continues whatever it is in."""
-    is_heading = re.compile("|".join(entry.heading for entry in formats) or NEVER).match
-    return [(-1 if is_heading(view) else indentation(view)) if view else 10**6 for view in log.views]
-
-
-def keep_suite_titles(log: Log, depth: list[int]) -> None:
-    """Keep the titles of the suites that enclose a kept line."""
-    enclosing: list[int] = []
-    for index, view in enumerate(log.views):
-        if not view:
-            continue
-        while enclosing and depth[enclosing[-1]] >= depth[index]:
-            enclosing.pop()
-        if log.marks[index] not in NOMINATED:
-            for outer in reversed(enclosing):
-                if log.marks[outer] != Mark.PASS:
-                    break
-                log.marks[outer] = Mark.CONTEXT
-        enclosing.append(index)

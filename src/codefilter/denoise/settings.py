@@ -8,6 +8,8 @@ from codefilter.errors import InputError
 
 MODEL_JUDGES = ("openai", "jev", "luna")
 JUDGES = ("local", "none", *MODEL_JUDGES)
+# A shorter text has no room for a marker and a notice.
+MIN_MAX_CHARS = 200
 
 
 class Settings(NamedTuple):
@@ -30,6 +32,8 @@ class Settings(NamedTuple):
     max_lines: int = 10_000_000
     keep_days: float = 7.0
     keep_bytes: int = 2**30
+    max_chars: int = 0
+    quiet_after: float = 3.0
 
     @classmethod
     def from_environment(cls, overrides: Mapping[str, str] | None = None) -> "Settings":
@@ -50,6 +54,8 @@ class Settings(NamedTuple):
                 raise _invalid(name, f"must be 0 or more, not {value}")
             if name in ("threshold", "min_saving_share") and value > 1:
                 raise _invalid(name, f"must be from 0 to 1, not {value}")
+        if 0 < self.max_chars < MIN_MAX_CHARS:
+            raise _invalid("max_chars", f"must be {MIN_MAX_CHARS} or more, or 0 for no limit, not {self.max_chars}")
         if self.judge not in JUDGES:
             raise _invalid("judge", f"must be one of {', '.join(JUDGES)}")
         if self.judge in MODEL_JUDGES and not self.judge_url.startswith(("http://", "https://")):

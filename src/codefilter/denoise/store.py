@@ -1,4 +1,4 @@
-"""Saved originals: one private file for each log, named by its content."""
+"""Saved originals: one private file for each log, named by its content, or at random while it is still growing."""
 
 import contextlib
 import hashlib
@@ -8,18 +8,25 @@ import os
 import re
 import time
 from pathlib import Path
+from typing import BinaryIO
 
 from codefilter.denoise.settings import Settings
 from codefilter.errors import CodeFilterError, InputError
 
 # An agent may still act on a marker this old, so the log stays whatever the limits say.
 GRACE_SECONDS = 3600
-_HANDLE = "[0-9a-f]{12}"
+# A running command's log has no content to be named by yet.
+_LIVE = "run"
+_HANDLE = f"(?:[0-9a-f]{{12}}|{_LIVE}[0-9a-f]{{9}})"
+
+
+def home() -> Path:
+    state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
+    return Path(os.environ.get("CODEFILTER_HOME") or f"{state}/codefilter").expanduser().absolute()
 
 
 def logs_folder() -> Path:
-    state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
-    return Path(os.environ.get("CODEFILTER_HOME") or f"{state}/codefilter").expanduser().absolute() / "logs"
+    return home() / "logs"
 
 
 def path_for(original: bytes) -> Path:
@@ -31,6 +38,16 @@ def save(original: bytes, path: Path, settings: Settings) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_atomically(path, original)
     _expire(path.parent, settings)
+
+
+def create_live_log(settings: Settings) -> tuple[Path, BinaryIO]:
+    """A new file for output that is still arriving. It has no buffer, so a kill loses nothing that was written."""
+    folder = logs_folder()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    _expire(folder, settings)
+    path = folder / f"{_LIVE}{os.urandom(5).hex()[:9]}.log"
+    path.touch(mode=0o600, exist_ok=False)
+    return path, path.open("ab", buffering=0)
 
 
 def write_atomically(path: Path, content: bytes, mode: int | None = None) -> None:
@@ -62,13 +79,21 @@ def _expire(folder: Path, settings: Settings) -> None:
                 (folder / name).unlink()
 
 
+def _latest() -> Path:
+    logs = [path for path in logs_folder().glob("*.log") if re.fullmatch(_HANDLE, path.stem)]
+    if not logs:
+        raise InputError(f"there is no saved log in {logs_folder()}")
+    return max(logs, key=lambda path: path.stat().st_mtime_ns)
+
+
 def recover(handle: str, lines: tuple[int, int] | None = None) -> bytes:
     """Return the exact bytes of a saved log, or of its lines `(first, last)`, counted from 1 and inclusive.
 
-    `handle` is `Denoised.handle` or the path in a marker. Only a line feed ends a line, as for `sed -n`.
+    `handle` is `Denoised.handle`, the path in a marker, or "latest" for the log that was written last.
+    Only a line feed ends a line, as for `sed -n`.
     Raises `InputError` for an unknown or expired handle and for a range that starts outside the log.
     """
-    named = Path(handle)
+    named = _latest() if handle == "latest" else Path(handle)
     if not re.fullmatch(_HANDLE, named.name.removesuffix(".log")):
         raise InputError(f"{handle!r} is not a handle: give the 12 characters before .log in a marker, or its path")
     path = named if named.is_absolute() else logs_folder() / f"{named.stem}.log"
@@ -76,7 +101,7 @@ def recover(handle: str, lines: tuple[int, int] | None = None) -> bytes:
         original = path.read_bytes()
     except FileNotFoundError:
         raise InputError(f"there is no {path}: the log has expired, or CODEFILTER_HOME differs") from None
-    if path_for(original).name != path.name:
+    if not path.name.startswith(_LIVE) and path_for(original).name != path.name:
         raise CodeFilterError(f"{path} has changed since it was saved")
     if lines is None:
         return original

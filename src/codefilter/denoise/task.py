@@ -1,18 +1,18 @@
-"""Parses a task for what it needs from a log. A task of no known kind is reported as unclear."""
+"""Reads a task for what it names or asks about. A task only adds to what is kept, so an unknown one adds nothing."""
 
 import functools
 import re
 
-from codefilter.denoise.vocabulary import CHINESE_STOP_WORDS, CUES, STOP_WORDS, SYNONYMS
+from codefilter.denoise.vocabulary import CHINESE_STOP_WORDS, CUES, FULL_OUTPUT, STOP_WORDS, SYNONYMS
 
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # Runs of Chinese, or of any other script beyond ASCII and punctuation.
 _NON_ASCII_RUN = r"[^\W\x00-\x7f]+"
 _PHRASE = (
     r"""["`“「]([^"`”」\n]{3,200})["`”」]"""
-    r"|(?<![\w./:-])(\w++(?:(?:::|[_./])[\w\[\]-]++)+|[A-Za-z]++[_\d]\w*+|[A-Z]?[a-z]++[A-Z]\w++)"
+    r"|(?<![\w./:-])(\w++(?:(?:::|[_./])[\w\[\]-]++)+|[A-Za-z]++[_\d]\w*+|[A-Z]?[a-z]++[A-Z]\w++|\d{3,}+)"
 )
-_CONJUNCTION = r"(?i)\b(?:and|or|then|but)\b|[,，、和与及或并]|然后"
+_CONJUNCTION = r"(?i)\b(?:and|or|then|but)\b|[,，、]|并|然后"
 _NUMBER_WORDS = {"twenty": 20, "thirty": 30, "fifty": 50, "hundred": 100, "二十": 20, "三十": 30, "五十": 50, "百": 100}
 # Cues for lines that the rules pick out themselves.
 _NARROWING = {"failure", "warnings", "skips", "fastest", "slowest"}
@@ -33,75 +33,55 @@ def terms(text: str) -> set[str]:
     """Stems of words, with identifiers split; and pairs of characters for Chinese, which has no spaces."""
     found = set(map(_stem, _WORD.findall(text)))
     if not text.isascii():
-        found.update(run[i : i + 2] for run in re.findall(_NON_ASCII_RUN, text) for i in range(len(run) - 1))
+        for run in re.findall(_NON_ASCII_RUN, text.lower()):
+            found.update([run[i : i + 2] for i in range(len(run) - 1)] if run[0] >= "\u2e80" else [run[:5]])
     return found
+
+
+@functools.cache
+def stop_words() -> set[str]:
+    return {form for word in STOP_WORDS.split() for form in (word, _stem(word))}
+
+
+def _cue_pattern(cue: str, text: str) -> str:
+    english, chinese = CUES[cue]
+    return rf"\b(?:{english})\b" + ("" if text.isascii() else f"|{chinese}")
+
+
+def _cues(text: str) -> set[str]:
+    return {cue for cue in CUES if re.search(_cue_pattern(cue, text), text, re.ASCII)}
 
 
 class Sentence:
     """One request: its cues, and the subjects that it names."""
 
     def __init__(self, text: str, log_text: str) -> None:
-        self.is_question = text.endswith(("?", "？"))
         self.phrases: list[str] = []
         # A name that the log has in full is looked for in full, and its words are not cues.
         for match in list(re.finditer(_PHRASE, text, re.ASCII))[:_MAX_PHRASES]:
             if (phrase := match[1] or match[2]) in log_text:
                 self.phrases.append(phrase)
-                text = text.replace(phrase, " ")
+        for phrase in self.phrases:
+            text = text.replace(phrase, " ")
         rest = lowered = re.sub(r"\b(log|sign)[ -](in|out|up)\b(?! the)", r"\1\2", text.lower())
-        self.cues = set()
-        for cue, (english, chinese) in CUES.items():
-            pattern = rf"\b(?:{english})\b" + ("" if text.isascii() else f"|{chinese}")
-            if re.search(pattern, lowered, re.ASCII):
-                self.cues.add(cue)
-                if cue not in ("progress", "output"):
-                    rest = re.sub(pattern, " ", rest, flags=re.ASCII)
+        self.cues = _cues(lowered)
+        for cue in sorted(self.cues - {"progress"}):
+            rest = re.sub(_cue_pattern(cue, lowered), " ", rest, flags=re.ASCII)
         if not rest.isascii():
             rest = re.sub(CHINESE_STOP_WORDS, " ", rest)
-        self.subjects = {term for term in terms(rest) - _stop_words() if len(term) > 1}
+        self.subjects = {term for term in terms(rest) - stop_words() if len(term) > 1 + term.isascii()}
+        self.subjects |= _synonyms(terms(rest), lowered)
         numbers = [int(digits) for digits in re.findall(r"\b\d{1,4}\b", lowered, re.ASCII)]
-        numbers += [number for word, number in _NUMBER_WORDS.items() if word in lowered]
-        self.count = max(numbers, default=0)
-        if self.cues & {"fastest", "slowest"}:
-            self.subjects.discard(str(self.count))
-        if self.subjects:
-            self.subjects |= _synonyms(self.subjects, lowered)
-        # Each part of a compound request must be met: "fix the failures and list all the tests".
-        parts = re.split(_CONJUNCTION, text)
-        self.clauses = [Sentence(part.strip(), "") for part in parts] if len(parts) > 1 else [self]
+        self.count = max([0, *numbers, *(number for word, number in _NUMBER_WORDS.items() if word in lowered)])
+        self.asks = text.endswith(("?", "？")) or "inquiry" in self.cues
+        # One part of a compound request may ask for a list: "fix the failures and list all the tests".
+        clauses = [_cues(part.strip()) for part in re.split(_CONJUNCTION, lowered)] if "listing" in self.cues else []
+        self.lists = [cues for cues in clauses if "listing" in cues and not cues & {"work", *_NARROWING}]
 
     @property
     def is_inquiry(self) -> bool:
         """Whether it asks about something other than failures and warnings, which stay in any case."""
-        return (self.is_question or "inquiry" in self.cues) and not self.cues & {"failure", "work", "warnings"}
-
-    @property
-    def wants_everything(self) -> bool:
-        return "verbatim" in self.cues or any(_asks_for_a_list(part.cues) for part in (self, *self.clauses))
-
-    @property
-    def is_understood(self) -> bool:
-        return bool(self.cues & {"work", "outcome", "timing", *_NARROWING})
-
-    def is_met_by(self, matched: set[str]) -> bool:
-        """Whether each thing that it asks about, or wants something unknown done with, was found in the log."""
-        if self.is_inquiry and not (self.subjects or self.phrases or self.is_understood):
-            return False
-        for clause in self.clauses:
-            is_open = self.is_inquiry or ("output" in clause.cues and not clause.is_understood)
-            is_named = self.phrases and len(self.clauses) == 1
-            if is_open and clause.subjects and not (is_named or clause.subjects & matched):
-                return False
-        return True
-
-
-def _asks_for_a_list(cues: set[str]) -> bool:
-    return not cues & _NARROWING and ("names" in cues or ({"listing", "output"} <= cues and "work" not in cues))
-
-
-@functools.cache
-def _stop_words() -> set[str]:
-    return set(map(_stem, STOP_WORDS.split()))
+        return self.asks and not self.cues & {"failure", "work", "warnings"}
 
 
 def _synonyms(subjects: set[str], sentence: str) -> set[str]:
@@ -113,11 +93,14 @@ def _synonyms(subjects: set[str], sentence: str) -> set[str]:
 
 
 class Task:
-    """The user's request, and the assistant's stated intent, which can only add to what is kept."""
+    """The user's request and the assistant's stated intent. Of more than `budget` characters, both ends are read."""
 
-    def __init__(self, request: str, intent: str, log_text: str) -> None:
-        self.request = _sentences(request, log_text)
-        self.sentences = self.request + _sentences(intent, log_text)
+    def __init__(self, text: str, log_text: str, budget: int) -> None:
+        self.wants_everything = _asks_for_full_output(text.lower())
+        if len(text) > budget:
+            text = f"{text[: budget // 2]}\n{text[len(text) - budget // 2 :]}"
+        parts = re.split(r"(?<=[.?!])\s+|(?<=[。？！；])|\n", text)
+        self.sentences = [Sentence(part, log_text) for part in dict.fromkeys(map(str.strip, parts)) if part]
         self.cues = {cue for sentence in self.sentences for cue in sentence.cues}
         counts = [sentence.count + 2 for sentence in self.sentences if sentence.cues & {"fastest", "slowest"}]
         self.top_k = max([_MIN_RANKED, *counts])
@@ -131,23 +114,16 @@ class Task:
         return "messages" if about else "wording"
 
     @property
-    def needs_progress(self) -> bool:
+    def wants_passes(self) -> bool:
         return any(
-            sentence.wants_everything or ("progress" in sentence.cues and not sentence.cues & {"failure", "work"})
+            sentence.lists and "tests" in sentence.cues and not (sentence.cues & {"timing"} and sentence.phrases)
             for sentence in self.sentences
         )
 
-    def is_clear(self, matched: set[str]) -> bool:
-        """Whether what the rules keep, with the lines that hold the `matched` subjects, answers the request."""
-        if any(sentence.wants_everything for sentence in self.sentences):
-            return False
-        if not all(sentence.is_met_by(matched) for sentence in self.request):
-            return False
-        # With no request at all, what is wanted of a command is its outcome.
-        is_empty = not any(sentence.subjects for sentence in self.request)
-        return is_empty or any(sentence.is_understood or sentence.is_inquiry for sentence in self.request)
+    @property
+    def wants_progress(self) -> bool:
+        return any("progress" in sentence.cues and (sentence.is_inquiry or sentence.lists) for sentence in self.sentences)
 
 
-def _sentences(text: str, log_text: str) -> list[Sentence]:
-    parts = re.split(r"(?<=[.?!])\s+|(?<=[。？！；])|\n", text)
-    return [Sentence(part.strip(), log_text) for part in parts if part.strip()]
+def _asks_for_full_output(task: str) -> bool:
+    return any(re.search(pattern, task) for signs, pattern in FULL_OUTPUT if any(sign in task for sign in signs))

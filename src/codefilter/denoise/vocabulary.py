@@ -1,4 +1,4 @@
-"""The English and Chinese words by which the local judge reads a task."""
+"""The words by which a task is read for what it asks about. Names and quoted text count in any language."""
 
 # Each cue is an English pattern for whole words and a Chinese one for anywhere in a sentence.
 CUES = {
@@ -8,20 +8,15 @@ CUES = {
     ),
     "work": (
         r"fix\w*|implement|add|refactor|write|update|upgrade|rename|remove|migrate|changed?|make|bump|resolve"
-        r"|commit",
+        r"|commit|create|clean|address|silence|get rid|eliminate",
         "修复|修好|解决|实现|添加|增加|重构|修改|更新|升级|迁移|删除|提交",
-    ),
-    "outcome": (
-        r"pass(?:e[sd]|ing)?|green|succe\w+|works?|working|ok|okay|results?|status|summar\w+|went|finish\w*|complete\w*"
-        r"|(?:re)?run|ran|(?:re)?build|compiles?|install|deploy|problems?|issues?|^test",
-        "通过|成功|结果|总结|摘要|运行|执行|跑|构建|编译|安装|部署|完成|测试一下|问题",
     ),
     "skips": (r"skip\w*|todos?|ignored|xfail\w*", "跳过|忽略"),
     "warnings": (r"warn\w*|deprecat\w+|lint\w*", "警告|告警|弃用"),
     "fastest": (r"fastest|quickest|shortest|least time", "最快|最短|最少"),
     "slowest": (r"slowest|longest|most time", "最慢|最长|最久|最耗时|最多"),
     "timing": (
-        r"slow(?:er|ly)?|fast(?:er)?|timings?|durations?|how long|speed|latency|took"
+        r"slow(?:er|ly)?|fast(?:er)?|timings?|durations?|how long|speeds?|latency|took"
         r"|takes? (?:over|under|more|less)|\d+ ?ms",
         "耗时|用时|多久|多长时间|慢|速度|毫秒",
     ),
@@ -29,28 +24,45 @@ CUES = {
         r"files?|suites?|modules?|packages?|average|mean|median|total|sum|per|each",
         "文件|模块|套件|平均|总|每",
     ),
-    "progress": (r"progress|download\w*|throughput|versions?|steps?|cached?", "进度|下载|版本|步骤|缓存"),
+    "progress": (
+        r"progress(?! bar)|throughput|(?:was|were|got|been|is being) (?:\w+ )?(?:download|install|compil|fetch|cach)ed"
+        r"|(?:installed|downloaded|compiled) (?:packages|dependencies|versions|crates|files)",
+        "进度(?!条)|(?:下载|安装|编译)了(?:哪些|什么)",
+    ),
     "listing": (
-        r"list|enumerate|every|each|per|names?|in (?:what|which) order|order of|compare|count|which (?:\w+ ){0,2}"
-        r"(?:test|case|file|package|module|crate)s?|what (?:tests|files|packages|modules)"
-        r"|(?:show|print|give)(?: me)? all|group|categori[sz]e|classify|sort|rank|tabulate|\d+(?:st|nd|rd|th)",
-        "列出|列举|清单|列表|每个|每一|逐[个条项]|顺序|名称|名字|哪[些几个]|对比|统计|分[类组]|排序|第.{1,3}个",
+        r"(?:^|(?<=and )|(?<=then )|(?<=please )|(?<=you ))(?:list|enumerate|group|categori[sz]e|classify|tabulate)"
+        r"|in (?:what|which) order|wh(?:ich|at) (?:test|case|spec)s?|(?:show|print|give)(?: me)? (?:all|every|each)"
+        r"|(?:test|case) names|names of (?:\w+ ){0,3}tests",
+        "列出|列举|清单|顺序|哪[些几个](?:测试|用例)|分[类组]|(?:测试|用例)的?名",
     ),
-    "names": (r"(?:test|case|file|package) names|names of", "(?:测试|用例|文件)的?名"),
-    "output": (
-        r"them|tests?|cases?|logs?|output|lines?|packages?|dependenc\w+|files|modules?|crates|steps?|requests?|rows?",
-        "它们|测试|用例|日志|输出|依赖|包|文件|模块|步骤",
-    ),
-    "verbatim": (
-        r"(?:full|whole|entire|complete|raw|exact) (?:\w+ )?(?:output|logs?)|verbatim|unabridged|every line"
-        r"|(?:not|n't|never) (?:omit|truncate|shorten|cut|filter|summari[sz]e)|keep (?:everything|all)",
-        "完整的?(?:输出|日志)|全部(?:输出|日志)|原样|原始(?:输出|日志)|不要(?:省略|截断|删|过滤)|保留(?:全部|所有)",
-    ),
+    "tests": (r"tests?|cases?|specs?", "测试|用例"),
     "inquiry": (
         r"^(?:did|do|does|is|are|was|were|has|have|what|which|how|when|where|who)|check|confirm|verify|tell|show|report|see",
         "是否|吗|么|哪|多少|有没有|确认|检查|看看|查看|告诉|如何|怎样",
     ),
 }
+
+# A request for the output as it is. A pattern is compiled only if the task holds one of the strings beside it.
+FULL_OUTPUT = (
+    (
+        ("output", "log"),
+        r"(?:^|[.,;:!?\n] ?|\b(?:show|give|print|paste|see|need|want|keep|return|read|send|include|with)\b[\w ]{0,20}?)"
+        r"\b(?:the )?(?:full|whole|entire|complete|raw|exact|unfiltered|untruncated|all(?: of)?(?: the)?) (?:\w+ )?"
+        r"(?:output|logs?)\b(?! (?:in the|on the|page|panel|view|file|level|format|path|director|folder|message))"
+        r"|\b(?:output|logs?) (?:in full|as is|unchanged|uncut)",
+    ),
+    (("verbatim", "unabridged", "every line"), r"\b(?:verbatim|unabridged|(?:show|keep|print|see)(?: me)? every line)\b"),
+    (
+        ("omit", "truncat", "shorten", "cut", "filter", "summari", "keep "),
+        r"(?:(?:not|n't|never) (?:omit|truncate|shorten|cut|filter|summari[sz]e)|keep (?:everything|all))"
+        r"(?: (?:it|anything|(?:the |any )?(?:\w+ )?(?:output|logs?|lines)))?(?: please)?(?:[.,;!\n]|$)",
+    ),
+    (("完整", "全部", "原", "不要", "保留"), "(?:完整的?|全部|原始)(?:输出|日志)|原样|不要(?:省略|截断|过滤)|保留(?:全部|所有)"),
+    (("complet", "complèt"), r"(?:salida|saída|sortie|registros?|journal|logs?|output) compl[eè]t"),
+    (("ausgabe", "log"), r"(?:vollständige|komplette|gesamte|ganze)[ns]? (?:ausgabe|log)\b"),
+    (("вывод", "лог"), r"(?:полный|весь) (?:вывод|лог)|(?:вывод|лог) (?:полностью|целиком)"),
+    (("出力", "ログ", "전체"), "(?:完全な|すべての|全ての)(?:出力|ログ)|(?:出力|ログ)を?(?:全文|すべて|全部)|전체 (?:출력|로그)"),
+)
 
 # These words name nothing in a log.
 STOP_WORDS = """
@@ -64,10 +76,14 @@ testing than thank that the their them then there these they thing think this th
 two unit up us use ve verify want was way we well were what when where whether which while who why will with without
 would yes yet you your case dependency dependencies log output line package file module pytest jest vitest unittest
 cargo npm pip node python travis github great nice cool perfect alright hey hi nothing something whole entire full
+pass passed passing green run ran build built rebuild compile install result status summary work working ok okay success
+successful went finish complete error failed failure warning exception exit lgtm ship expected actual steps
+el la los las del por para con que una les des est pas une der die das und ist nicht bitte
 """
 CHINESE_STOP_WORDS = (
     "请问|帮我|帮忙|麻烦|一下|一遍|相关|有关|关于|所有|全部|测试|用例|单元|是不是|有没有|为什么|为何|什么|怎么样|怎么|原因|问题"
     "|这个|这些|这次|那个|现在|已经|然后|继续|可以|需要|我们|项目|代码|依赖|日志|输出|找出|情况|正常|顺利|重新|几个|部分|方面"
+    "|通过|成功|结果|运行|执行|构建"
     "|[请的了都并和与及或是在把我你它们这那有也还再就吧呢啊下个三两五十好过对]"
 )
 

@@ -4,9 +4,6 @@ import re
 
 from codefilter.denoise.log import Mark
 
-# This marks a line whose keyword means a problem if the line is rare, and nothing if it is frequent.
-SUSPECT = "suspect"
-
 # Words count only on their own: not in `error-chain`, `-Werror` or `src/fail/x.c`.
 _KEYWORD = re.compile(
     r"(?<![\w./-])(?:(?P<warning>warn(?:ings?)?|deprecat\w+|overfull)"
@@ -19,22 +16,27 @@ _KEYWORD = re.compile(
 )
 _CLASS_NAME = re.compile(r"(?:Error|Exception|(Warning))(?::|$| \[)")
 _FAILURE_SIGN = re.compile(
-    r"\s*(?:[✖✗✘✕×❌!] |E {3}|\S+: \*\*\* |\*\* \(|\d+\) \S"
-    r"|(?:[A-Z]:)?[^\s:(]++(?:(?::\d+){1,2}:|\(\d+,\d+\):) (?!note|warning|In ))"
+    r"\s*(?:[✖✗✘✕×❌!●⨯] |E {3}|\S+: \*\*\* |\*\* \(|\d+\) \S"
+    r"|(?:[A-Z]:)?(?!\d+:)(?:[^\s:(]++(?:(?::\d+){1,2}:|\(\d+,\d+\):)|[^\s:(.]*+\.[^\s:(]++(?<=[a-z])(?::\d+){1,2})"
+    r" (?!note|warning|In |in | ))"
 )
-_CHINESE = re.compile("(警告)|错误|失败|异常|无法|超时")
+_CHINESE = "(警告)|错误|失败|异常|无法|超时"
+_ALWAYS_FAILURES = ("undefined reference", "segmentation", "segfault", "panicked", "out of memory", "traceback")
 _NO_FAILURES = re.compile(
     r"\b(?:0|no|without) (?:errors?|fail\w+|warnings?|skipped)|(?:errors?|fail\w+|skipped)[:=] ?0\b"
     r"|\bshould (?:not )?fail"
 )
 _PASS = re.compile(r"\s*(?:[✓✔√] |\[ +OK +\] |\[\+\] |ok \d+ (?!.*# (?i:skip|todo))|PASS(?:ED)?:? )")
+_COMPLAINTS = ("Unable to ", "Cannot ", "Can't ", "Could not ", "Couldn't ", "No such ")
+_PASS_ENDINGS = (" PASSED", "... ok", "... OK", "... Passed")
 _BAR = re.compile(
     r"[\s.=#*_~+\\|/-]*+(?:\d+ / \d+ \( ?\d+%\))?$|\s*\d+K [. ]+\d+%|\s*[━╸╺]{10}"
     r"|(?:remote: )?\w+ (?:objects|deltas|files): +\d+%"
 )
 _SUMMARY = re.compile(
-    r"(?<![\w.])\d++ (?:passed|passing|failed|failing|tests?|examples|specs|assertions|packages|newly)\b"
+    r"(?<![\w.])\d++ (?:passed|passing|failed|failing|tests?|examples|specs|assertions|packages|newly|runs)\b"
     r"|^\W*(?:\w+\] )?(?:build (?:success|fail)|successfully (?:installed|built)|test result|tests(?: run)?:|total )"
+    r"|^\W*(?:(?:build|test|archive) succeeded|(?:plan|summary|results?|\w* ?coverage): |\w+ complete!|finished in )"
 )
 _ACTIVITY = re.compile(
     r"\s*(?:\[[^\]]{1,40}\]:? *|[\w.-]+> |\d+ of \d+ )*+(?:(?:[A-Z]?[a-z]{2,}(?<!arn)(?<!kipp)(?<!gnor)(?<!etry)ing"
@@ -43,41 +45,45 @@ _ACTIVITY = re.compile(
 )
 
 
-def classify(view: str, in_tests: bool) -> str | None:
-    """The mark that a line's keywords give it, which may be `SUSPECT` or None."""
-    if _PASS.match(view):
+def classify(view: str, in_tests: bool) -> str:
+    """The mark that a line's keywords give it."""
+    if _PASS.match(view) or view.endswith(_PASS_ENDINGS):
         return Mark.PASS
     if _BAR.match(view):
         return Mark.PROGRESS
     lowered = view.lower()
-    if keyword := _KEYWORD.search(lowered):
-        lowered = _NO_FAILURES.sub("", lowered)
-        kinds = [match.lastgroup for match in _KEYWORD.finditer(lowered)]
+    kinds: list[str | None] = []
+    if _KEYWORD.search(lowered):
+        keywords = list(_KEYWORD.finditer(_NO_FAILURES.sub(lambda match: " " * len(match[0]), lowered)))
+        kinds = [match.lastgroup for match in keywords]
         # The first word is the line's level: `warning: download failed, retrying` is a warning.
-        level = next((kind for kind in kinds if kind in ("warning", "failure")), None)
-        if level:
-            return Mark.WARNING if level == "warning" else Mark.FAILURE
-    if match := _CLASS_NAME.search(view) or (not view.isascii() and _CHINESE.search(view)):
+        level = next((match for match in keywords if match.lastgroup in ("warning", "failure")), None)
+        if level and level.lastgroup == "warning":
+            return Mark.WARNING
+        if level and any(_is_label(view, match) for match in keywords if match.lastgroup == "failure"):
+            return Mark.FAILURE
+    if match := _CLASS_NAME.search(view) or (not view.isascii() and re.search(_CHINESE, view)):
         return Mark.WARNING if match[1] else Mark.FAILURE
     if _FAILURE_SIGN.match(view):
         # go shows what a passing test logs in the form of a compiler's error, but indented.
-        return SUSPECT if in_tests and view[0] == " " and "_test.go:" in view else Mark.FAILURE
-    if _SUMMARY.search(view.lower()):
+        return Mark.SUSPECT if in_tests and view[0] == " " and "_test.go:" in view else Mark.FAILURE
+    if _SUMMARY.search(lowered):
         return Mark.SUMMARY
-    if keyword and kinds:
-        return SUSPECT if "suspect" in kinds else Mark.SKIP
-    return None
+    if "failure" in kinds or view.startswith(_COMPLAINTS):
+        return Mark.MENTION
+    if kinds:
+        return Mark.SUSPECT if "suspect" in kinds else Mark.SKIP
+    return Mark.OTHER
 
 
-def classify_long(line: str) -> str | None:
-    """The mark of a line that is too long for the patterns."""
-    lowered = line.lower()
-    return Mark.FAILURE if any(word in lowered for word in ("error:", "error ", "failed", "fatal", "panic")) else None
-
-
-def starts_failure(view: str) -> bool:
-    """Whether a line opens a failure, and does not just hold a word for one."""
-    return bool(_CLASS_NAME.search(view) or _FAILURE_SIGN.match(view) or _KEYWORD.search(view.lstrip()[:12].lower()))
+def _is_label(view: str, keyword: re.Match[str]) -> bool:
+    """Whether a word for a failure is the line's level or verdict: it is in capitals, first, or before a colon."""
+    start, end = keyword.span()
+    if view[start:end].isupper() or view[end : end + 2] in (": ", ":", "] ") or keyword[0] in _ALWAYS_FAILURES:
+        return True
+    if view[start:end].istitle():
+        return start < 12 or not any(map(str.isalpha, view[end:]))
+    return not view[:start].strip(" #[]|*>0123456789.:)") or (keyword[0] == "failed" and not view[0].isspace())
 
 
 def is_activity(view: str) -> bool:

@@ -1,0 +1,137 @@
+"""Values errors, the lines that explain them, and the lines with which a run or a failed step ended."""
+
+import math
+import re
+from collections import Counter
+
+from codefilter.denoise.generic import Clusters
+from codefilter.denoise.log import Log, Mark, Value, indentation
+from codefilter.denoise.steps import Run
+
+# The value of the first line of a template, and what each doubling of its repeats takes off.
+_FIRST_AND_DECAY = {Mark.FAILURE: (88, 5), Mark.MENTION: (66, 7), Mark.SUSPECT: (58, 7)}
+# An error is worth less if the step or the run went on to finish well.
+_CLEARED_PENALTY = 30
+_SUCCESS_PENALTY = 22
+CONTEXT = "context of a failure"
+_NOISE = (Mark.PASS, Mark.PROGRESS)
+_FRAME_STARTS = ("at ", 'File "', "from ", "# ", "Caused by", "+", "-", "|", ">", "}", ")", "]")
+# A test runner's failures stay whole, up to this many different ones and this many lines at each end of one.
+_WHOLE_FAILURES = 25
+_FAILURE_END_LINES = 100
+# Tools explain a failure last, often in lines that look alike and hold no keyword.
+_TAIL_EVIDENCE_CHARS = 2_500
+_TAIL_CHARS = 24_000
+_LAST_LINES = 3
+_STEP_HEAD_LINES = 3
+_QUOTED_FRAME = r"\] (?:\s{2,}\S|\s*at |Traceback)"
+_KEY_LINE = r"\s*(?:E |>|\S+:\d+|\S*(?:Error|Exception)\b|(?i:expected|received|actual|left|right|got|want)\b)"
+
+
+def value_failures(log: Log, clusters: Clusters, run: Run) -> list[int]:
+    """Return the errors that are evidence, the most valuable first."""
+    reported = {index for lines, _ in log.failures for index in lines}
+    anchors: dict[int, float] = {}
+    for mark, (first, decay) in _FIRST_AND_DECAY.items():
+        # Where there are very many kinds of error, the first and the last kinds are the cause and the verdict.
+        groups = [[index for index in lines if index not in reported] for lines in clusters[mark]]
+        live = sorted((lines[-1] for lines in groups if lines and not run.cleared[lines[-1]]), reverse=True)
+        crowding = {last: math.log2(1 + min(rank, 3 * (len(live) - rank)) / 8) for rank, last in enumerate(live)}
+        for lines in filter(None, groups):
+            top = first - (decay - 2) * crowding.get(lines[-1], 0) - _SUCCESS_PENALTY * (not run.failed)
+            # Some loggers put the level before every line of a stack.
+            top -= 10 * bool(re.search(_QUOTED_FRAME, log.views[lines[0]]))
+            for cleared in (0, 1):
+                members = [index for index in lines if run.cleared[index] == cleared]
+                for rank, index in enumerate(members):
+                    repeats = min(rank, 2 * (len(members) - rank))
+                    anchors[index] = top - decay * math.log2(1 + repeats) - _CLEARED_PENALTY * cleared
+    copies: Counter[str] = Counter()
+    sources = {}
+    for index in sorted(anchors, key=lambda index: (-anchors[index], index)):
+        view = log.views[index]
+        log.raise_to(anchors[index], [index])
+        # What stands around a copy of an error, or around one that did no harm, explains less.
+        value = anchors[index] - 7 * math.log2(1 + copies[view]) - 12 * (not run.failed)
+        copies[view] += 1
+        if value > Value.USEFUL + 8:
+            sources[index] = value
+    _spread(log, sources, {step.lines.start for step in run.steps})
+    anchors.update(_value_reported(log, run))
+    return sorted((index for index in anchors if anchors[index] >= Value.EVIDENCE), key=lambda index: -anchors[index])
+
+
+def _spread(log: Log, anchors: dict[int, float], step_starts: set[int]) -> None:
+    """Pass each error's value on to the lines around it, less with each line, and little past a pass or progress."""
+    marks, views = log.marks, log.views
+    for direction, start_cost, line_cost in ((1, 4, 1.6), (-1, 12, 2.2)):
+        order = sorted(anchors, reverse=direction < 0)
+        carried = 0.0
+        for anchor, stop in zip(order, [*order[1:], len(log) if direction > 0 else -1], strict=False):
+            is_label = marks[anchor] == Mark.FAILURE
+            carried = max(carried, anchors[anchor] - start_cost - 6 * (not is_label))
+            # An indented line that only mentions an error is an item of a list, and its neighbours explain nothing.
+            depth = 0 if is_label else indentation(views[anchor])
+            for index in range(anchor + direction, stop, direction):
+                view, mark = views[index], marks[index]
+                if mark in _NOISE and any(map(str.isalpha, view)):
+                    carried -= 12
+                elif direction > 0 and (indentation(view) > depth or view.lstrip().startswith(_FRAME_STARTS)):
+                    carried -= 0.25
+                elif view:
+                    carried -= line_cost
+                carried -= 30 * (index + (direction < 0) in step_starts)
+                if carried < Value.USEFUL:
+                    break
+                if mark not in _NOISE or not any(map(str.isalpha, view)):
+                    log.raise_to(carried, [index], CONTEXT)
+
+
+def _value_reported(log: Log, run: Run) -> dict[int, float]:
+    """Value the failures that a test runner marked out, and return their titles and assertions."""
+    key_lines = {}
+    ranks: dict[tuple[str, ...], int] = {}
+    for number, (lines, body) in enumerate(log.failures):
+        rank = ranks.setdefault(tuple(log.views[body.start : body.stop]), len(ranks))
+        penalty = _CLEARED_PENALTY * run.cleared[lines.start]
+        is_whole = rank < _WHOLE_FAILURES and number < 4 * _WHOLE_FAILURES
+        for index in lines:
+            distance = min(index - lines.start, lines.stop - 1 - index)
+            if index == lines.start or re.match(_KEY_LINE, log.views[index]):
+                value = key_lines[index] = 90 - 4 * math.log2(1 + number) - math.log2(1 + distance) - penalty
+                log.raise_to(value, [index])
+            value = 76 - 3 * math.log2(1 + rank) - 3 * math.log2(1 + distance) - 12 * (not is_whole)
+            if is_whole and distance < _FAILURE_END_LINES:
+                value = max(value, Value.EVIDENCE)
+                log.whole.add(index)
+            log.raise_to(value - penalty, [index])
+    return key_lines
+
+
+def value_endings(log: Log, run: Run) -> None:
+    failed_steps = [step.lines for step in run.steps if step.result == "failed"]
+    for rank, lines in enumerate(reversed(failed_steps)):
+        top = 80 - 3 * math.log2(1 + rank)
+        _value_tail(log, lines, top)
+        log.raise_to(top - 10, lines[:_STEP_HEAD_LINES], "start of a failed step")
+    if run.failed and not failed_steps:
+        _value_tail(log, range(len(log)), 45 if run.in_tests and log.failures else 80)
+    elif not run.failed:
+        _value_tail(log, range(len(log)), 40)
+    # Where a killed run stopped is evidence, whatever these lines look like.
+    last = [index for index in range(max(0, len(log) - 20), len(log)) if log.views[index]][-_LAST_LINES:]
+    log.raise_to(Value.ESSENTIAL, range(last[0], len(log)) if last else (), Mark.SUMMARY)
+
+
+def _value_tail(log: Log, lines: range, top: float) -> None:
+    spent = 0
+    for index in reversed(lines):
+        if log.marks[index] in _NOISE:
+            continue
+        # The value falls by 30 over the lines that are evidence, and then slowly.
+        near = min(spent, _TAIL_EVIDENCE_CHARS)
+        value = top - 30 * near / _TAIL_EVIDENCE_CHARS - 24 * (spent - near) / _TAIL_CHARS
+        if value < Value.USEFUL or spent > _TAIL_CHARS:
+            return
+        log.raise_to(value, [index], "end of the run or of a failed step")
+        spent += min(len(log.views[index]), 200) + 1
