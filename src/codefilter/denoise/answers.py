@@ -13,7 +13,9 @@ _QUERY = (
     r"|(?:\S+ -m )?\S+ (?:pip )?(?:list|ls|freeze|show|tree|info|view|get|describe|inspect|ps|images|search|diff)"
     r"(?: |$)(?!.*--log)|.* --(?:help|collect-only|co|list\w*|dry-run)(?: |$)"
 )
-_LAUNCHERS = r"(?:\w+=\S* |(?:sudo|time|nice|xargs|timeout \S+|env(?= \w+=)|(?:uv|poetry) run|\S*python\S* -m) )*"
+_LAUNCHERS = (
+    r"(?:\w+=\S* |(?:sudo|time|nice|xargs|timeout \S+|env(?= \w+=)|(?:uv|poetry) run|\S*python\S*(?: -P)? -m) )*"
+)
 _DOCUMENT = re.compile(
     r"""\s*+(?:diff -|--- \S.*\n\+\+\+ |commit [0-9a-f]{7}|From [0-9a-f]{40}|Index: |#!|"{3}|/[/*]"""
     r"|<[?!a-z]|#include\b"

@@ -77,7 +77,7 @@ def _denoise_parser() -> argparse.ArgumentParser:
     parser.add_argument("--command", default="", help="the command that made the output")
     parser.add_argument("--exit-code", type=int, metavar="N", help="how that command exited")
     parser.add_argument("--json", action="store_true", help="print {text, handle, original_path}")
-    parser.add_argument("--transcript", metavar="FILE", help="take the task from a Claude Code transcript")
+    parser.add_argument("--transcript", metavar="FILE", help="take the task from an agent's transcript")
     parser.add_argument("--flush-after", type=float, metavar="S", help="deliver after S seconds, then pass the rest on")
     group = parser.add_argument_group("settings (also CODEFILTER_<NAME> variables)")
     for name, default in Settings._field_defaults.items():

@@ -61,7 +61,9 @@ def _value_interruptions(log: Log, clusters: Clusters, run: Run) -> None:
     """A line of its own kind in the midst of a long series is an event."""
     series = [Mark.REPEAT] * _SERIES_LINES
     lone = [lines[0] for lines in clusters[Mark.OTHER] if len(lines) == 1 and not run.cleared[lines[0]]]
-    events = [i for i in lone if log.marks[max(0, i - len(series)) : i] == series == log.marks[i + 1 : i + 1 + len(series)]]
+    events = [
+        i for i in lone if log.marks[max(0, i - len(series)) : i] == series == log.marks[i + 1 : i + 1 + len(series)]
+    ]
     log.raise_to(Value.EVIDENCE + 1 if len(events) <= _SERIES_LINES else 36, events, _EXAMPLE)
 
 

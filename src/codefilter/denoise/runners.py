@@ -34,7 +34,7 @@ def _mark_format(log: Log, entry: TestFormat) -> bool:
             continue
         if skipped(view):
             marks[index], found = Mark.SKIP, True
-        elif (match := passed(view)):
+        elif match := passed(view):
             marks[index], found = Mark.PASS, True
             passed_names.add(match.groupdict().get("name"))
         elif index and marks[index - 1] == Mark.PASS and detail(view):

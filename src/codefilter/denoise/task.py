@@ -122,7 +122,9 @@ class Task:
 
     @property
     def wants_progress(self) -> bool:
-        return any("progress" in sentence.cues and (sentence.is_inquiry or sentence.lists) for sentence in self.sentences)
+        return any(
+            "progress" in sentence.cues and (sentence.is_inquiry or sentence.lists) for sentence in self.sentences
+        )
 
 
 def _asks_for_full_output(task: str) -> bool:

@@ -51,17 +51,26 @@ FULL_OUTPUT = (
         r"(?:output|logs?)\b(?! (?:in the|on the|page|panel|view|file|level|format|path|director|folder|message))"
         r"|\b(?:output|logs?) (?:in full|as is|unchanged|uncut)",
     ),
-    (("verbatim", "unabridged", "every line"), r"\b(?:verbatim|unabridged|(?:show|keep|print|see)(?: me)? every line)\b"),
+    (
+        ("verbatim", "unabridged", "every line"),
+        r"\b(?:verbatim|unabridged|(?:show|keep|print|see)(?: me)? every line)\b",
+    ),
     (
         ("omit", "truncat", "shorten", "cut", "filter", "summari", "keep "),
         r"(?:(?:not|n't|never) (?:omit|truncate|shorten|cut|filter|summari[sz]e)|keep (?:everything|all))"
         r"(?: (?:it|anything|(?:the |any )?(?:\w+ )?(?:output|logs?|lines)))?(?: please)?(?:[.,;!\n]|$)",
     ),
-    (("完整", "全部", "原", "不要", "保留"), "(?:完整的?|全部|原始)(?:输出|日志)|原样|不要(?:省略|截断|过滤)|保留(?:全部|所有)"),
+    (
+        ("完整", "全部", "原", "不要", "保留"),
+        "(?:完整的?|全部|原始)(?:输出|日志)|原样|不要(?:省略|截断|过滤)|保留(?:全部|所有)",
+    ),
     (("complet", "complèt"), r"(?:salida|saída|sortie|registros?|journal|logs?|output) compl[eè]t"),
     (("ausgabe", "log"), r"(?:vollständige|komplette|gesamte|ganze)[ns]? (?:ausgabe|log)\b"),
     (("вывод", "лог"), r"(?:полный|весь) (?:вывод|лог)|(?:вывод|лог) (?:полностью|целиком)"),
-    (("出力", "ログ", "전체"), "(?:完全な|すべての|全ての)(?:出力|ログ)|(?:出力|ログ)を?(?:全文|すべて|全部)|전체 (?:출력|로그)"),
+    (
+        ("出力", "ログ", "전체"),
+        "(?:完全な|すべての|全ての)(?:出力|ログ)|(?:出力|ログ)を?(?:全文|すべて|全部)|전체 (?:출력|로그)",
+    ),
 )
 
 # These words name nothing in a log.

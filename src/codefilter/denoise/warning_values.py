@@ -19,7 +19,9 @@ _FATAL = (
     r"|(?:because|due to|with) (?:\w+ )?warnings"
 )
 # These say that a run failed, and not why.
-_VERDICT = r"exit(?:ed)? (?:with|code|status)|\*\*\*|elifecycle|npm err|\b(?:build|command|job|task|check)\b.* fail|^\W*fail"
+_VERDICT = (
+    r"exit(?:ed)? (?:with|code|status)|\*\*\*|elifecycle|npm err|\b(?:build|command|job|task|check)\b.* fail|^\W*fail"
+)
 
 
 def is_lint_report(run: Run, command: str, detail: str) -> bool:

@@ -26,7 +26,7 @@ def event(name, command, **fields):
 
 
 def test_install_and_remove_keep_the_users_file(tmp_path):
-    real, link = tmp_path / "dotfiles.json", claude_code.default_settings_path(project=False)
+    real, link = tmp_path / "dotfiles.json", claude_code.default_path(project=False)
     before = json.dumps(USER_SETTINGS, indent="\t", ensure_ascii=False) + "\n"
     real.write_text(before, encoding="utf-8")
     real.chmod(0o640)

@@ -24,7 +24,7 @@ console.log(JSON.stringify(results));
 
 
 def test_install_and_remove_touch_only_the_plugin():
-    path = opencode.default_plugin_path(project=False)
+    path = opencode.default_path(project=False)
     assert main(["hooks", "install", "opencode"]) == 0
     assert list(path.parent.iterdir()) == [path]
     assert main(["hooks", "remove", "opencode"]) == 0

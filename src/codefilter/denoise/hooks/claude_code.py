@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from codefilter.denoise.answers import command_shows_an_answer
-from codefilter.denoise.hooks import CODEFILTER, settings_file
-from codefilter.denoise.hooks.transcript import denoise_for
+from codefilter.denoise.hooks import CODEFILTER, hook_table
+from codefilter.denoise.hooks.limits import Limit, Response, shorten_within
+from codefilter.denoise.ranking import Request
 from codefilter.denoise.settings import Settings
 
-_HOOK = ("hooks", "run", "claude-code")
+HOST = "claude-code"
 _DEFAULT_TIMEOUT_MS = 120_000
 _MAX_INLINE_CHARS = 30_000
+# Of a failed command the model gets 10,000 characters, its exit code among them. A pipe cannot know if it will fail.
+MAX_PIPED_CHARS = 9_900
 # One plain test, build or install command, perhaps after `cd`. Anything else is left exactly as it was written.
 _WORDS = r"""(?:[\w \t=:,./@%+*\[\]~^-]|'[^'\n]*'|"[^"\n$`\\]*")*+"""
 _RUNNER = (
@@ -25,50 +28,24 @@ _RUNNER = (
 _PIPEABLE = rf"(?P<cd>cd {_WORDS}&& *)?(?P<run>{_RUNNER}{_WORDS})(?:(?<= 2)>&1)?"
 
 
-def default_settings_path(project: bool) -> Path:
+def default_path(project: bool) -> Path:
     # The hook names this machine's Python, so a project's shared settings.json is no place for it.
     if project:
         return Path(".claude/settings.local.json")
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser() / "settings.json"
 
 
-def install(path: Path, failures: bool) -> None:
-    with settings_file.editing(path) as settings:
-        _remove_hooks(settings)
-        for event in ("PostToolUse", "PreToolUse") if failures else ("PostToolUse",):
-            hook = {"type": "command", "command": shlex.join(CODEFILTER + _HOOK)}
-            settings.setdefault("hooks", {}).setdefault(event, []).append({"matcher": "Bash", "hooks": [hook]})
+def install(path: Path, failures: bool = False) -> str:
+    hook_table.install(path, HOST, ("PostToolUse", "PreToolUse") if failures else ("PostToolUse",), "Bash")
+    done = f"Added the hook to {path}. Restart Claude Code.\n"
+    if not failures:
+        advice = "It sees only commands that succeed; install with --failures to shorten failing tests and builds too."
+        return done + advice
+    rules = f"Bash(set -o pipefail)\n  Bash({shlex.join(CODEFILTER)} hooks filter *)"
+    return done + f"Test and build commands are now piped into a filter. To be spared a prompt, allow:\n  {rules}"
 
 
-def remove(path: Path) -> bool:
-    with settings_file.editing(path) as settings:
-        return _remove_hooks(settings)
-
-
-def _remove_hooks(settings: dict[str, Any]) -> bool:
-    events = settings.get("hooks", {})
-    suffix = shlex.join(("codefilter", *_HOOK))
-    found = False
-    for event in ("PreToolUse", "PostToolUse"):
-        for group in list(events.get(event, [])):
-            hooks = group.get("hooks", [])
-            others = [hook for hook in hooks if not hook.get("command", "").endswith(suffix)]
-            if others == hooks:
-                continue
-            found = True
-            group["hooks"] = others
-            # Drop only the containers that held nothing else.
-            if not others:
-                events[event].remove(group)
-            if not events[event]:
-                del events[event]
-    if found and not events:
-        del settings["hooks"]
-    return found
-
-
-def respond(event: dict[str, Any]) -> tuple[dict[str, Any] | None, str | None]:
-    """The hook's reply, or None to change nothing; and a problem to report."""
+def respond(event: dict[str, Any]) -> Response:
     if event.get("tool_name") != "Bash":
         return None, None
     name = event["hook_event_name"]
@@ -92,29 +69,32 @@ def _before_tool(event: dict[str, Any]) -> dict[str, Any] | None:
     return {"updatedInput": {**tool_input, "command": piped}}
 
 
-def _after_tool(event: dict[str, Any]) -> tuple[dict[str, Any] | None, str | None]:
+def _after_tool(event: dict[str, Any]) -> Response:
     response = event.get("tool_response")
     if event["hook_event_name"] != "PostToolUse" or not isinstance(response, dict):
         return None, None
     if any(response.get(key) for key in ("isImage", "backgroundTaskId")):
         return None, None
-    settings = Settings.from_environment()
-    command, transcript = event["tool_input"]["command"], event.get("transcript_path") or ""
+    request, transcript = Request(command=event["tool_input"]["command"]), event.get("transcript_path") or ""
     if response.get("persistedOutputPath"):
         # The host kept a long output in a file, and would show only its beginning.
         persisted = Path(response["persistedOutputPath"])
-        if persisted.stat().st_size > settings.max_bytes:
+        if persisted.stat().st_size > Settings.from_environment().max_bytes:
             return None, None
-        result = denoise_for(transcript, persisted.read_bytes(), command, None, settings)
-        if not result.handle or len(result.text) > _MAX_INLINE_CHARS:
+        limit = Limit(HOST, _MAX_INLINE_CHARS - len(response.get("stderr") or ""))
+        result = shorten_within(limit, persisted.read_bytes(), request, transcript)
+        if not result.handle:
             return None, result.problem
         inline = {key: value for key, value in response.items() if not key.startswith("persistedOutput")}
         return {"updatedToolOutput": {**inline, "stdout": result.to_bytes().decode(errors="replace")}}, result.problem
-    results = {
-        stream: denoise_for(transcript, response[stream], command, None, settings)
-        for stream in ("stdout", "stderr")
-        if isinstance(response.get(stream), str)
-    }
+    results = {}
+    streams = {name: response[name] for name in ("stdout", "stderr") if isinstance(response.get(name), str)}
+    room = _MAX_INLINE_CHARS
+    # The two streams share the limit. The shorter takes at most half, and leaves the rest to the longer.
+    for position, name in enumerate(sorted(streams, key=lambda name: len(streams[name]))):
+        limit = Limit(HOST, room // (len(streams) - position))
+        results[name] = shorten_within(limit, streams[name], request, transcript)
+        room -= limit.measure(results[name].text)
     shortened = {stream: result.text for stream, result in results.items() if result.handle}
     problem = next((result.problem for result in results.values() if result.problem), None)
     return ({"updatedToolOutput": {**response, **shortened}} if shortened else None), problem

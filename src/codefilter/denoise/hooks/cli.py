@@ -2,15 +2,19 @@
 
 import argparse
 import json
-import shlex
+import os
 import sys
 from pathlib import Path
 
 from codefilter.denoise import cli
-from codefilter.denoise.hooks import CODEFILTER, claude_code, opencode
+from codefilter.denoise.hooks import claude_code, codex, gemini, hook_table, opencode, savings
 from codefilter.errors import InputError
+from codefilter.runtime.terminal import printable
 
-_HOSTS = ("claude-code", "opencode", "mcp")
+# Each of these modules has `HOST`, `default_path`, `install` and `respond`.
+_AGENTS = {module.HOST: module for module in (claude_code, codex, gemini, opencode)}
+_HOSTS = (*_AGENTS, "mcp")
+_MCP_FILE = Path(".mcp.json")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -26,10 +30,11 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--server", help="mcp: only this server")
         if action == "install":
             command.add_argument("--failures", action="store_true", help="claude-code: shorten failing commands too")
+    actions.add_parser("status", help="show which hooks are installed, and what they have saved")
     proxy = actions.add_parser("proxy", help="run an MCP server and shorten its results: proxy -- CMD...")
     proxy.add_argument("--task", default="", help="what the results are needed for")
     proxy.add_argument("server", nargs="+", metavar="CMD")
-    actions.add_parser("run", help="answer one event (the host calls this)").add_argument("host", choices=_HOSTS[:2])
+    actions.add_parser("run", help="answer one event (the host calls this)").add_argument("host", choices=_AGENTS)
     pipe = actions.add_parser("filter", help="shorten standard input (the end of a pipe that --failures adds)")
     pipe.add_argument("--transcript", required=True)
     pipe.add_argument("--flush-after", required=True)
@@ -46,7 +51,12 @@ def _hooks(argv: list[str]) -> int:
         return _answer_event(options.host)
     if options.action == "filter":
         # Users allow this command for good, so unlike `denoise` it can neither run a program nor name a judge.
-        cli.main(["denoise", f"--transcript={options.transcript}", f"--flush-after={options.flush_after}"])
+        flags = [f"--transcript={options.transcript}", f"--flush-after={options.flush_after}"]
+        flags.append(f"--max-chars={os.environ.get('CODEFILTER_MAX_CHARS') or claude_code.MAX_PIPED_CHARS}")
+        cli.reporting_errors(lambda flags: cli.run_denoise(flags, claude_code.HOST), flags)
+        return 0
+    if options.action == "status":
+        print(_status())
         return 0
     if options.action == "proxy":
         from codefilter.denoise.hooks import mcp
@@ -59,10 +69,9 @@ def _hooks(argv: list[str]) -> int:
 
 
 def _answer_event(host: str) -> int:
-    """Answer one event of the host. The status is always 0, since 2 would block the user's command in Claude Code."""
+    """Answer one event of the host. The status is always 0, since 2 would block the user's command or its result."""
     try:
-        respond = claude_code.respond if host == "claude-code" else opencode.respond
-        reply, problem = respond(json.load(sys.stdin.buffer))
+        reply, problem = _AGENTS[host].respond(json.load(sys.stdin.buffer))
     except Exception as error:
         reply, problem = None, f"the output is unchanged: {type(error).__name__}: {error}"
     cli.report(problem)
@@ -72,29 +81,20 @@ def _answer_event(host: str) -> int:
 
 
 def _path(options: argparse.Namespace) -> Path:
-    if options.file or options.host == "mcp":
-        return options.file or Path(".mcp.json")
-    if options.host == "opencode":
-        return opencode.default_plugin_path(options.project)
-    return claude_code.default_settings_path(options.project)
+    return options.file or (_MCP_FILE if options.host == "mcp" else _AGENTS[options.host].default_path(options.project))
 
 
 def _install(options: argparse.Namespace) -> str:
     from codefilter.denoise.hooks import mcp
 
     path = _path(options)
+    if options.failures and options.host != claude_code.HOST:
+        print(f"--failures changes nothing here, since the {options.host} hook sees failures anyway.")
     if options.host == "mcp":
         return f"Put the proxy in front of {', '.join(mcp.install(path, options.server))} in {path}. Restart the host."
-    if options.host == "opencode":
-        opencode.install(path)
-        return f"Wrote {path}. Restart OpenCode."
-    claude_code.install(path, options.failures)
-    done = f"Added the hook to {path}. Restart Claude Code.\n"
-    if not options.failures:
-        advice = "It sees only commands that succeed; install with --failures to shorten failing tests and builds too."
-        return done + advice
-    rules = f"Bash(set -o pipefail)\n  Bash({shlex.join(CODEFILTER)} hooks filter *)"
-    return done + f"Test and build commands are now piped into a filter. To be spared a prompt, allow:\n  {rules}"
+    if options.host == claude_code.HOST:
+        return claude_code.install(path, options.failures)
+    return _AGENTS[options.host].install(path)
 
 
 def _remove(options: argparse.Namespace) -> str:
@@ -104,5 +104,32 @@ def _remove(options: argparse.Namespace) -> str:
     if options.host == "mcp":
         found = bool(mcp.remove(path, options.server))
     else:
-        found = claude_code.remove(path) if options.host == "claude-code" else opencode.remove(path)
+        found = opencode.remove(path) if options.host == opencode.HOST else hook_table.remove(path, options.host)
     return f"Removed codefilter from {path}." if found else f"codefilter is not installed in {path}."
+
+
+def _status() -> str:
+    totals = savings.totals()
+    lines = []
+    for host in _HOSTS:
+        paths = [_MCP_FILE] if host == "mcp" else [_AGENTS[host].default_path(project) for project in (False, True)]
+        places = [place for path in dict.fromkeys(map(Path.absolute, paths)) if (place := _installation(host, path))]
+        lines.append(f"{host:<12} {'; '.join(places) or 'not installed'}")
+        if host in totals:
+            logs, before, after = totals[host]
+            saved = f"saved {before - after:,} of {before:,} characters ({1 - after / max(before, 1):.0%})"
+            lines.append(f"{'':<12} shortened {logs:,} log{'s' * (logs != 1)}, and {saved}")
+    return "\n".join(map(printable, lines))
+
+
+def _installation(host: str, path: Path) -> str | None:
+    from codefilter.denoise.hooks import mcp
+
+    try:
+        if host == "mcp":
+            servers = mcp.proxied_servers(path)
+            return f"installed in {path}, for {', '.join(servers)}" if servers else None
+        found = opencode.is_installed(path) if host == opencode.HOST else hook_table.is_installed(path, host)
+    except (InputError, OSError):
+        return f"cannot read {path}"
+    return f"installed in {path}" if found else None

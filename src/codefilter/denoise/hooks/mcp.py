@@ -1,4 +1,4 @@
-"""A proxy for an MCP server on standard input and output. It changes only the text of `tools/call` results."""
+"""A proxy for an MCP server on standard input and output. It changes only the logs in `tools/call` results."""
 
 import contextlib
 import json
@@ -8,17 +8,24 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from codefilter.denoise.api import denoise
 from codefilter.denoise.capture import exit_like, handling_signals
 from codefilter.denoise.cli import report
 from codefilter.denoise.hooks import CODEFILTER, settings_file
+from codefilter.denoise.hooks.limits import Limit, shorten_within
+from codefilter.denoise.ranking import Request
 from codefilter.denoise.settings import Settings
 from codefilter.denoise.task import terms
 from codefilter.errors import InputError
 
+HOST = "mcp"
+# Claude Code shows only the start of a result past 50,000 characters. This leaves room for JSON's escapes.
+_MAX_CHARS = 45_000
+# Where a result has very many texts, each may still be this long.
+_MIN_CHARS = 4_000
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _PROXY = ("hooks", "proxy")
 # What a tool with such a name returns was asked for line by line, unless the name also speaks of logs or of running.
@@ -40,6 +47,12 @@ def install(path: Path, server: str | None) -> list[str]:
 def remove(path: Path, server: str | None) -> list[str]:
     with settings_file.editing(path) as settings:
         return [name for name, entry in _local_servers(settings, path, server).items() if _unwrap(entry)]
+
+
+def proxied_servers(path: Path) -> list[str]:
+    with settings_file.editing(path, dry_run=True) as settings:
+        table = settings.get("mcpServers") or settings.get("servers") or {}
+        return [name for name, entry in table.items() if _unwrap(entry)]
 
 
 def _local_servers(settings: dict[str, Any], path: Path, name: str | None) -> dict[str, dict[str, Any]]:
@@ -68,8 +81,8 @@ def _unwrap(entry: dict[str, Any]) -> bool:
 class Proxy:
     """Remembers each call on its way to the server, to know its result on the way back."""
 
-    def __init__(self, task: str, settings: Settings) -> None:
-        self.task, self.settings = task, settings
+    def __init__(self, task: str) -> None:
+        self.task = task
         self.commands: dict[str | int, str] = {}
 
     def record_request(self, line: bytes) -> None:
@@ -99,17 +112,51 @@ class Proxy:
         if "method" in message or (command := self.commands.pop(message.get("id", ""), None)) is None:
             return False
         result = message.get("result", {})
-        exit_code = 1 if result.get("isError") else None
-        changed = False
-        for part in result.get("content", []):
-            if part.get("type") == "text":
-                shortened = denoise(
-                    part["text"], task=self.task, command=command, exit_code=exit_code, settings=self.settings
-                )
-                report(shortened.problem)
-                part["text"] = shortened.text
-                changed |= shortened.handle is not None
-        return changed
+        structured = result.get("structuredContent")
+        parts = [part for part in result.get("content", []) if part.get("type") == "text"]
+        values = [_parsed(part["text"]) for part in parts]
+        # A log usually comes twice, as text and as a field, and is shortened once.
+        logs = dict.fromkeys(text for text in _strings([structured, values]) if "\n" in text.strip())
+        request = Request(self.task, "", command, 1 if result.get("isError") else None)
+        shortened = {}
+        room = _MAX_CHARS
+        for position, log in enumerate(sorted(logs, key=len)):
+            outcome = shorten_within(Limit(HOST, max(room // (len(logs) - position), _MIN_CHARS)), log, request)
+            report(outcome.problem)
+            room -= len(outcome.text)
+            if outcome.handle:
+                shortened[log] = outcome.text
+        # Some hosts give the model only the structured content, and others only the text.
+        if structured is not None:
+            result["structuredContent"] = _replaced(structured, shortened)
+        for part, value in zip(parts, values, strict=True):
+            if (new := _replaced(value, shortened)) != value:
+                part["text"] = new if isinstance(new, str) else json.dumps(new, ensure_ascii=False)
+        return bool(shortened)
+
+
+def _parsed(text: str) -> Any:
+    """The object that a text holds as JSON, or else the text."""
+    with contextlib.suppress(ValueError):
+        return json.loads(text) if text.lstrip().startswith("{") else text
+    return text
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+
+
+def _replaced(value: Any, strings: dict[str, str]) -> Any:
+    """Keys and types stay, so the value still has the layout of the tool's output schema."""
+    if isinstance(value, dict):
+        return {key: _replaced(item, strings) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_replaced(item, strings) for item in value]
+    return strings.get(value, value) if isinstance(value, str) else value
 
 
 def _messages(parsed: Any) -> list[dict[str, Any]]:
@@ -118,7 +165,9 @@ def _messages(parsed: Any) -> list[dict[str, Any]]:
 
 def serve(arguments: list[str], task: str) -> int:
     """Run the server behind the proxy, and exit as it does."""
-    proxy = Proxy(task, Settings.from_environment())
+    # A bad setting is reported now, and not at each result.
+    Settings.from_environment()
+    proxy = Proxy(task)
     try:
         server = subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     except OSError as error:

@@ -13,7 +13,7 @@ from codefilter.errors import InputError
 
 
 @contextlib.contextmanager
-def editing(path: Path) -> Iterator[dict[str, Any]]:
+def editing(path: Path, *, dry_run: bool = False) -> Iterator[dict[str, Any]]:
     """Yield the file's settings, and write them back if they were changed. A file that is not understood is refused."""
     try:
         text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
@@ -27,7 +27,7 @@ def editing(path: Path) -> Iterator[dict[str, Any]]:
         yield settings
     except (AttributeError, TypeError):
         raise InputError(f"{path} is not laid out as its host documents, so it was left as it is") from None
-    if settings != before:
+    if settings != before and not dry_run:
         indent = match[1] if (match := re.search(r'\n([ \t]+)"', text)) else 2
         replace(path, json.dumps(settings, indent=indent, ensure_ascii=False) + "\n")
 
