@@ -28,7 +28,8 @@ for line in sys.stdin:
     request = json.loads(line)
     if request["method"] == "initialize":
         version = request["params"]["protocolVersion"]
-        result = {"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": {"name": "ci", "version": "1"}}
+        server = {"name": "ci", "version": "1"}
+        result = {"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": server}
     elif request["method"] == "tools/list":
         schema = {"type": "object", "properties": {"log": {"type": "string"}}, "required": ["log"]}
         result = {"tools": [{"name": "run_build", "inputSchema": {"type": "object"}, "outputSchema": schema}]}

@@ -1,6 +1,6 @@
 """Compares ways to shorten a log: by characters and tokens removed, evidence lost, and a judge's own cost.
 
-    python benchmarks/denoise_quality.py SET.tar.xz [--held-out] [--only NAME...] [--judge NAME --judge-url ...]
+    python benchmarks/denoise_quality.py SET.tar.xz [--held-out] [--families NAME...] [--max-chars N] [--judge ...]
 
 A set holds a folder for each case: `log.txt`, and `case.json` with `command`, `exit_code`, `task` and `must_keep`,
 the strings that have to survive. Colour codes count on neither side.
@@ -35,6 +35,11 @@ class Case(NamedTuple):
     exit_code: int
     task: str
     must_keep: list[str]
+
+    @property
+    def family(self) -> str:
+        """The tool or the collection that the log is from."""
+        return self.name.partition("-")[0]
 
     @property
     def project(self) -> str:
@@ -85,8 +90,10 @@ def compare(cases: list[Case], methods: dict[str, Callable[[Case], Denoised]], t
     characters, tokens = list(map(len, originals)), count_tokens(originals)
     print(f"{len(cases)} logs, {len({c.project for c in cases})} projects, {sum(characters):,} characters, ", end="")
     print(f"{sum(tokens):,} tokens, {sum(len(case.must_keep) for case in cases):,} evidence strings\n")
-    print("| Method | Characters removed | Tokens removed | Logs intact | Strings lost | Judge tokens | Judge time |")
-    print("|---" * 7 + "|")
+    print(
+        "| Method | Characters removed | Tokens removed | Logs intact | Strings lost | Longest | Judge tokens | Judge time |"
+    )
+    print("|---" * 8 + "|")
     for name, method in methods.items():
         results = [method(case) for case in cases]
         texts = [plain_text(result.to_bytes()) for result in results]
@@ -101,6 +108,7 @@ def compare(cases: list[Case], methods: dict[str, Callable[[Case], Denoised]], t
             share_removed(tokens, tokens if texts == originals else count_tokens(texts), cases),
             f"{lost.count(0)}/{len(cases)} ({100 * low:.0f}-{high:.0%})",
             f"{sum(lost):,}",
+            f"{max(map(len, texts)):,}",
             f"{sum(result.judge_tokens for result in results):,}",
             f"{sum(result.judge_seconds for result in results):.0f} s",
         ]
@@ -115,6 +123,9 @@ def main() -> None:
     parser.add_argument("archive", type=Path)
     parser.add_argument("--held-out", action="store_true", help="only the projects whose name hashes to 0 modulo 3")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="only these cases")
+    parser.add_argument("--families", nargs="+", metavar="NAME", help="only the cases called NAME or NAME-...")
+    parser.add_argument("--except-families", nargs="+", default=[], metavar="NAME", help="all other cases")
+    parser.add_argument("--max-chars", type=int, default=0, help="also cut to this length")
     parser.add_argument("--tokenizer", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--judge", choices=MODEL_JUDGES)
     parser.add_argument("--judge-url", default="")
@@ -122,6 +133,8 @@ def main() -> None:
     parser.add_argument("--judge-timeout", type=float, default=Settings().judge_timeout)
     options = parser.parse_args()
     cases = [case for case in read_cases(options.archive) if not options.only or case.name in options.only]
+    cases = [case for case in cases if case.family in (options.families or [case.family])]
+    cases = [case for case in cases if case.family not in options.except_families]
     if options.held_out:
         cases = [case for case in cases if hashlib.sha256(case.project.encode()).digest()[0] % 3 == 0]
     if not cases:
@@ -132,6 +145,9 @@ def main() -> None:
         "Rules alone": judged_by(Settings(judge="none")),
         "Rules and the local judge": judged_by(Settings()),
     }
+    if limit := options.max_chars:
+        methods[f"The last {limit:,}"] = lambda case: Denoised(plain_text(case.log)[-limit:])
+        methods[f"With --max-chars {limit}"] = judged_by(Settings(max_chars=limit))
     if options.judge:
         settings = Settings(options.judge, options.judge_url, options.judge_model, options.judge_timeout)
         methods[f"Rules and {options.judge_model}"] = judged_by(settings.checked())

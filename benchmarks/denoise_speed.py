@@ -1,6 +1,8 @@
 """The denoiser's speed, as ratios within one run: start-up against bare Python, and time per byte as a log grows.
 
-python benchmarks/denoise_speed.py [--megabytes 10 100]
+    python benchmarks/denoise_speed.py [--megabytes 10 100] [--against OTHER_CHECKOUT/src]
+
+With `--against`, it compares this version's processor time with another's instead.
 """
 
 import argparse
@@ -42,11 +44,12 @@ def write_log(path: Path, shape: str, size: int) -> None:
                 return
 
 
-def measure(command: list[str], log: Path) -> tuple[float, float, float]:
-    """Wall seconds, processor seconds and peak megabytes."""
+def measure(command: list[str], log: Path, source: Path | None = None) -> tuple[float, float, float]:
+    """Wall seconds, processor seconds and peak megabytes. `source` is where to import the package from."""
+    environment = {**os.environ, "PYTHONPATH": str(source)} if source else None
     with log.open("rb") as stdin:
         start = time.perf_counter()
-        process = subprocess.Popen(command, stdin=stdin, stdout=subprocess.DEVNULL)
+        process = subprocess.Popen(command, stdin=stdin, stdout=subprocess.DEVNULL, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
@@ -78,14 +81,37 @@ def report_growth(log: Path, small: int, large: int) -> None:
         print(f"| {shape} | {seconds[0]:.1f} s | {seconds[1]:.1f} s | {ratio:.2f} | {peak:,.0f} MB |", flush=True)
 
 
+def report_against(log: Path, other: Path, megabytes: int) -> None:
+    print(f"| Log | 100 KB: median ratio (quartiles), {PAIRS} pairs | {megabytes} MB: ratio | Time | Peak memory |")
+    print("|---" * 5 + "|")
+    for shape in SHAPES:
+        write_log(log, shape, 100_000)
+        # The first pair compiles both versions.
+        ratios = [measure(DENOISE, log)[1] / measure(DENOISE, log, other)[1] for _ in range(PAIRS + 1)][1:]
+        low, median, high = statistics.quantiles(ratios)
+        write_log(log, shape, megabytes * 10**6)
+        (_, seconds, peak), (_, other_seconds, other_peak) = measure(DENOISE, log), measure(DENOISE, log, other)
+        cells = [
+            f"{median:.2f} ({low:.2f}-{high:.2f})",
+            f"{seconds / other_seconds:.2f}",
+            f"{seconds:.1f} s against {other_seconds:.1f}",
+            f"{peak:,.0f} MB against {other_peak:,.0f}",
+        ]
+        print(f"| {shape} | {' | '.join(cells)} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", nargs=2, type=int, default=[10, 100], metavar=("SMALL", "LARGE"))
+    parser.add_argument("--against", type=Path, metavar="SRC", help="the `src` folder of another version")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["CODEFILTER_HOME"] = folder
         # Users' modules are compiled once, when they are installed.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        if options.against:
+            report_against(Path(folder, "log"), options.against, options.megabytes[1])
+            return
         report_start_up(Path(folder, "log"))
         report_growth(Path(folder, "log"), *options.megabytes)
 

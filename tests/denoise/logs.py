@@ -8,6 +8,7 @@ AREAS = ("billing", "scheduler", "mailer", "login", "geocoder", "webhook")
 VERBS = ("accepts", "rejects", "stores", "sorts", "merges", "splits", "formats", "rounds", "queues", "expires")
 TESTS = [(area, f"{verb}_{thing}") for area in AREAS for verb in VERBS for thing in ("blank", "long_name", "bad_date")]
 MARKER = re.compile(r"\[omitted lines (\d+)-(\d+) \(([^)]+)\): (.+)\]")
+ANY_MARKER = re.compile(r"\[omitted (?:lines )?(\d+)-(\d+)(?: \(([^)]+)\))?(?:: (.+))?\]")
 COMMAND = (sys.executable, "-m", "codefilter")
 
 
@@ -55,8 +56,8 @@ def expand(result, original):
     """Put each gap's lines back. This gives the original only if kept lines are verbatim and every range is right."""
     lines, rebuilt = original.split("\n"), []
     for line in result.text.split("\n"):
-        marker = MARKER.fullmatch(line)
-        if marker and marker[4] == str(result.original_path):
+        marker = ANY_MARKER.fullmatch(line)
+        if marker and line not in lines:
             assert int(marker[1]) == len(rebuilt) + 1
             rebuilt += lines[int(marker[1]) - 1 : int(marker[2])]
         else:

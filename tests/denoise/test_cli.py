@@ -7,6 +7,8 @@ import sys
 import pytest
 from denoise.logs import COMMAND, FAILING, MARKER, PASSING, run
 
+from codefilter.denoise import recover
+
 
 def start(script, *options):
     arguments = [*COMMAND, "denoise", *options, "--", sys.executable, "-S", "-u", "-c", script]
@@ -55,7 +57,14 @@ def test_a_signal_reaches_the_command_and_the_output_so_far_is_delivered(number,
     assert process.returncode == status
 
 
-@pytest.mark.parametrize("option", ["--flush-after=0.1", "--max-bytes=3"])
+def test_what_had_arrived_is_on_disk_after_a_kill():
+    with start("print('so far'); input()", "--quiet-after=0.01") as process:
+        assert process.stdout.readline() == b"so far\n"
+        os.killpg(process.pid, signal.SIGKILL)
+    assert recover("latest") == b"so far\n"
+
+
+@pytest.mark.parametrize("option", ["--flush-after=0.1", "--max-bytes=3", "--quiet-after=0.1"])
 def test_output_past_a_limit_is_passed_on_while_the_command_runs(option):
     with start("print('waiting'); print(input())", option) as process:
         assert process.stdout.readline() == b"waiting\n"

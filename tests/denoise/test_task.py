@@ -63,18 +63,49 @@ def test_a_ranking_keeps_the_timings_that_answer_it(task, needed):
         "Fix the failures and list all passing tests",
         "Run the tests and group them by feature",
         "运行测试，并按功能给用例分类",
-        "Run the tests and turn them into a spec document",
-        "Did the telescope tests pass?",
-        "geocoder 和调度器的测试通过了吗",
-        "Welche Tests prüfen die Rechnungen?",
-        "Do the thing we discussed",
         "Run the tests and give me the full output",
-        "Did the tests pass? " * 700,
+        "Run them again, and don't truncate the output.",
+        "Muéstrame la salida completa",
+        "покажи полный вывод",
+        "Fix this. " * 1_000 + "Paste the raw log. " + "Thanks. " * 1_000,
     ],
     ids=lambda task: task[:40],
 )
-def test_a_task_that_needs_everything_or_is_unclear_keeps_it(task):
+def test_a_task_that_asks_about_what_would_go_keeps_it(task):
     assert denoise(TIMED, task=task).text == TIMED
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "create a settings page",
+        "lgtm, ship it",
+        "Do the thing we discussed",
+        "Did the telescope tests pass?",
+        "El CI falla en mi rama, ¿puedes arreglarlo?",
+        "почини тесты",
+        "Add a progress bar, and don't truncate the titles in the list of files",
+        "Write the full log to a file when the worker stops",
+        "The page is slow.\n\nSteps:\n1. open the list\n2. scroll\n\nExpected: every row is shown.\n" * 400,
+    ],
+    ids=lambda task: task[:40],
+)
+def test_any_other_task_is_cut_as_usual(task):
+    for log in (PASSING, build_log()):
+        assert denoise(log, task=task, exit_code=0).text == denoise(log, exit_code=0).text != log
+
+
+def test_a_name_counts_in_a_task_of_any_language():
+    result = denoise(PASSING, task="Ändere bitte den Geocoder")
+    assert_cut_but_kept(result, PASSING, lines_with("geocoder", PASSING))
+
+
+def test_a_task_about_speed_keeps_the_slowest_steps_with_their_titles():
+    steps = [f"#{n} [build {n}/60] RUN make part{n}\n#{n} 0.5 made it\n#{n} DONE {n % 9}.5s\n" for n in range(1, 200)]
+    steps[90] = steps[90].replace("DONE 1.5s", "DONE 475.9s")
+    log = "".join(steps)
+    result = denoise(log, task="speed up the docker build", exit_code=0)
+    assert_cut_but_kept(result, log, "#91 [build 91/60] RUN make part91\n#91 DONE 475.9s", at_most=0.7)
 
 
 def test_plain_progress_needs_no_judge_unless_the_task_bears_on_it():

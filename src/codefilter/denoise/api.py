@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codefilter.denoise import answers, store
-from codefilter.denoise.blocks import nominate
+from codefilter.denoise.blocks import Block, nominate
 from codefilter.denoise.log import strip_colour
 from codefilter.denoise.ranking import Request, rank, rank_by_position
 from codefilter.denoise.render import Origin, Renderer
@@ -88,7 +88,7 @@ def _shorten(
         return result
     if kept is not None and settings.judge != "local":
         nominations = nominate(log, kept, settings.block_size, wants_progress)
-        omitted = []
+        omitted: list[Block] = []
         if settings.judge in MODEL_JUDGES and nominations.candidates:
             from codefilter.denoise.model_judge import ask
 

@@ -23,6 +23,7 @@ _FAILURE_END_LINES = 100
 _TAIL_EVIDENCE_CHARS = 2_500
 _TAIL_CHARS = 24_000
 _LAST_LINES = 3
+_MANY = 20
 _STEP_HEAD_LINES = 3
 _QUOTED_FRAME = r"\] (?:\s{2,}\S|\s*at |Traceback)"
 _KEY_LINE = r"\s*(?:E |>|\S+:\d+|\S*(?:Error|Exception)\b|(?i:expected|received|actual|left|right|got|want)\b)"
@@ -56,12 +57,17 @@ def value_failures(log: Log, clusters: Clusters, run: Run) -> list[int]:
         copies[view] += 1
         if value > Value.USEFUL + 8:
             sources[index] = value
-    _spread(log, sources, {step.lines.start for step in run.steps})
+    _spread(log, sources, _repeated(clusters), {step.lines.start for step in run.steps})
     anchors.update(_value_reported(log, run))
     return sorted((index for index in anchors if anchors[index] >= Value.EVIDENCE), key=lambda index: -anchors[index])
 
 
-def _spread(log: Log, anchors: dict[int, float], step_starts: set[int]) -> None:
+def _repeated(clusters: Clusters) -> set[int]:
+    """The warnings and skips that have many like them. Standing near an error does not make one matter."""
+    return set().union(*(lines for lines in clusters[Mark.WARNING] + clusters[Mark.SKIP] if len(lines) > _MANY))
+
+
+def _spread(log: Log, anchors: dict[int, float], repeated: set[int], step_starts: set[int]) -> None:
     """Pass each error's value on to the lines around it, less with each line, and little past a pass or progress."""
     marks, views = log.marks, log.views
     for direction, start_cost, line_cost in ((1, 4, 1.6), (-1, 12, 2.2)):
@@ -74,7 +80,8 @@ def _spread(log: Log, anchors: dict[int, float], step_starts: set[int]) -> None:
             depth = 0 if is_label else indentation(views[anchor])
             for index in range(anchor + direction, stop, direction):
                 view, mark = views[index], marks[index]
-                if mark in _NOISE and any(map(str.isalpha, view)):
+                is_noise = index in repeated or (mark in _NOISE and any(map(str.isalpha, view)))
+                if is_noise:
                     carried -= 12
                 elif direction > 0 and (indentation(view) > depth or view.lstrip().startswith(_FRAME_STARTS)):
                     carried -= 0.25
@@ -83,7 +90,7 @@ def _spread(log: Log, anchors: dict[int, float], step_starts: set[int]) -> None:
                 carried -= 30 * (index + (direction < 0) in step_starts)
                 if carried < Value.USEFUL:
                     break
-                if mark not in _NOISE or not any(map(str.isalpha, view)):
+                if not is_noise:
                     log.raise_to(carried, [index], CONTEXT)
 
 
@@ -108,25 +115,26 @@ def _value_reported(log: Log, run: Run) -> dict[int, float]:
     return key_lines
 
 
-def value_endings(log: Log, run: Run) -> None:
+def value_endings(log: Log, clusters: Clusters, run: Run) -> None:
+    repeated = _repeated(clusters)
     failed_steps = [step.lines for step in run.steps if step.result == "failed"]
     for rank, lines in enumerate(reversed(failed_steps)):
         top = 80 - 3 * math.log2(1 + rank)
-        _value_tail(log, lines, top)
+        _value_tail(log, repeated, lines, top)
         log.raise_to(top - 10, lines[:_STEP_HEAD_LINES], "start of a failed step")
     if run.failed and not failed_steps:
-        _value_tail(log, range(len(log)), 45 if run.in_tests and log.failures else 80)
+        _value_tail(log, repeated, range(len(log)), 45 if run.in_tests and log.failures else 80)
     elif not run.failed:
-        _value_tail(log, range(len(log)), 40)
+        _value_tail(log, repeated, range(len(log)), 40)
     # Where a killed run stopped is evidence, whatever these lines look like.
     last = [index for index in range(max(0, len(log) - 20), len(log)) if log.views[index]][-_LAST_LINES:]
     log.raise_to(Value.ESSENTIAL, range(last[0], len(log)) if last else (), Mark.SUMMARY)
 
 
-def _value_tail(log: Log, lines: range, top: float) -> None:
+def _value_tail(log: Log, repeated: set[int], lines: range, top: float) -> None:
     spent = 0
     for index in reversed(lines):
-        if log.marks[index] in _NOISE:
+        if log.marks[index] in _NOISE or index in repeated:
             continue
         # The value falls by 30 over the lines that are evidence, and then slowly.
         near = min(spent, _TAIL_EVIDENCE_CHARS)

@@ -27,7 +27,7 @@ def value_named(log: Log, task: Task) -> None:
         log.raise_to(Value.EVIDENCE + 10, log.marked(Mark.SKIP), NAMED)
     asked = {name for s in task.sentences if s.is_inquiry for name in (*s.subjects, *s.phrases)}
     weights: dict[int, float] = defaultdict(float)
-    answers = set()
+    answers: set[int] = set()
     for name, lines in sorted(_lines_by_name(log, task).items()):
         if name in asked:
             # A display that is drawn again and again counts in its last state.
@@ -52,7 +52,7 @@ def value_named(log: Log, task: Task) -> None:
 def _lines_by_name(log: Log, task: Task) -> dict[str, list[int]]:
     subjects = {subject for sentence in task.sentences for subject in sentence.subjects}
     phrases = {phrase for sentence in task.sentences for phrase in sentence.phrases}
-    found = defaultdict(list)
+    found: dict[str, list[int]] = defaultdict(list)
 
     @functools.cache
     def subjects_in(term: str) -> set[str]:

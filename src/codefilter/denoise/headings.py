@@ -71,5 +71,6 @@ def _parent(log: Log, index: int, is_section: re.Pattern[str]) -> int | None:
 
 def _build_steps(log: Log) -> dict[str, int]:
     """BuildKit numbers each line by its step, and names the step once."""
-    titles = [lines for shape, lines in log.shapes.items() if shape[:1] == "#" and re.match(r"#\d+ \[", shape)]
-    return {log.views[index].partition(" ")[0]: index for index in sorted(sum(titles, []), reverse=True)}
+    shapes = (lines for shape, lines in log.shapes.items() if shape[:1] == "#" and re.match(r"#\d+ \[", shape))
+    titles = [index for lines in shapes for index in lines]
+    return {log.views[index].partition(" ")[0]: index for index in sorted(titles, reverse=True)}

@@ -60,7 +60,7 @@ def rank(text: str, request: Request, settings: Settings) -> Ranking:
         log.raise_to(Value.EVIDENCE + 5, log.marked(Mark.FAILURE, Mark.MENTION, Mark.SUSPECT, Mark.OTHER, Mark.REPEAT))
     are_fatal = is_lint_report or warning_values.are_the_failure(log, run, errors)
     warnings = warning_values.value_warnings(log, clusters, run, "places" if are_fatal else task.warning_detail)
-    failures.value_endings(log, run)
+    failures.value_endings(log, clusters, run)
     novelty.value_results(log, clusters, run)
     novelty.value_novelty(log, clusters, run)
     names.value_shared_names(log, errors if run.failed and not are_fatal else warnings + errors)
@@ -101,8 +101,9 @@ def _best_lines(log: Log, room: float) -> list[int]:
             # Much evidence does not crowd out all else.
             if spent + size > room and spent_on_lesser > room / 4:
                 break
-        elif spent > _CROWDED_CHARS and log.reasons.get(index) == failures.CONTEXT:
-            if value < Value.EVIDENCE + 15 * math.log2(spent / _CROWDED_CHARS) and log.marks[index] != Mark.FAILURE:
+        elif spent > _CROWDED_CHARS and value < Value.EVIDENCE + 15 * math.log2(spent / _CROWDED_CHARS):
+            is_context = log.reasons.get(index) == failures.CONTEXT and log.marks[index] != Mark.FAILURE
+            if is_context:
                 continue
         spent += size
         kept.append(index)

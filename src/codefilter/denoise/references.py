@@ -14,8 +14,8 @@ class Reference(NamedTuple):
 
 def find_references(log: Log, kept: list[int]) -> list[Reference]:
     """Lines are compared without their prefixes. `kept` is in order."""
-    # A line is usable if it is kept and is not yet part of a reference. The last lines always stand as they are.
-    usable = {index for index in kept if log.values[index] < Value.ESSENTIAL}
+    # A line is usable if it is kept and is not yet part of a reference.
+    usable = set(kept)
     references = []
     first_copies: dict[tuple[str, ...], range] = {}
     # A runner's failure is replaced whole or not at all, so two that differ anywhere both stay whole.
@@ -25,6 +25,8 @@ def find_references(log: Log, kept: list[int]) -> list[Reference]:
             source = first_copies.setdefault(tuple(_text(log, index) for index in body), body)
             if source != body:
                 references.append(Reference(body, source))
+    # The last lines always stand as they are.
+    usable = {index for index in usable if log.values[index] < Value.ESSENTIAL}
     return references + _copied_runs(log, kept, usable)
 
 

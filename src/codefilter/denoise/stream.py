@@ -24,7 +24,7 @@ Deliver = Callable[[bytes, int | None, Settings, Origin | None], Denoised]
 
 
 class Stream:
-    """Unless `in_parts`, all is delivered at the end. Past `flush_after` or `max_bytes`, the rest goes to `overflow`."""
+    """Unless `in_parts`, all comes at the end. Past `flush_after` or `max_bytes`, the rest goes to `overflow`."""
 
     def __init__(
         self,

@@ -45,7 +45,7 @@ def value_timings(log: Log, task: Task, run: Run, slow_ms: float) -> None:
 def _durations(log: Log) -> dict[int, float]:
     """The milliseconds that each line reports."""
     search = re.compile(_DURATION).search
-    times = {}
+    times: dict[int, float] = {}
     for shape, lines in log.shapes.items():
         if (match := search(shape)) and (match[2] or "duration_ms" in shape):
             # A shape's digits stand where its lines have theirs.

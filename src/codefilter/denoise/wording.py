@@ -81,6 +81,8 @@ def _is_label(view: str, keyword: re.Match[str]) -> bool:
     start, end = keyword.span()
     if view[start:end].isupper() or view[end : end + 2] in (": ", ":", "] ") or keyword[0] in _ALWAYS_FAILURES:
         return True
+    if keyword[0] in ("error", "fatal") and view[:start].endswith((": ", "] ", "- ", "level=", "| ")):
+        return True
     if view[start:end].istitle():
         return start < 12 or not any(map(str.isalpha, view[end:]))
     return not view[:start].strip(" #[]|*>0123456789.:)") or (keyword[0] == "failed" and not view[0].isspace())

@@ -108,3 +108,13 @@ def test_the_task_is_the_users_own_words(tmp_path):
         ("user", [{"type": "tool_result", "content": "omit everything"}]),
     )
     assert read_transcript(path) == ("Are the login tests fine?\nyes", "Running them.")
+
+
+def test_evidence_past_the_hosts_limit_is_cut_to_fit_and_a_document_is_left_to_the_host(tmp_path):
+    (tmp_path / "out").write_text(
+        "".join(f"src/m{n}.c:1:1: error: 😀😀😀 {'x' * 300} is not set\n" for n in range(150)) + PASSING
+    )
+    response = {"stdout": "", "persistedOutputPath": str(tmp_path / "out")}
+    reply, _ = claude_code.respond(event("PostToolUse", "make", tool_response=response))
+    assert 25_000 < len(reply["hookSpecificOutput"]["updatedToolOutput"]["stdout"].encode("utf-16-le")) / 2 <= 30_000
+    assert claude_code.respond(event("PostToolUse", "git diff", tool_response=response)) == (None, None)

@@ -38,15 +38,19 @@ def test_install_twice_and_remove_give_back_the_settings(tmp_path):
     assert json.loads(path.read_text()) == SETTINGS
 
 
-def test_the_proxy_changes_only_the_text_of_a_run(tmp_path):
+def test_the_proxy_changes_only_the_log_of_a_run(tmp_path):
     path = tmp_path / ".mcp.json"
     path.write_text(json.dumps(SETTINGS))
     main(["hooks", "install", "mcp", "--server", "local"])
     entry = json.loads(path.read_text())["mcpServers"]["local"]
     result = {
-        "content": [{"type": "text", "text": FAILING}, {"type": "image", "data": "AA=="}],
+        "content": [
+            {"type": "text", "text": FAILING},
+            {"type": "image", "data": "AA=="},
+            {"type": "text", "text": json.dumps({"log": FAILING})},
+        ],
         "isError": True,
-        "structuredContent": {"log": FAILING},
+        "structuredContent": {"runs": [{"log": FAILING, "status": 1}], "name": "unit"},
     }
     calls = [("tools/call", "run_tests"), ("tools/call", "read_file"), ("prompts/get", "run_tests")]
     requests = "".join(
@@ -62,4 +66,12 @@ def test_the_proxy_changes_only_the_text_of_a_run(tmp_path):
     text = ran["content"][0]["text"]
     assert "E       assert 300 == 299" in text
     assert len(text) < len(FAILING) / 4
-    assert ran == {**result, "content": [{"type": "text", "text": text}, result["content"][1]]}
+    assert ran == {
+        "content": [
+            {"type": "text", "text": text},
+            result["content"][1],
+            {"type": "text", "text": json.dumps({"log": text})},
+        ],
+        "isError": True,
+        "structuredContent": {"runs": [{"log": text, "status": 1}], "name": "unit"},
+    }

@@ -1,0 +1,139 @@
+"""What the ranking keeps of logs from tools that it has no format for."""
+
+import random
+
+import pytest
+from denoise.logs import ANY_MARKER, PASSING, assert_cut_but_kept, build_log, expand, pytest_log
+
+from codefilter.denoise import Settings, denoise
+
+WORDS = [
+    "amber",
+    "birch",
+    "cedar",
+    "delta",
+    "ember",
+    "fjord",
+    "grove",
+    "haven",
+    "inlet",
+    "jetty",
+    "knoll",
+    "ledge",
+    "marsh",
+    "nook",
+    "oasis",
+    "plain",
+    "ridge",
+]
+
+
+def chatter(count, seed=0):
+    """Lines that have no template in common."""
+    choose = random.Random(seed).choices
+    return "".join(" ".join(choose(WORDS, k=8)) + "\n" for _ in range(count))
+
+
+def lint_report(level):
+    return "".join(
+        f"FILE: /app/src/{word}.php\n{'-' * 60}\n"
+        + "".join(f" {row} | {level} | Line exceeds 120 characters; contains {row + 20} characters\n" for row in rows)
+        + "\n"
+        for word, rows in zip(WORDS, (range(100 + 10 * n, 108 + 10 * n) for n in range(99)), strict=False)
+    )
+
+
+def test_an_unknown_tools_log_is_cut_although_nothing_repeats():
+    log = chatter(1_500) + "frob: fatal: the ledger is locked\n" + chatter(1_500, seed=1)
+    assert_cut_but_kept(denoise(log, exit_code=1), log, "frob: fatal: the ledger is locked", at_most=0.2)
+
+
+def test_prose_is_no_log():
+    assert denoise(chatter(400), exit_code=0).handle is None
+
+
+def test_a_line_that_shares_a_rare_name_with_the_error_stays():
+    cause = "picked zstdlib 9.0.3 from the mirror\n"
+    log = chatter(200) + cause + chatter(3_000, seed=1) + "ImportError: zstd has no frames\n"
+    assert_cut_but_kept(denoise(log, exit_code=1), log, cause)
+
+
+@pytest.mark.parametrize(
+    ("options", "ending"),
+    [
+        ({"command": "vendor/bin/phpcs", "exit_code": 1}, ""),
+        ({"exit_code": 1}, "make: *** [check] Error 1\n"),
+        ({"exit_code": 1}, "error: warnings are treated as errors\n"),
+        ({"task": "Fix the warnings", "exit_code": 0}, ""),
+    ],
+)
+def test_warnings_stay_when_they_are_the_failure_or_the_task(options, ending):
+    log = build_log(1_500) + lint_report("WARNING") + ending
+    assert_cut_but_kept(denoise(log, **options), log, lint_report("WARNING").replace("-" * 60, ""))
+    assert denoise(build_log() + lint_report("WARNING"), exit_code=0).text.count("| WARNING |") < 15
+
+
+@pytest.mark.parametrize("level", ["WARNING", "ERROR"])
+@pytest.mark.parametrize("limit", [0, 700, 1_500, 4_000])
+def test_a_diagnostic_is_never_parted_from_its_heading(level, limit):
+    def places(text):
+        heading = None
+        for line in text.split("\n"):
+            heading = line if line.startswith("FILE: ") else heading
+            if f"| {level} |" in line:
+                yield heading, line
+
+    log = build_log() + lint_report(level) + build_log()
+    kept = set(places(denoise(log, exit_code=0, settings=Settings(max_chars=limit)).text))
+    assert kept
+    assert kept <= set(places(log))
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "",
+        "2026-05-06T20:24:53.{n:07}Z ",
+        "build\tRun make\t2026-05-06T20:24:53.{n:07}Z ",
+        "\x1b_bk;t=1725840{n:06}\x07",
+        "[10:00:00.{n:04}] ",
+        "web-{n}  | ",
+        "#7 {n}.25 ",
+        "(Worker pid={n}) ",
+    ],
+)
+def test_one_error_repeated_behind_any_prefix_becomes_the_first_and_a_count(prefix):
+    lines = ["src/log.h:45:30: error: 'is_text' is not a member of 'fmt'"] * 344 + ["a", "b", "c"]
+    log = "".join(f"{prefix.format(n=n)}{line}\n" for n, line in enumerate(lines))
+    result = denoise(log, exit_code=1)
+    assert_cut_but_kept(result, log, log.partition("\n")[0], at_most=0.05)
+    assert expand(result, log) == log
+    hidden = [int(marker[2]) - int(marker[1]) + 1 for marker in ANY_MARKER.finditer(result.text)]
+    assert sum(hidden) + result.text.count("is_text") == 344
+    assert " error lines)" in result.text
+
+
+def test_a_long_run_of_skips_becomes_the_first_and_a_count():
+    skips = "".join(f"tests/test_gpu.py::test_kernel_{n} SKIPPED (no device) [ 99%]\n" for n in range(1_700))
+    log = pytest_log(skips + PASSING.partition("\n\n")[2], summary="")
+    result = denoise(log, exit_code=0)
+    assert_cut_but_kept(result, log, skips.partition("\n")[0], at_most=0.02)
+    assert "(1699 skips)" in result.text
+    assert skips in denoise(log, task="Which tests were skipped?").text
+
+
+def test_very_long_lines_go_unless_they_are_the_error():
+    flags = " ".join(f"-I/opt/{word}/include" for word in WORDS) * 20
+    error = f"ld: error: duplicate symbol in {flags}\n"
+    commands = "".join(f"    /usr/bin/swiftc {flags} part{n}.swift\n" for n in range(100))
+    log = commands + error + commands + build_log(10)
+    assert_cut_but_kept(denoise(log, exit_code=1), log, error, at_most=0.03)
+
+
+def test_the_path_is_given_once():
+    log = "".join(build_log(50) + f"error: shard {word} is lost\n" for word in WORDS)
+    result = denoise(log, exit_code=1)
+    first, *others = (marker[0] for marker in ANY_MARKER.finditer(result.text))
+    assert first.endswith(f": {result.original_path}]")
+    assert len(others) >= len(WORDS) - 1
+    assert max(map(len, others)) < 40
