@@ -91,7 +91,8 @@ def compare(cases: list[Case], methods: dict[str, Callable[[Case], Denoised]], t
     print(f"{len(cases)} logs, {len({c.project for c in cases})} projects, {sum(characters):,} characters, ", end="")
     print(f"{sum(tokens):,} tokens, {sum(len(case.must_keep) for case in cases):,} evidence strings\n")
     print(
-        "| Method | Characters removed | Tokens removed | Logs intact | Strings lost | Longest | Judge tokens | Judge time |"
+        "| Method | Characters removed | Tokens removed | Logs intact | Strings lost | Longest | Judge tokens "
+        "| Judge time |"
     )
     print("|---" * 8 + "|")
     for name, method in methods.items():

@@ -29,10 +29,10 @@ _EVENT = (
 )
 # grep's hits, `ls -l`, CSV and aligned tables.
 _RECORD = r"[^\s:]+\.\w+[:-]\d+[:-]|[-dl][-rwxst]{9}|[^,]*,[^ ,]*,[^ ,]*(?:,|$)|(?:\S++(?: \S++)*+(?:\s\s++|\t)){3}|\|"
-# Lone names, rows of numbers, settings, statements and Markdown.
-_LISTING_OR_SOURCE = (
-    r"[\W\d]*+\S*+(?:\s+\S+)?$|.*[;{},]$|\s*[\w.\[\]\"-]+(?: =|:) \S+$|\s*\S+ = |\s*(?:[-*#]+|def|if|for|return) "
-)
+_WORK_COMMAND = r"(?:^| )(?:make|build|compile|install|test|apply|deploy)(?: |$)"
+_VERDICT = r"\W{0,3}(?:(?i:error|fatal)[:\]]|FAIL(?:ED|URE)\b|\S+: \*\*\* )"
+# Indented lines, lone names, rows of numbers, settings, statements and Markdown.
+_LISTING_OR_SOURCE = r"\s|[^\t]*\t|[\W\d]*+\S*+(?:\s+\S+)?$|.*[;{},]$|\s*[\w.\[\]\"-]+(?: =|:) \S+$|\s*\S+ = |\s*(?:[-*#]+|def|if|for|return) "
 
 
 def command_shows_an_answer(command: str) -> bool:
@@ -52,25 +52,30 @@ def command_shows_an_answer(command: str) -> bool:
 
 def is_answer(command: str, text: str) -> bool:
     """Whether the command or the first lines show that this is no log."""
-    return command_shows_an_answer(command) or bool(_DOCUMENT.match(text[:4_000]))
+    return bool(_DOCUMENT.match(text[:4_000]) or (command and command_shows_an_answer(command)))
 
 
-def looks_like_log(log: Log, exit_code: int | None) -> bool:
+def looks_like_log(log: Log, command: str, exit_code: int | None) -> bool:
     """Whether output of no known format is a log. It is if it failed, ends in a result, or repeats and is not data."""
     if exit_code or log.has_prefixes or sum(len(log.lines[index]) for index in log.without_redraws) > 1_000:
         return True
     sample = [index for index in range(0, len(log), len(log) // 200 + 1) if any(map(str.isalnum, log.views[index]))]
     noise = [index for index in sample if log.marks[index] in (Mark.PASS, Mark.PROGRESS, Mark.WARNING, Mark.REPEAT)]
-    if Mark.SUMMARY in log.marks[-10:] and noise:
+    if noise and (Mark.SUMMARY in log.marks[-10:] or re.search(_WORK_COMMAND, command)):
+        return True
+    last = [view for view, mark in zip(log.views[-40:], log.marks[-40:], strict=True) if mark == Mark.FAILURE]
+    if any(re.match(_VERDICT, view) for view in last):
         return True
     is_event, is_record = re.compile(_EVENT).search, re.compile(_RECORD).match
     events = sum(
         log.marks[index] != Mark.REPEAT or bool(is_event(log.views[index]) and not is_record(log.views[index]))
         for index in noise
     )
-    if len(noise) <= len(sample) / 5:
+    statements = sum(log.views[index].endswith((";", "{", "}")) for index in sample)
+    if len(noise) <= len(sample) / 5 or statements > len(sample) / 2:
         return False
-    if events > len(noise) / 8:
+    if events > len(sample) / 8:
         return True
     is_data = re.compile(f"{_RECORD}|{_LISTING_OR_SOURCE}").match
-    return sum(bool(is_data(log.views[index])) for index in sample) < len(sample) / 4
+    data = sum(bool(is_data(log.views[index])) for index in sample)
+    return len(noise) > len(sample) / 2 and data < len(sample) / 4

@@ -72,6 +72,8 @@ def _denoise_parser() -> argparse.ArgumentParser:
         description="Shorten standard input, or run CMD, shorten its output and exit as it did. "
         "The original is saved first; `codefilter recover` prints it.",
         allow_abbrev=False,
+        # With a width given, argparse does not import shutil and its compressors to find one.
+        formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),
     )
     parser.add_argument("--task", default="", help="what the output is needed for")
     parser.add_argument("--command", default="", help="the command that made the output")

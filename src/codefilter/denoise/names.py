@@ -3,7 +3,7 @@
 import bisect
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from codefilter.denoise.log import Log, Value
 from codefilter.denoise.task import stop_words
@@ -12,7 +12,7 @@ _NAME = re.compile(r"[a-z]{3,}")
 _MAX_ERRORS = 60
 _MAX_NAMES = 16
 _FEW = 3
-_MAX_LINES_PER_NAME = 12
+_MAX_LINES_PER_NAME = 15
 # A name on a larger share of the log's shapes does not point at any of them.
 _MAX_SHARE = 0.04
 _MAX_READ_CHARS = 300
@@ -20,7 +20,11 @@ _MAX_SHAPES = 100_000
 
 
 def value_shared_names(log: Log, errors: list[int]) -> None:
-    in_errors = Counter(name for index in errors[:_MAX_ERRORS] for name in _names(log.views[index]))
+    # The most valuable errors count most. The folders in an error's place are not what it is about.
+    in_errors: dict[str, float] = defaultdict(float)
+    for rank, index in enumerate(errors[:_MAX_ERRORS]):
+        for name in _names(" ".join(word.rpartition("/")[2] for word in log.views[index].split())):
+            in_errors[name] += 1 / (1 + rank / 4)
     if not in_errors:
         return
     # For each word, the first line of each shape that holds it and is not yet evidence.
@@ -42,8 +46,9 @@ def value_shared_names(log: Log, errors: list[int]) -> None:
         # The first mention of each word is where it was fetched, built or set.
         firsts = [places[word][0] for word in relatives]
         lines = list(dict.fromkeys(firsts + places.get(name, [])[::-1]))
+        is_rare = count <= _MAX_LINES_PER_NAME
         for order, index in enumerate(lines[:_MAX_LINES_PER_NAME]):
-            is_evidence = count <= _FEW or (rank < _MAX_NAMES / 2 and order < len(firsts) <= _FEW)
+            is_evidence = count <= _FEW or (rank < _MAX_NAMES / 2 and (is_rare or order < len(firsts) <= _FEW))
             value = Value.EVIDENCE + 1 if is_evidence else Value.EVIDENCE - 1 - (rank + order) / 2
             log.raise_to(value, [index], "shares a rare name with an error")
 

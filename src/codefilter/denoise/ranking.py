@@ -49,7 +49,7 @@ def rank(text: str, request: Request, settings: Settings) -> Ranking:
     if formats:
         runners.mark_suite_titles(log)
     clusters = generic.mark_lines(log, in_tests)
-    if not (formats or steps or answers.looks_like_log(log, request.exit_code)):
+    if not (formats or steps or answers.looks_like_log(log, request.command, request.exit_code)):
         return rank_by_position(text)
 
     run = Run(log, steps, request.exit_code, in_tests)

@@ -1,5 +1,7 @@
 """The words by which a task is read for what it asks about. Names and quoted text count in any language."""
 
+LINTERS = r"\w*lint\w*|phpcs|rubocop|flake8|ruff|clippy|checkstyle|shellcheck"
+
 # Each cue is an English pattern for whole words and a Chinese one for anywhere in a sentence.
 CUES = {
     "failure": (
@@ -8,11 +10,11 @@ CUES = {
     ),
     "work": (
         r"fix\w*|implement|add|refactor|write|update|upgrade|rename|remove|migrate|changed?|make|bump|resolve"
-        r"|commit|create|clean|address|silence|get rid|eliminate",
+        r"|commit|create|clean|address|silence|get rid|eliminate|get \S+ (?:to pass|passing|green)",
         "修复|修好|解决|实现|添加|增加|重构|修改|更新|升级|迁移|删除|提交",
     ),
     "skips": (r"skip\w*|todos?|ignored|xfail\w*", "跳过|忽略"),
-    "warnings": (r"warn\w*|deprecat\w+|lint\w*", "警告|告警|弃用"),
+    "warnings": (rf"warn\w*|deprecat\w+|{LINTERS}", "警告|告警|弃用"),
     "fastest": (r"fastest|quickest|shortest|least time", "最快|最短|最少"),
     "slowest": (r"slowest|longest|most time", "最慢|最长|最久|最耗时|最多"),
     "timing": (

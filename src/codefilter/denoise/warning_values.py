@@ -7,13 +7,14 @@ from codefilter.denoise import templates
 from codefilter.denoise.generic import Clusters
 from codefilter.denoise.log import Log, Mark, Value, indentation
 from codefilter.denoise.steps import Run
+from codefilter.denoise.vocabulary import LINTERS
 
 # Warnings that differ only in a name or a number all stay, up to this many.
 _MAX_VARIANTS = 10
 _MAX_BODY_LINES = 12
 _LOCATION = r"^\s*+[^\s:]++(?::\d++)+:"
 _INTRODUCTION = r"::|\bIn \w+|^\s*console\.|^std"
-_LINTER = r"lint|phpcs|rubocop|flake8|ruff|clippy|checkstyle|shellcheck|analy[sz]e|\bvet\b|warnings"
+_LINT_COMMAND = rf"\b(?:{LINTERS}|analy[sz]e|vet|warnings)\b"
 _FATAL = (
     r"warnings? (?:\w+ ){0,2}(?:as errors?|fatal)|(?:fatal|too many|max(?:imum)?|deny)[- ]warnings|warnings? found"
     r"|(?:because|due to|with) (?:\w+ )?warnings"
@@ -26,7 +27,7 @@ _VERDICT = (
 
 def is_lint_report(run: Run, command: str, detail: str) -> bool:
     """Whether a linter failed. Its findings may hold no keyword, and each of them has to be fixed."""
-    is_linter = detail == "places" or bool(command and re.search(_LINTER, command))
+    is_linter = detail == "places" or bool(command and re.search(_LINT_COMMAND, command))
     return is_linter and run.failed and not (run.steps or run.in_tests)
 
 
