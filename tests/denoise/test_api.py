@@ -46,7 +46,7 @@ def test_any_output_fits_the_limit_in_order_and_is_recoverable(log, task, comman
     assert recover(result.handle) == log
     plain, position = strip_colour(log.decode(errors="surrogateescape")), 0
     for line in result.text.split("\n"):
-        if not ANY_MARKER.fullmatch(line) and not line.startswith(f"[over {limit} characters: "):
+        if not ANY_MARKER.fullmatch(line) and not line.startswith("[over the length limit: "):
             position = plain.index(line, position) + len(line)
 
 
@@ -55,7 +55,7 @@ def test_a_limit_takes_the_least_valuable_lines_first_and_says_when_evidence_goe
     roomy, tight = (denoise(log, exit_code=2, settings=Settings(max_chars=limit)).text for limit in (4_400, 1_500))
     assert ERRORS in roomy
     assert "had to go" not in roomy
-    assert re.match(r"\[over 1500 characters: \d+ lines of evidence had to go\]\n", tight)
+    assert re.match(r"\[over the length limit: \d+ lines of evidence had to go\]\n", tight)
     assert "'total0' undeclared\n   return total0;" in tight
     assert "cache is cold" not in tight
     assert tight.endswith("Error 2\n")

@@ -59,6 +59,14 @@ def test_a_server_that_is_never_quiet_is_shown_too():
     assert output.getvalue() == b"GET /health\n" * 16
 
 
+def test_a_document_stays_whole_across_a_pause():
+    stream = stream_to(output := io.BytesIO())
+    for second, chunk in ((0, "diff --git a/x b/x\n"), (9, ""), (10, PASSING)):
+        stream.advance(chunk.encode(), second)
+    stream.finish(1)
+    assert output.getvalue().decode() == "diff --git a/x b/x\n" + PASSING
+
+
 def test_a_log_that_cannot_be_saved_is_still_delivered(home):
     home.write_text("a file")
     stream = stream_to(output := io.BytesIO())

@@ -32,7 +32,10 @@ _RECORD = r"[^\s:]+\.\w+[:-]\d+[:-]|[-dl][-rwxst]{9}|[^,]*,[^ ,]*,[^ ,]*(?:,|$)|
 _WORK_COMMAND = r"(?:^| )(?:make|build|compile|install|test|apply|deploy)(?: |$)"
 _VERDICT = r"\W{0,3}(?:(?i:error|fatal)[:\]]|FAIL(?:ED|URE)\b|\S+: \*\*\* )"
 # Indented lines, lone names, rows of numbers, settings, statements and Markdown.
-_LISTING_OR_SOURCE = r"\s|[^\t]*\t|[\W\d]*+\S*+(?:\s+\S+)?$|.*[;{},]$|\s*[\w.\[\]\"-]+(?: =|:) \S+$|\s*\S+ = |\s*(?:[-*#]+|def|if|for|return) "
+_LISTING_OR_SOURCE = (
+    r"\s|[^\t]*\t|[\W\d]*+\S*+(?:\s+\S+)?$|.*[;{},]$"
+    r"|\s*[\w.\[\]\"-]+(?: =|:) \S+$|\s*\S+ = |\s*(?:[-*#]+|def|if|for|return) "
+)
 
 
 def command_shows_an_answer(command: str) -> bool:

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 
+from codefilter.denoise import templates
 from codefilter.denoise.generic import Clusters
 from codefilter.denoise.log import Log, Mark, Value, indentation
 from codefilter.denoise.steps import Run
@@ -22,6 +23,8 @@ _FAILURE_END_LINES = 100
 # Tools explain a failure last, often in lines that look alike and hold no keyword.
 _TAIL_EVIDENCE_CHARS = 2_500
 _TAIL_CHARS = 24_000
+_TAIL_REPEATS = 50
+_MAX_TAIL_LINES = 5_000
 _LAST_LINES = 3
 _MANY = 20
 _STEP_HEAD_LINES = 3
@@ -133,8 +136,12 @@ def value_endings(log: Log, clusters: Clusters, run: Run) -> None:
 
 def _value_tail(log: Log, repeated: set[int], lines: range, top: float) -> None:
     spent = 0
-    for index in reversed(lines):
+    seen: Counter[str] = Counter()
+    for index in reversed(lines[-_MAX_TAIL_LINES:]):
         if log.marks[index] in _NOISE or index in repeated:
+            continue
+        seen[template := templates.template(log.views[index])] += 1
+        if log.marks[index] == Mark.REPEAT and seen[template] > _TAIL_REPEATS:
             continue
         # The value falls by 30 over the lines that are evidence, and then slowly.
         near = min(spent, _TAIL_EVIDENCE_CHARS)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections import defaultdict
 
 from codefilter.denoise.log import Log, Mark, Value, indentation
@@ -12,6 +13,7 @@ NAMED = "named by the task"
 _MAX_LINE_SHARE = 0.3
 _MIN_PREFIX_CHARS = 4
 _MAX_READ_CHARS = 300
+_MANY_SUBJECTS = 50
 # How much text a task's words bring back. A question about the log gets more than a task that happens to share words.
 _ASKED_CHARS = 8_000
 _MENTIONED_CHARS = 2_500
@@ -59,7 +61,11 @@ def _lines_by_name(log: Log, task: Task) -> dict[str, list[int]]:
         # `mail` also names `mailer`.
         return subjects & {term, *(term[:length] for length in range(_MIN_PREFIX_CHARS, min(len(term), 20)))}
 
+    # Splitting a line into terms is slow, so with few subjects the lines that hold none are passed over first.
+    may_hold = re.compile("|".join(map(re.escape, subjects)) if len(subjects) < _MANY_SUBJECTS else "").search
     for shape, lines in log.shapes.items() if subjects else ():
+        if not may_hold(shape[:_MAX_READ_CHARS].lower()):
+            continue
         for subject in set().union(*map(subjects_in, terms(shape[:_MAX_READ_CHARS]))):
             found[subject] += lines
     for phrase in phrases:

@@ -21,8 +21,8 @@ _EDGE = 1e-6
 def find_headings(log: Log) -> None:
     """A file's section ends at the next heading, at a pass, or at a line that starts with a file of its own."""
     is_heading, has_own_place = re.compile(_FILE_HEADING).match, re.compile(rf"(?:[A-Z]:)?{_FILE}[:(]\d").match
-    shapes = (lines for shape, lines in log.shapes.items() if len(shape) < _MAX_HEADING_CHARS and is_heading(shape))
-    starts = sorted(index for lines in shapes for index in lines)
+    short = (shape for shape in log.shapes if len(shape) < _MAX_HEADING_CHARS and ("." in shape or shape[:1] == "*"))
+    starts = sorted(index for shape in filter(is_heading, short) for index in log.shapes[shape])
     for start, stop in zip(starts, [*starts[1:], len(log)], strict=False):
         # Unindented lines with no keyword may be a diagnostic's own text, but not many in a row.
         plain, is_indented = 0, log.views[start][0].isspace()

@@ -89,7 +89,7 @@ class Renderer:
             chosen = sorted(ranked[:count])
             clipped = sum(len(log.shown(i)) > max_line and log.values[i] >= Value.EVIDENCE for i in chosen)
             lost = max(0, evidence - count) + clipped
-            notice = f"[over {limit} characters: {_count(lost, 'line')} of evidence had to go]\n" if lost else ""
+            notice = f"[over the length limit: {_count(lost, 'line')} of evidence had to go]\n" if lost else ""
             return notice + self.render(chosen, max_line, place)
 
         best = text_with(0)

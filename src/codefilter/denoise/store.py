@@ -37,14 +37,13 @@ def path_for(original: bytes) -> Path:
 def save(original: bytes, path: Path, settings: Settings) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_atomically(path, original)
-    _expire(path.parent, settings)
+    expire(path.parent, settings)
 
 
-def create_live_log(settings: Settings) -> tuple[Path, BinaryIO]:
+def create_live_log() -> tuple[Path, BinaryIO]:
     """A new file for output that is still arriving. It has no buffer, so a kill loses nothing that was written."""
     folder = logs_folder()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    _expire(folder, settings)
     path = folder / f"{_LIVE}{os.urandom(5).hex()[:9]}.log"
     path.touch(mode=0o600, exist_ok=False)
     return path, path.open("ab", buffering=0)
@@ -63,7 +62,7 @@ def write_atomically(path: Path, content: bytes, mode: int | None = None) -> Non
         partial.unlink(missing_ok=True)
 
 
-def _expire(folder: Path, settings: Settings) -> None:
+def expire(folder: Path, settings: Settings) -> None:
     log_name = re.compile(_HANDLE + r"\.(?:log|\w{8}\.part)")
     logs = []
     for entry in os.scandir(folder):

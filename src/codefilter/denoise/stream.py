@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from codefilter.denoise import store
+from codefilter.denoise.answers import is_answer
 from codefilter.denoise.api import Denoised
 from codefilter.denoise.render import Origin
 from codefilter.denoise.settings import MIN_MAX_CHARS, Settings
@@ -40,7 +41,7 @@ class Stream:
         self.flush_after, self.in_parts, self.saves = flush_after, in_parts, saves
         self.pending = bytearray()
         self.live_log: tuple[Path, BinaryIO] | None = None
-        self.is_passing_on = self.has_given_path = False
+        self.is_passing_on = self.has_given_path = self.is_document = False
         self.bytes_delivered = self.lines_delivered = self.chars_printed = 0
         self.started: float | None = None
         self.pending_since = self.last_output = 0.0
@@ -102,11 +103,15 @@ class Stream:
         part = bytes(self.pending)
         self.pending.clear()
         settings = self.settings._replace(max_chars=max_chars)
-        if self.bytes_delivered >= settings.min_generic_length:
+        if self.is_document:
+            # A later part of a diff or of JSON does not show what it belongs to, so it is treated as too large to read.
+            settings = settings._replace(max_bytes=0)
+        elif self.bytes_delivered >= settings.min_generic_length:
             shortest = min(_MIN_PART_CHARS, settings.min_test_length)
             settings = settings._replace(min_test_length=shortest, min_generic_length=shortest)
         result = self.deliver(part, status, settings, origin)
         self.has_given_path |= bool(origin and result.handle)
+        self.is_document |= not self.bytes_delivered and is_answer("", part[:4_000].decode(errors="replace"))
         self.bytes_delivered += len(part)
         self.lines_delivered += part.count(b"\n")
         self.chars_printed += len(result.text)
@@ -118,7 +123,7 @@ class Stream:
         if not self.saves:
             return
         try:
-            self.live_log = self.live_log or store.create_live_log(self.settings)
+            self.live_log = self.live_log or store.create_live_log()
             view = memoryview(chunk)
             while view:
                 view = view[self.live_log[1].write(view) :]
@@ -132,6 +137,8 @@ class Stream:
             path, file = self.live_log
             with contextlib.suppress(OSError):
                 file.close()
-                if not self.has_given_path:
+                if self.has_given_path:
+                    store.expire(path.parent, self.settings)
+                else:
                     path.unlink()
         self.live_log, self.saves = None, False

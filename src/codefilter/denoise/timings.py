@@ -12,6 +12,7 @@ _DURATION = (
 )
 _MILLISECONDS = {"": 1, "ms": 1, "min": 60_000}
 _SLOWEST_ALWAYS_KEPT = 10
+_END_CHARS = 32
 
 
 def value_timings(log: Log, task: Task, run: Run, slow_ms: float) -> None:
@@ -47,7 +48,9 @@ def _durations(log: Log) -> dict[int, float]:
     search = re.compile(_DURATION).search
     times: dict[int, float] = {}
     for shape, lines in log.shapes.items():
-        if (match := search(shape)) and (match[2] or "duration_ms" in shape):
+        # A time stands at the start of a line or near its end.
+        start = 0 if shape[:1].isdigit() else max(0, len(shape) - _END_CHARS)
+        if (match := search(shape, start)) and (match[2] or "duration_ms" in shape):
             # A shape's digits stand where its lines have theirs.
             start, stop = match.span(1)
             unit = _MILLISECONDS.get(match[2], 1_000)

@@ -12,6 +12,7 @@ from codefilter.denoise.vocabulary import LINTERS
 # Warnings that differ only in a name or a number all stay, up to this many.
 _MAX_VARIANTS = 10
 _MAX_BODY_LINES = 12
+_MANY_KINDS = 200
 _LOCATION = r"^\s*+[^\s:]++(?::\d++)+:"
 _INTRODUCTION = r"::|\bIn \w+|^\s*console\.|^std"
 _LINT_COMMAND = rf"\b(?:{LINTERS}|analy[sz]e|vet|warnings)\b"
@@ -47,7 +48,7 @@ def value_warnings(log: Log, clusters: Clusters, run: Run, detail: str) -> list[
     for kind, lines in enumerate(groups):
         live = [index for index in lines if not run.cleared[index]]
         if live and detail == "places":
-            top, variants = 78.0, live
+            top, variants = 78.0 - 10 * math.log2(max(1, kind / _MANY_KINDS)), live
         else:
             top = (58.0 if detail == "wording" else 78.0) - 2.5 * math.log2(1 + kind / 4) - 26 * (not live)
             variants = _variants(log, live or lines, detail)

@@ -52,16 +52,15 @@ def classify(view: str, in_tests: bool) -> str:
     if _BAR.match(view):
         return Mark.PROGRESS
     lowered = view.lower()
-    kinds: list[str | None] = []
-    if _KEYWORD.search(lowered):
-        keywords = list(_KEYWORD.finditer(_NO_FAILURES.sub(lambda match: " " * len(match[0]), lowered)))
-        kinds = [match.lastgroup for match in keywords]
-        # The first word is the line's level: `warning: download failed, retrying` is a warning.
-        level = next((match for match in keywords if match.lastgroup in ("warning", "failure")), None)
-        if level and level.lastgroup == "warning":
-            return Mark.WARNING
-        if level and any(_is_label(view, match) for match in keywords if match.lastgroup == "failure"):
-            return Mark.FAILURE
+    keywords = list(_KEYWORD.finditer(lowered))
+    if keywords and (denials := [range(*match.span()) for match in _NO_FAILURES.finditer(lowered)]):
+        keywords = [match for match in keywords if not any(match.start() in denial for denial in denials)]
+    kinds = [match.lastgroup for match in keywords]
+    # The first word is the line's level: `warning: download failed, retrying` is a warning.
+    if "warning" in kinds and "failure" not in kinds[: kinds.index("warning")]:
+        return Mark.WARNING
+    if "failure" in kinds and any(_is_label(view, match) for match in keywords if match.lastgroup == "failure"):
+        return Mark.FAILURE
     if match := _CLASS_NAME.search(view) or (not view.isascii() and re.search(_CHINESE, view)):
         return Mark.WARNING if match[1] else Mark.FAILURE
     if _FAILURE_SIGN.match(view):
