@@ -137,3 +137,9 @@ def test_the_path_is_given_once():
     assert first.endswith(f": {result.original_path}]")
     assert len(others) >= len(WORDS) - 1
     assert max(map(len, others)) < 40
+
+
+def test_a_linters_findings_stay_without_a_keyword_and_the_build_before_them_goes():
+    findings = "".join(f"{word} line {n}: W291 trailing space\n" for word in WORDS for n in range(10))
+    log = chatter(4_000) + findings
+    assert_cut_but_kept(denoise(log, command="make lint", exit_code=2), log, findings, at_most=0.25)

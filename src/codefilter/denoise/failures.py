@@ -26,7 +26,7 @@ _TAIL_CHARS = 24_000
 _TAIL_REPEATS = 50
 _MAX_TAIL_LINES = 5_000
 _LAST_LINES = 3
-_MANY = 20
+_MANY_REPEATS = 20
 _STEP_HEAD_LINES = 3
 _QUOTED_FRAME = r"\] (?:\s{2,}\S|\s*at |Traceback)"
 _KEY_LINE = r"\s*(?:E |>|\S+:\d+|\S*(?:Error|Exception)\b|(?i:expected|received|actual|left|right|got|want)\b)"
@@ -67,12 +67,13 @@ def value_failures(log: Log, clusters: Clusters, run: Run) -> list[int]:
 
 def _repeated(clusters: Clusters) -> set[int]:
     """The warnings and skips that have many like them. Standing near an error does not make one matter."""
-    return set().union(*(lines for lines in clusters[Mark.WARNING] + clusters[Mark.SKIP] if len(lines) > _MANY))
+    return set().union(*(lines for lines in clusters[Mark.WARNING] + clusters[Mark.SKIP] if len(lines) > _MANY_REPEATS))
 
 
 def _spread(log: Log, anchors: dict[int, float], repeated: set[int], step_starts: set[int]) -> None:
     """Pass each error's value on to the lines around it, less with each line, and little past a pass or progress."""
     marks, views = log.marks, log.views
+    # An explanation usually follows its error, so the value falls faster upwards.
     for direction, start_cost, line_cost in ((1, 4, 1.6), (-1, 12, 2.2)):
         order = sorted(anchors, reverse=direction < 0)
         carried = 0.0
@@ -98,7 +99,10 @@ def _spread(log: Log, anchors: dict[int, float], repeated: set[int], step_starts
 
 
 def _value_reported(log: Log, run: Run) -> dict[int, float]:
-    """Value the failures that a test runner marked out, and return their titles and assertions."""
+    """Value the failures that a test runner marked out, and return their titles and assertions.
+
+    A line is worth less the later its failure comes, and the further it is from either end of that failure.
+    """
     key_lines = {}
     ranks: dict[tuple[str, ...], int] = {}
     for number, (lines, body) in enumerate(log.failures):

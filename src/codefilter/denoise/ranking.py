@@ -57,7 +57,7 @@ def rank(text: str, request: Request, settings: Settings) -> Ranking:
     errors = failures.value_failures(log, clusters, run)
     is_lint_report = warning_values.is_lint_report(run, request.command, task.warning_detail)
     if is_lint_report:
-        log.raise_to(Value.EVIDENCE + 5, log.marked(Mark.FAILURE, Mark.MENTION, Mark.SUSPECT, Mark.OTHER, Mark.REPEAT))
+        warning_values.value_lint_report(log)
     are_fatal = is_lint_report or warning_values.are_the_failure(log, run, errors)
     warnings = warning_values.value_warnings(log, clusters, run, "places" if are_fatal else task.warning_detail)
     failures.value_endings(log, clusters, run)

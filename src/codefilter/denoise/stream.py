@@ -110,7 +110,7 @@ class Stream:
             shortest = min(_MIN_PART_CHARS, settings.min_test_length)
             settings = settings._replace(min_test_length=shortest, min_generic_length=shortest)
         result = self.deliver(part, status, settings, origin)
-        self.has_given_path |= bool(origin and result.handle)
+        self.has_given_path |= bool(origin and origin.path.stem in result.text)
         self.is_document |= not self.bytes_delivered and is_answer("", part[:4_000].decode(errors="replace"))
         self.bytes_delivered += len(part)
         self.lines_delivered += part.count(b"\n")

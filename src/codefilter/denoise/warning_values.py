@@ -13,6 +13,7 @@ from codefilter.denoise.vocabulary import LINTERS
 _MAX_VARIANTS = 10
 _MAX_BODY_LINES = 12
 _MANY_KINDS = 200
+_REPORT_CHARS = 30_000
 _LOCATION = r"^\s*+[^\s:]++(?::\d++)+:"
 _INTRODUCTION = r"::|\bIn \w+|^\s*console\.|^std"
 _LINT_COMMAND = rf"\b(?:{LINTERS}|analy[sz]e|vet|warnings)\b"
@@ -30,6 +31,13 @@ def is_lint_report(run: Run, command: str, detail: str) -> bool:
     """Whether a linter failed. Its findings may hold no keyword, and each of them has to be fixed."""
     is_linter = detail == "places" or bool(command and re.search(_LINT_COMMAND, command))
     return is_linter and run.failed and not (run.steps or run.in_tests)
+
+
+def value_lint_report(log: Log) -> None:
+    """A linter that runs at the end of a build does not make the whole build its report."""
+    plain = log.marked(Mark.MENTION, Mark.SUSPECT, Mark.OTHER, Mark.REPEAT)
+    last = (index for index in plain if log.size(range(index, len(log))) < _REPORT_CHARS)
+    log.raise_to(Value.EVIDENCE + 5, [*log.marked(Mark.FAILURE), *last])
 
 
 def are_the_failure(log: Log, run: Run, errors: list[int]) -> bool:
