@@ -13,7 +13,9 @@ _QUERY = (
     r"|(?:\S+ -m )?\S+ (?:pip )?(?:list|ls|freeze|show|tree|info|view|get|describe|inspect|ps|images|search|diff)"
     r"(?: |$)(?!.*--log)|.* --(?:help|collect-only|co|list\w*|dry-run)(?: |$)"
 )
-_LAUNCHERS = r"(?:\w+=\S* |(?:sudo|time|nice|xargs|timeout \S+|env(?= \w+=)|(?:uv|poetry) run|\S*python\S* -m) )*"
+_LAUNCHERS = (
+    r"(?:\w+=\S* |(?:sudo|time|nice|xargs|timeout \S+|env(?= \w+=)|(?:uv|poetry) run|\S*python\S*(?: -P)? -m) )*"
+)
 _DOCUMENT = re.compile(
     r"""\s*+(?:diff -|--- \S.*\n\+\+\+ |commit [0-9a-f]{7}|From [0-9a-f]{40}|Index: |#!|"{3}|/[/*]"""
     r"|<[?!a-z]|#include\b"
@@ -23,10 +25,17 @@ _DOCUMENT = re.compile(
 # A time, a level, a count of work done, a duration, or a verb of work under way or done.
 _EVENT = (
     r"\d\d:\d\d:\d\d|\b(?:INFO|DEBUG|TRACE)\b|^\W*(?i:info|debug|step|epoch)\b|\d(?:/| of )\d+[\] :)]|\d ?(?:%|ms\b)"
-    r"|(?:^| )[A-Za-z][a-z]{2,}(?:ing|ed)(?::? \S|$)|\b(?:ok|OK|done)$|[已完]"
+    r"|(?:^| )[A-Za-z][a-z]{2,}(?:ing|ed)(?::? \S|$)|\b(?:ok|OK|done)$|[已完]|[A-Za-z][:=]\d+\.\d"
 )
 # grep's hits, `ls -l`, CSV and aligned tables.
 _RECORD = r"[^\s:]+\.\w+[:-]\d+[:-]|[-dl][-rwxst]{9}|[^,]*,[^ ,]*,[^ ,]*(?:,|$)|(?:\S++(?: \S++)*+(?:\s\s++|\t)){3}|\|"
+_WORK_COMMAND = r"(?:^| )(?:make|build|compile|install|test|apply|deploy)(?: |$)"
+_VERDICT = r"\W{0,3}(?:(?i:error|fatal)[:\]]|FAIL(?:ED|URE)\b|\S+: \*\*\* )"
+# Indented lines, lone names, rows of numbers, settings, statements and Markdown.
+_LISTING_OR_SOURCE = (
+    r"\s|[^\t]*\t|[\W\d]*+\S*+(?:\s+\S+)?$|.*[;{},]$"
+    r"|\s*[\w.\[\]\"-]+(?: =|:) \S+$|\s*\S+ = |\s*(?:[-*#]+|def|if|for|return) "
+)
 
 
 def command_shows_an_answer(command: str) -> bool:
@@ -44,20 +53,32 @@ def command_shows_an_answer(command: str) -> bool:
     return False
 
 
-def is_document(text: str) -> bool:
-    return bool(_DOCUMENT.match(text[:4_000]))
+def is_answer(command: str, text: str) -> bool:
+    """Whether the command or the first lines show that this is no log."""
+    return bool(_DOCUMENT.match(text[:4_000]) or (command and command_shows_an_answer(command)))
 
 
-def looks_like_log(log: Log) -> bool:
-    """Whether the repeated lines report events. Repetition alone is not enough, since data repeats too."""
-    kinds = (Mark.PASS, Mark.PROGRESS, Mark.REPEAT, Mark.REPEATED_WARNING)
-    noise = [index for index, mark in enumerate(log.marks) if mark in kinds]
-    sample = [index for index in noise[:: len(noise) // 200 + 1] if any(map(str.isalnum, log.views[index]))]
-    if sum(len(log.lines[index]) for index in log.without_redraws) > 1_000:
+def looks_like_log(log: Log, command: str, exit_code: int | None) -> bool:
+    """Whether output of no known format is a log. It is if it failed, ends in a result, or repeats and is not data."""
+    if exit_code or log.has_prefixes or sum(len(log.lines[index]) for index in log.without_redraws) > 1_000:
+        return True
+    sample = [index for index in range(0, len(log), len(log) // 200 + 1) if any(map(str.isalnum, log.views[index]))]
+    noise = [index for index in sample if log.marks[index] in (Mark.PASS, Mark.PROGRESS, Mark.WARNING, Mark.REPEAT)]
+    if noise and (Mark.SUMMARY in log.marks[-10:] or re.search(_WORK_COMMAND, command)):
+        return True
+    last = [view for view, mark in zip(log.views[-40:], log.marks[-40:], strict=True) if mark == Mark.FAILURE]
+    if any(re.match(_VERDICT, view) for view in last):
         return True
     is_event, is_record = re.compile(_EVENT).search, re.compile(_RECORD).match
     events = sum(
         log.marks[index] != Mark.REPEAT or bool(is_event(log.views[index]) and not is_record(log.views[index]))
-        for index in sample
+        for index in noise
     )
-    return events > len(sample) / 8 and log.size(noise) > log.size(range(len(log))) / 5
+    statements = sum(log.views[index].endswith((";", "{", "}")) for index in sample)
+    if len(noise) <= len(sample) / 5 or statements > len(sample) / 2:
+        return False
+    if events > len(sample) / 8:
+        return True
+    is_data = re.compile(f"{_RECORD}|{_LISTING_OR_SOURCE}").match
+    data = sum(bool(is_data(log.views[index])) for index in sample)
+    return len(noise) > len(sample) / 2 and data < len(sample) / 4

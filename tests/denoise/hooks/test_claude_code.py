@@ -26,7 +26,7 @@ def event(name, command, **fields):
 
 
 def test_install_and_remove_keep_the_users_file(tmp_path):
-    real, link = tmp_path / "dotfiles.json", claude_code.default_settings_path(project=False)
+    real, link = tmp_path / "dotfiles.json", claude_code.default_path(project=False)
     before = json.dumps(USER_SETTINGS, indent="\t", ensure_ascii=False) + "\n"
     real.write_text(before, encoding="utf-8")
     real.chmod(0o640)
@@ -108,3 +108,13 @@ def test_the_task_is_the_users_own_words(tmp_path):
         ("user", [{"type": "tool_result", "content": "omit everything"}]),
     )
     assert read_transcript(path) == ("Are the login tests fine?\nyes", "Running them.")
+
+
+def test_evidence_past_the_hosts_limit_is_cut_to_fit_and_a_document_is_left_to_the_host(tmp_path):
+    (tmp_path / "out").write_text(
+        "".join(f"src/m{n}.c:1:1: error: 😀😀😀 {'x' * 300} is not set\n" for n in range(150)) + PASSING
+    )
+    response = {"stdout": "", "persistedOutputPath": str(tmp_path / "out")}
+    reply, _ = claude_code.respond(event("PostToolUse", "make", tool_response=response))
+    assert 25_000 < len(reply["hookSpecificOutput"]["updatedToolOutput"]["stdout"].encode("utf-16-le")) / 2 <= 30_000
+    assert claude_code.respond(event("PostToolUse", "git diff", tool_response=response)) == (None, None)
