@@ -86,7 +86,7 @@ train:
   control_head: middle # output tunes the model to write control tokens, as in the paper. middle reads them off a middle layer.
   method: lora # full fine-tunes every weight, and lora trains low-rank adapters.
   lora_rank: 16
-  tuned_layers: 10 # Only this many of the last layers are tuned. null means all.
+  tuned_layers: 10 # Only this many of the last layers are tuned, and what writes control tokens. null means all.
   epochs: 1
   learning_rate: 0.0003
   warmup: 0.05 # The learning rate warms up over this share of the steps.

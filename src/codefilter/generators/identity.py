@@ -17,7 +17,7 @@ from codefilter.params.schema import GeneratorParams, ModelParams, PromptParams
 from codefilter.prompt_formats import FORMATS, choose_format
 from codefilter.prompts.renderer import Renderer
 from codefilter.prompts.tokenizer import TOKENIZER_FILE, PlainTokenizer
-from codefilter.runtime.storage import digest, file_digest, read_json, write_json
+from codefilter.runtime.storage import digest, file_digest, folder_digests, read_json, write_json
 from codefilter.secrets.masking import mask_secrets
 
 DESCRIPTION_FILES = ["config.json", "*.index.json", "*token*.json", "vocab.json", "merges.txt", "tokenizer.model"]
@@ -76,6 +76,10 @@ class ModelIdentity(BaseModel):
         """What names this same model again. It leaves out the server: no bundle decides where code is sent."""
         revision = None if self.is_folder else self.revision
         return GeneratorParams.model_validate({"model": self.model, "revision": revision, "format": self.format})
+
+    def tuned_into(self, folder: Path) -> "ModelIdentity":
+        place = {"model": str(folder), "is_folder": True, "revision": digest(folder_digests(folder))}
+        return self.model_copy(update=place)
 
     def folder(self, with_weights: bool = False) -> Path:
         if not self.is_folder:

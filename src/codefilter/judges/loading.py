@@ -11,7 +11,6 @@ from codefilter.generators.loading import load_generator
 from codefilter.generators.local import hardware
 from codefilter.judges.interface import Judge, JudgeConfig
 from codefilter.params.schema import Policy, RuntimeParams
-from codefilter.runtime.storage import digest, folder_digests
 
 
 def load_judge(bundle: Bundle, name: str, policy: Policy, runtime: RuntimeParams, model: Generator | None) -> Judge:
@@ -31,8 +30,8 @@ def token_model(bundle: Bundle, runtime: RuntimeParams) -> ModelIdentity:
     entry = next(JUDGES[name] for name in bundle.manifest.policies if JUDGES[name].is_language_model)
     folder = bundle.folder / entry.folder
     precision = "fp32" if base.precision == "fp32" else hardware.fastest_precision(runtime.device)
-    place = {"model": str(folder), "is_folder": True, "revision": digest(folder_digests(folder))}
-    return base.model_copy(update={**place, "precision": precision, "backend": hardware.device_type(runtime.device)})
+    placement = {"precision": precision, "backend": hardware.device_type(runtime.device)}
+    return base.tuned_into(folder).model_copy(update=placement)
 
 
 def _load_token_model(bundle: Bundle, runtime: RuntimeParams) -> Generator:
@@ -43,7 +42,7 @@ def _load_token_model(bundle: Bundle, runtime: RuntimeParams) -> Generator:
     if not bundle.manifest.has_control_tokens:
         raise InputError(
             "This judge reads a middle layer, which a server does not give. Unset runtime.judge_server, or train with "
-            "train.control_head=output."
+            "the paper's method: train.control_head=output, train.method=full and train.tuned_layers=null."
         )
     from codefilter.generators.remote import served_as
 

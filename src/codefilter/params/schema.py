@@ -285,7 +285,7 @@ class TrainParams(Section):
     """full fine-tunes every weight, and lora trains low-rank adapters."""
     lora_rank: Count = 16
     tuned_layers: Count | None = None
-    """Only this many of the last layers are tuned. null means all."""
+    """Only this many of the last layers are tuned, and what writes control tokens. null means all."""
     epochs: Count = 1
     learning_rate: float = Field(default=1e-4, gt=0)
     warmup: float = Field(default=0.05, ge=0, lt=1)
@@ -294,7 +294,7 @@ class TrainParams(Section):
     """The number of samples in one optimiser step."""
     micro_batch_size: Count = 1
     """The number of samples in one forward pass."""
-    validations: Count = 2
+    validations: Count = 1
     """Training is validated this often. The best weights are kept, and two misses in a row end it."""
     validation_tasks: Count = 500
     """At most this many validation tasks are used for that."""

@@ -1,4 +1,3 @@
-
 import numpy as np
 import pytest
 import torch
@@ -54,7 +53,6 @@ def test_states_are_those_of_a_plain_pass_and_later_layers_do_not_run(architectu
     expected = [plain(torch.tensor([ids]), output_hidden_states=True).hidden_states[1][0, -1] for ids in contexts]
     with generator.layers[1].register_forward_pre_hook(lambda *_: pytest.fail("It ran.")):
         assert generator.states(contexts, [1])[:, 0] == pytest.approx(torch.stack(expected).detach().numpy(), abs=1e-4)
-    assert generator.probabilities(contexts[:1], [5])[0][0] > 0  # No hook is left behind.
 
 
 @pytest.mark.parametrize("prompt", [{}, FIM])

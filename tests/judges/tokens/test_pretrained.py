@@ -66,6 +66,5 @@ def test_it_learns_to_judge_from_a_few_tasks_and_writes_no_worse(tmp_path):
     ]
     precision = average_precision_score([True, False] * len(unseen), probabilities)
     gain = fmean(tuned.score(pairs)) - fmean(load_generator(base, job.runtime).score(pairs))
-    print(precision, gain)
     assert precision > 0.75, "Chance is 0.5."
     assert gain > -0.25

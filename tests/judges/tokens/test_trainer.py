@@ -136,17 +136,18 @@ def test_training_resumes_from_its_last_whole_checkpoint(tmp_path, fim_model, mo
     assert [entry["loss"] for entry in resumed["losses"]] == pytest.approx(
         [entry["loss"] for entry in expected["losses"]]
     )
-    assert len(calls) == 12 + 6 and len(resumed["validations"]) == 2
+    assert len(calls) == 12 + 6
+    assert resumed["validations"] == list(map(pytest.approx, expected["validations"]))
     first, second = (AutoModelForCausalLM.from_pretrained(tmp_path / name) for name in ("expected", "resumed"))
     assert torch.allclose(first.lm_head.weight, second.lm_head.weight, atol=1e-5)
 
 
 @pytest.mark.parametrize("method", ["full", "lora"])
 def test_only_the_last_layers_are_tuned(tmp_path, fim_model, method):
-    job = job_for(fim_model, tmp_path, method=method, tuned_layers=1)
-    train_token_model(map(planted, range(4)), VALIDATION, job, tmp_path / "out")
+    job = job_for(fim_model, tmp_path, method=method, tuned_layers=1, control_head="middle")
+    train_token_model(VALIDATION, VALIDATION, job, tmp_path / "out")
     base, tuned = (AutoModelForCausalLM.from_pretrained(path).state_dict() for path in (fim_model, tmp_path / "out"))
-    changed = {match[0] for name in base if (match := re.search(r"\d+", name)) and not base[name].equal(tuned[name])}
+    changed = {re.sub(r"\D", "", name) for name in base if not base[name].equal(tuned[name])}
     assert changed == {str(AutoConfig.from_pretrained(fim_model).num_hidden_layers - 1)}
 
 
@@ -158,10 +159,11 @@ def test_the_best_weights_are_saved_and_training_ends_when_validation_stops_impr
         return [TaskResult(next(scripted), [])]
 
     monkeypatch.setattr(Validation, "_judge_tasks", judge_tasks)
-    job = job_for(fim_model, tmp_path, validations=5)
+    job = job_for(fim_model, tmp_path, minutes=0, validations=5)
     record = train_token_model(map(planted, range(10)), VALIDATION, job, tmp_path / "out")
     assert [entry["step"] for entry in record["validations"]] == [2, 4, 6, 8]
     assert (record["best_step"], record["steps"]) == (4, 8)
+    assert latest_checkpoint(job.checkpoints).name == "checkpoint-7"  # From step 8, a resumed run would train on.
     saved = AutoModelForCausalLM.from_pretrained(tmp_path / "out").lm_head.weight
     assert [saved.equal(head) for head in heads] == [False, True, False, False]
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pydantic import PositiveInt
 from scipy.special import expit
 
 from codefilter.judges.interface import Cost
@@ -43,7 +44,7 @@ class Probe(Document):
 
 
 class Head(Document):
-    layer: int  # The head reads the output of this many layers. The rest are not run.
+    layer: PositiveInt  # The head reads the output of this many layers. The rest are not run.
     pos: Probe
     neg: Probe  # Is it neg, given that it is not pos?
     more: Probe

@@ -15,7 +15,8 @@ from codefilter.generators.loading import map_with_generator
 from codefilter.judges.tokens.head import Calibrator, Head, Probe
 from codefilter.judges.tokens.samples import TrainingTask
 from codefilter.labeling.tables import is_enough
-from codefilter.params.schema import RuntimeParams
+from codefilter.params.schema import PromptParams, RuntimeParams
+from codefilter.prompt_formats import FORMATS
 from codefilter.prompts.renderer import Renderer
 from codefilter.retrieval.chunks import Chunk
 from codefilter.runtime.progress import say, track
@@ -42,10 +43,14 @@ class TaskRows:
 
 
 def train_head(
-    tasks: Sequence[TrainingTask], model: ModelIdentity, renderer: Renderer, enough_gain: float, runtime: RuntimeParams
+    tasks: Sequence[TrainingTask],
+    model: ModelIdentity,
+    prompt: PromptParams,
+    enough_gain: float,
+    runtime: RuntimeParams,
 ) -> tuple[Head, dict[str, Any]]:
     """The head on the layer that ranks held-out positives best, and the record of that choice."""
-    read = map_with_generator(partial(_task_rows, renderer, enough_gain), tasks, model, runtime)
+    read = map_with_generator(partial(_task_rows, model, prompt, enough_gain), tasks, model, runtime)
     rows = list(track(read, "Reading the labelled chunks", len(tasks)))
     layers, labels = rows[0].layers, [row.label for task in rows for row in task.pos]
     fits = [fit_probe([task.pos for task in rows], place) for place in range(len(layers))]
@@ -103,7 +108,10 @@ def _calibrate(outputs: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> C
     return Calibrator(slope=slope, score_weight=score_weight, offset=offset - mean @ [slope, score_weight])
 
 
-def _task_rows(renderer: Renderer, enough_gain: float, model: Any, task: TrainingTask) -> TaskRows:
+def _task_rows(
+    identity: ModelIdentity, prompt: PromptParams, enough_gain: float, model: Any, task: TrainingTask
+) -> TaskRows:
+    renderer = Renderer(model.tokenizer, FORMATS[identity.format], prompt, identity.context)
     labels = [label for _, label in task.labelled]
     accepted: tuple[Chunk, ...] = ()
     needs_more = {accepted: any(label.polarity == "pos" for label in labels)}

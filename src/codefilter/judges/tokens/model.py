@@ -48,6 +48,10 @@ def prepare_model(base: ModelIdentity, tokenizer: Any, params: TrainParams, prec
     trained_rows = _add_control_rows(model, tokenizer) if params.control_head == "output" else None
     blocks = layers_of(model)
     tuned = blocks[-(params.tuned_layers or 0) :]
+    if params.tuned_layers and not trained_rows:
+        model.requires_grad_(False)
+        for block in tuned:
+            block.requires_grad_(True)
     for block in blocks[: -len(tuned)]:  # The backward pass ends above these, and so skips the input embeddings too.
         block.requires_grad_(False).forward = torch.no_grad()(block.forward)
     # Under ZeRO-3, running a layer gathers it from all processes. They hang unless all recompute the same layers.

@@ -42,10 +42,9 @@ def train(workspace: Workspace, params: Params, output: Path) -> dict[str, Any]:
 
 def add_head(examples: Iterable[Example], job: Job, folder: Path) -> dict[str, Any]:
     """Fit the middle head of the tuned model in `folder`, save it there, and return its record."""
-    place = {"model": str(folder), "is_folder": True, "revision": digest(folder_digests(folder))}
     renderer = job.base.renderer(job.prompt)
     tasks = [TrainingTask.of(example, renderer) for example in examples if example.labels]
-    head, record = train_head(tasks, job.base.model_copy(update=place), renderer, job.train.enough_gain, job.runtime)
+    head, record = train_head(tasks, job.base.tuned_into(folder), job.prompt, job.train.enough_gain, job.runtime)
     head.write(folder / HEAD)
     return record
 

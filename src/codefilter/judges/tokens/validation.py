@@ -68,7 +68,9 @@ class Validation(TrainerCallback):
         since_best = len(losses) - 1 - losses.index(min(losses))
         if not since_best:
             self._save_best(step)
-        control.should_training_stop |= since_best >= PATIENCE
+        if since_best >= PATIENCE:
+            # A run that resumed from this step would train on. From an earlier one, it stops here again.
+            control.should_training_stop, control.should_save = True, False
 
     def _judge_tasks(self, rank: int, processes: int) -> list[TaskResult]:
         # Under ZeRO-3 a pass involves every process, so all make equally many, and the surplus is dropped.

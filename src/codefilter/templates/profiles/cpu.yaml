@@ -23,5 +23,6 @@ train:
   tuned_layers: 10
   learning_rate: 0.0003
   batch_size: 4
+  validations: 2
 calibrate: {kept_tokens: 120}
 evaluate: {non_negative: true}

@@ -16,7 +16,6 @@ train:
   learning_rate: 0.00002
   warmup: 0.05
   batch_size: 512
-  validations: 1 # The last weights are kept.
   max_tokens: 4096
   activation_tokens: 0
   deepspeed: zero2

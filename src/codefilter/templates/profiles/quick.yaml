@@ -19,5 +19,4 @@ train:
   tuned_layers: 10
   learning_rate: 0.0003
   batch_size: 4
-  validations: 1
 calibrate: {kept_tokens: 120}
