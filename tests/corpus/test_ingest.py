@@ -273,7 +273,7 @@ def test_a_mark_that_keeps_a_generated_file_is_a_change(tmp_path):
 
 
 def test_a_pattern_may_name_one_of_several_sources_and_one_that_matches_none_is_reported(tmp_path, capfd):
-    files = {"a.py": "x = 1\n", "hr/pay.py": "y = 1\n", "web/a.go": ""}
+    files = {"a.py": "x = 1\n", "hr/pay.py": "y = 1\n", "web/a.rb": ""}
     commit(tmp_path / "app", files)
     others = [f"{tmp_path}/app@main", write_wheel(tmp_path / "wheels", "built", files)]
     workspace = workspace_of(tmp_path, dict.fromkeys(("shop", "bank"), files), *others)
@@ -283,4 +283,4 @@ def test_a_pattern_may_name_one_of_several_sources_and_one_that_matches_none_is_
     assert [line for line in stderr.splitlines() if "pattern" in line] == [
         "The pattern payroll/ matches nothing in any repository."
     ]
-    assert "4 unsupported language (4 go)" in stderr
+    assert "4 unsupported language (4 ruby)" in stderr

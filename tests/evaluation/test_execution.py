@@ -43,6 +43,19 @@ int main(int count, char** given) {
     switch (given[1][0]) { case '0': twice(count); break; case '1': deduced(count); break; case '2': Box{count}; }
 }
 """
+C = """
+static int twice(int x) {
+«    int y = 2 * x;
+    return y;»
+}
+static int one(void) «{ return 1; }»
+static void grow(int *size) {
+«    *size += '}';
+}»
+int main(int count, char **given) {
+    switch (given[1][0]) { case '0': twice(count); break; case '1': one(); break; case '2': grow(&count); }
+}
+"""
 TYPESCRIPT = """
 class Box extends Array {
   constructor() {
@@ -59,6 +72,7 @@ async function later() {
 PROGRAMS = {
     "Main.java": (JAVA, "javac -J-XX:TieredStopAtLevel=1 -Xlint:all -Werror Main.java", "java Main"),
     "main.cpp": (CPP, "g++ -std=c++17 -Wall -Wextra -Werror -fno-exceptions main.cpp", "./a.out"),
+    "main.c": (C, "gcc -std=c11 -Wall -Wextra -Werror main.c", "./a.out"),
     "main.ts": (TYPESCRIPT, "node --check main.js", "node main.js"),  # It has no types to strip.
 }
 
@@ -71,7 +85,7 @@ def task_of(path, number):
 
 
 @pytest.mark.parametrize("number", range(3))
-@pytest.mark.parametrize("path", [pytest.param("Main.java", marks=pytest.mark.slow), "main.cpp", "main.ts"])
+@pytest.mark.parametrize("path", [pytest.param("Main.java", marks=pytest.mark.slow), "main.cpp", "main.c", "main.ts"])
 def test_a_broken_body_compiles_and_fails_only_where_it_is_run(tmp_path, path, number):
     build, run = (command.split() for command in PROGRAMS[path][1:])
     if not shutil.which(build[0]):

@@ -9,7 +9,7 @@ from codefilter.api.evaluating import metrics
 from codefilter.errors import InputError
 from codefilter.evaluation.execution import edit_for
 from codefilter.evaluation.metrics import PROFILES, Match, TaskContext, crosscodeeval, repoeval, repoformer, stop_for
-from codefilter.languages import JAVA
+from codefilter.languages import JAVA, language_of
 from codefilter.tasks.task import Task
 
 HEAD = 'é = "é"\n\nclass A:\n    def f(self, x):\n'
@@ -126,7 +126,7 @@ def test_a_statement_ends_at_its_semicolon_in_each_language_with_braces(tmp_path
     assert scored(tmp_path, "crosscodeeval", RUNS_ON | stated)["em"] == 100
 
 
-@pytest.mark.parametrize("path", ["a.ts", "a.tsx", "a.js", "a.jsx", "a.cpp"])
+@pytest.mark.parametrize("path", ["a.ts", "a.tsx", "a.js", "a.jsx", "a.cpp", "a.c", "a.go", "a.rs"])
 @pytest.mark.parametrize(
     ("right", "wrong"),
     [
@@ -157,7 +157,7 @@ def test_each_language_has_its_own_keywords(tmp_path):
     assert [scored(tmp_path, "crosscodeeval", row, language=name)["id_em"] for name in ("csharp", "java")] == [100, 0]
 
 
-@pytest.mark.parametrize("path", ["a.go", "a.rs", "a.rb"])
+@pytest.mark.parametrize("path", ["a.kt", "a.rb"])
 def test_another_language_is_compared_by_lines_or_refused_by_name(tmp_path, path):
     row = {"prompt": "f {\n", "prediction": "a := 1\nb := 2", "groundtruth": "a := 1", "path": path}
     assert [scored(tmp_path, profile, row)["em"] for profile in ("repoeval", "repoformer")] == [100, 100]
@@ -177,6 +177,19 @@ def test_a_function_with_braces_ends_at_its_own(tmp_path, path):
     row = {"prompt": "int f() {\n", "groundtruth": body, "kind": "function", "path": path}
     rows = [row | {"prediction": body + rest} for rest in ("\n}\nint g() {", "\n    more();\n}")]
     assert [scored(tmp_path, "repoformer", row)["em"] for row in rows] == [100, 0]
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("a.rs", "    'rows: loop { if c == '}' { break 'rows; } }\n    r#\"a\"}\"#"),
+        ("a.go", "\tif a == `\\` { log(`}`) }\n\treturn 1"),
+        ("A.cs", '    if (a == @"\\") { Log("}"); }\n    return 1;'),
+    ],
+)
+def test_a_languages_own_kinds_of_string_hide_their_braces(path, body):
+    function = TaskContext("f() {\n", language_of(path), is_function=True).function(body)
+    assert function.cut(body + "\n}\nnext() {\n}")[0] == body
 
 
 @pytest.mark.parametrize("profile", PROFILES)

@@ -137,12 +137,12 @@ def test_include_brings_back_what_it_names(tmp_path, include, kept):
 
 
 def test_a_secret_is_masked_and_everything_left_out_is_counted(tmp_path):
-    others = dict.fromkeys(["a.go", "b/c.go", "d.rs", "e.ts", "notes.md", "vendor/f.go", "vendor/g.py", "h_pb2.py"], "")
+    others = dict.fromkeys(["a.rb", "b/c.rb", "d.kt", "e.ts", "notes.md", "vendor/f.go", "vendor/g.py", "h_pb2.py"], "")
     write_folder(tmp_path, others | {"keys.py": f"a = '{TOKEN}'\nb = 1\nc = '{TOKEN}'\n"})
     files, dropped = read_folder(tmp_path, IngestParams())
     assert files == [SourceFile("keys.py", f"a = '{SOURCE_MASK}'\nb = 1\nc = '{SOURCE_MASK}'\n")]
     assert summarize(files, dropped) == (
-        "Left out: 3 unsupported language (2 go, 1 rust), 1 not in ingest.languages (1 typescript), 1 generated; "
+        "Left out: 3 unsupported language (2 ruby, 1 kotlin), 1 not in ingest.languages (1 typescript), 1 generated; "
         "whole folders: 1 vendored. Masked 2 secrets in 1 file."
     )
 

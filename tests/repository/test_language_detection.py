@@ -8,7 +8,7 @@ SAMPLES = {
     "rust": "pub fn total(cart: &Cart) -> u32 {\n    let mut sum = ",
     "typescript": "export function total(cart) {\n  const sum = ",
     "java": "    public int total(Cart cart) {\n        return ",
-    "c#": "    public int Total(Cart cart)\n    {\n        foreach (var item in ",
+    "csharp": "    public int Total(Cart cart)\n    {\n        foreach (var item in ",
     "cpp": "int total(const std::vector<int>& cart) {\n  return ",
     "ruby": "def total\n  cart.each do |item|\n",
     None: "total = price * count\n",

@@ -48,7 +48,26 @@ LANGUAGES = {
         f"/* A licence. */\nimport a from 'a';\n\n\nfunction work(a) {BODY.replace('int', 'let')}",
         "function helper() {{}}",
     ),
+    "c": (f"/* A licence. */\n#include <a>\n\n\n#include <b>\nint work(int a) {BODY}", "int helper(int a, int b);\n"),
+    "cs": (
+        f"/* A licence. */\n\n\nusing imports;\nnamespace imported;\n/// Prose is no target.\n"
+        f"class A {{\nint work(int a) {BODY}}}\n",
+        "class B { int helper() {} }",
+    ),
+    "js": (
+        f"/* A licence. */\n\n\nconst a = require('import');\nexports.work = function (a) {BODY.replace('int', 'let')}",
+        "exports.helper = function () {};",
+    ),
+    "go": (
+        f'// A licence.\npackage p\n\nimport (\n"import"\n)\nfunc (s *S) work(a int) int {BODY.replace("int", "var")}',
+        "package p\nfunc helper(a, b int) {}\n",
+    ),
+    "rs": (
+        f"// A licence.\n\n\nuse a::import;\nmod imported;\nfn work(a: u8) -> u8 {BODY.replace('int', 'let mut')}",
+        "impl B { fn helper() {} }",
+    ),
 }
+LANGUAGES["tsx"] = LANGUAGES["ts"]
 
 
 def targets(extension, kind, inside_line=0):
@@ -70,6 +89,14 @@ def test_each_language_has_all_four_kinds(extension):
     assert all("\n" in target for target in targets(extension, "chunk")) and targets(extension, "chunk")
     [body] = targets(extension, "function")
     assert "helper" in body and "return y" in body and "Prose" not in body
+
+
+@pytest.mark.parametrize("extension", ["tsx", "jsx"])
+def test_using_another_files_component_is_an_api_call(extension):
+    page = "\n\n\nconst Page = () => (\n  <main>\n    <Row item={first} />\n  </main>\n);\n"
+    files = [SourceFile(f"page.{extension}", page), SourceFile("row.js", "const Row = () => 1, main = () => 2;\n")]
+    params = SampleParams(kinds=KindWeights(line=0, api=1, chunk=0, function=0), inside_line=0)
+    assert [page[span.start : span.end] for span in draw_spans("r", files, params)] == ["    <Row item={first} />"]
 
 
 @pytest.mark.parametrize("inside_line", [0, 1])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from codefilter.api.settings import PathName, current_params, current_workspace, generator_for
+from codefilter.api.settings import PathName, current_workspace, generator_for, params_for_languages
 from codefilter.repository.cursor import Cursor, Window, locate, repository_root
 from codefilter.repository.egress import clear
 from codefilter.repository.files import read_source_file
@@ -28,8 +28,9 @@ def retrieve(
     from codefilter.filtering.filter import open_index
     from codefilter.generators.identity import identify
 
-    params = current_params([*settings, *([f"retrieve.retriever={retriever}"] if retriever else [])])
     cursor = Cursor.in_file(repo, file, line, column)
+    chosen = [f"retrieve.retriever={retriever}"] if retriever else []
+    params = params_for_languages([cursor.language.name], [*settings, *chosen])
     window = None
     if params.retrieve.edited_file:  # The generator's tokenizer says what its prompt would leave out.
         generator = identify(params.generator, params.prompt.mode, "cpu", "generator.format", served=True)

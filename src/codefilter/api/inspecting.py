@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from codefilter.api.settings import PathName, current_params, with_generator
+from codefilter.api.settings import PathName, current_params, params_for_languages, with_generator
 from codefilter.errors import InputError
+from codefilter.languages import LANGUAGES
 from codefilter.workspace import Workspace
 
 
@@ -14,7 +15,7 @@ def dedup(folders: Sequence[PathName], settings: Sequence[str] = ()) -> dict[str
     """Group the folders that are forks or copies of each other. Each is one repository; singletons are included."""
     from codefilter.corpus.dedup import cluster_folders
 
-    return {"clusters": cluster_folders(map(Path, folders), current_params(settings))}
+    return {"clusters": cluster_folders(map(Path, folders), params_for_languages(LANGUAGES, settings))}
 
 
 def score(tasks: PathName, generator: str | None = None, settings: Sequence[str] = ()) -> list[dict[str, Any]]:

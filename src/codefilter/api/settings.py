@@ -34,6 +34,12 @@ def current_params(settings: Iterable[str] = ()) -> Params:
     return workspace_params(current_workspace(), settings)
 
 
+def params_for_languages(languages: Iterable[str], settings: Iterable[str] = ()) -> Params:
+    """As `current_params`, but these languages are read unless a workspace or a setting chooses others."""
+    defaults = [] if Workspace.around() else [f"ingest.languages=[{', '.join(languages)}]"]
+    return current_params([*defaults, *settings])
+
+
 def with_generator(params: Params, model: str | None, settings: Iterable[str] = ()) -> Params:
     """Another generator inherits nothing that described the old one, such as its revision or its server."""
     if model and model != params.generator.model:

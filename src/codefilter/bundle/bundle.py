@@ -20,7 +20,7 @@ from codefilter.bundle.calibration import Calibration
 from codefilter.bundle.provenance import Provenance
 from codefilter.errors import InputError
 from codefilter.generators.identity import ModelIdentity
-from codefilter.languages import language_name
+from codefilter.languages import language_name, with_relatives
 from codefilter.params.file import with_settings
 from codefilter.params.schema import FilterParams, JudgeName, Params, Policy, PromptParams, RetrieveParams
 from codefilter.params.yaml_file import validate
@@ -129,7 +129,7 @@ class Bundle:
             )
 
     def require_language(self, path: str) -> None:
-        if (language := language_name(path)) and language not in self.manifest.languages:
+        if (language := language_name(path)) and language not in with_relatives(self.manifest.languages):
             raise InputError(f"This filter was labelled for {', '.join(self.manifest.languages)}, not {language}.")
 
     @cached_property

@@ -10,10 +10,6 @@ from codefilter.repository.syntax import captures, parse
 STRING = re.compile(r""""[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'""")
 _NOT_CODE = re.compile(rf"{STRING.pattern}|#.*")
 _COMMENT = r"//.*|/\*(?s:.*?)\*/"
-# This matches a comment, a string or a bracket in the languages with braces.
-_TOKEN = re.compile(
-    _COMMENT + r"""|"{3}(?s:.*?)"{3}|`(?:\\.|[^`\\])*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|[{}()]"""
-)
 _CONSTRUCTOR_CALL = re.compile(rf"(?>\s|{_COMMENT})*(?:super|this)\s*\(")
 
 
@@ -93,10 +89,11 @@ class BracedFunction:
     """A function that ends at its closing brace. A target may hold either brace, or leave them to its context."""
 
     lacks_opening: bool  # The prefix ends before the opening brace.
+    language: Language
 
     @classmethod
-    def around(cls, prefix: str, target: str) -> "BracedFunction":
-        return cls(target.lstrip().startswith("{") and not prefix.rstrip().endswith(("{", "}", ";")))
+    def around(cls, prefix: str, target: str, language: Language) -> "BracedFunction":
+        return cls(target.lstrip().startswith("{") and not prefix.rstrip().endswith(("{", "}", ";")), language)
 
     def cut(self, completion: str) -> tuple[str, str]:
         """As `Function.cut`. Both are the part before the closing brace."""
@@ -110,18 +107,18 @@ class BracedFunction:
         """The first place that a statement can be put: a constructor's call of another must stay ahead of it."""
         start = body.index("{") + 1 if self.lacks_opening else 0
         call = _CONSTRUCTOR_CALL.match(body, start)
-        if call and (closer := _closer(body, call.end(), "()")) is not None:
+        if call and (closer := _closer(body, call.end(), "()", self.language)) is not None:
             return closer + 1
         return start
 
     def _end(self, completion: str) -> int | None:
-        return _closer(completion, completion.find("{") + 1 if self.lacks_opening else 0, "{}")
+        return _closer(completion, completion.find("{") + 1 if self.lacks_opening else 0, "{}", self.language)
 
 
-def _closer(text: str, start: int, pair: str) -> int | None:
+def _closer(text: str, start: int, pair: str, language: Language) -> int | None:
     """Where the bracket that is open at `start` is closed."""
     depth = 1
-    for token in _TOKEN.finditer(text, start):
+    for token in re.compile(rf"{_COMMENT}|{language.string_literal}|[{{}}()]").finditer(text, start):
         depth += (token[0] == pair[0]) - (token[0] == pair[1])
         if not depth:
             return token.start()

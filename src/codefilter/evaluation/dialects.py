@@ -1,33 +1,13 @@
-"""The language of a prediction that was made elsewhere. Scoring needs no grammar, so it knows more than a filter."""
+"""The language of a prediction that was made elsewhere."""
 
 import re
-from dataclasses import replace
 from pathlib import PurePosixPath
 
 from codefilter.errors import InputError
-from codefilter.languages import JAVA, LANGUAGES, TYPESCRIPT, Language
+from codefilter.languages import LANGUAGES, Language
 from codefilter.tasks.records import PredictionRecord
 
-_CSHARP_KEYWORDS = """
-    abstract as async await base bool break byte case catch char checked class const continue decimal default delegate
-    do double else enum event explicit extern false finally fixed float for foreach goto if implicit in int interface
-    internal is lock long namespace new null object operator out override params private protected public readonly ref
-    return sbyte sealed short sizeof stackalloc static string struct switch this throw true try typeof uint ulong
-    unchecked unsafe ushort using var virtual void volatile while yield
-"""
-_TYPE_KEYWORDS = {"any", "as", "boolean", "number", "readonly", "string", "type"}
-
-SCORED = LANGUAGES | {
-    "typescript": replace(TYPESCRIPT, extensions=(*TYPESCRIPT.extensions, ".tsx")),
-    "javascript": replace(
-        TYPESCRIPT,
-        name="javascript",
-        extensions=(".js", ".jsx", ".mjs", ".cjs"),
-        keywords=TYPESCRIPT.keywords - _TYPE_KEYWORDS,
-    ),
-    "csharp": replace(JAVA, name="csharp", extensions=(".cs",), keywords=frozenset(_CSHARP_KEYWORDS.split())),
-}
-_SPELLINGS = {"c#": "csharp", "c_sharp": "csharp", "c++": "cpp"}
+_SPELLINGS = {"c#": "csharp", "c_sharp": "csharp", "c++": "cpp", "golang": "go"}
 _IN_TASK_ID = re.compile(r"project_cc_(\w+)/")  # CrossCodeEval's predictions name no file
 
 
@@ -40,10 +20,10 @@ def stated_language(record: PredictionRecord) -> str | None:
 def scored_language(name: str) -> Language:
     """The language with this name or extension."""
     spelt = _SPELLINGS.get(name.lower(), name.lower())
-    for language in SCORED.values():
+    for language in LANGUAGES.values():
         if spelt == language.name or f".{spelt.removeprefix('.')}" in language.extensions:
             return language
     raise InputError(
-        f"Where a statement or a function ends is not known for {name}, only for {', '.join(SCORED)}. "
+        f"Where a statement or a function ends is not known for {name}, only for {', '.join(LANGUAGES)}. "
         "The profile repoeval compares lines, in any language."
     )

@@ -50,7 +50,7 @@ class TaskContext:
             return None
         if self.language is PYTHON:
             return Function.around(self.prefix, target, self.language)
-        return BracedFunction.around(self.prefix, target)
+        return BracedFunction.around(self.prefix, target, self.language)
 
 
 Metric = Callable[[str, str, TaskContext], Match]  # It takes a prediction and its target.

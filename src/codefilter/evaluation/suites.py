@@ -18,7 +18,7 @@ from codefilter.evaluation.sandbox import file_inside
 from codefilter.labeling.impact import polarity
 from codefilter.labeling.scoring import Scorer, ScoringRequest
 from codefilter.labeling.tables import SKIPPED, Example, Label, read_examples
-from codefilter.languages import language_of, normalize_newlines
+from codefilter.languages import language_of, normalize_newlines, with_relatives
 from codefilter.params.schema import IngestParams, LabelParams, Params, RetrieveParams
 from codefilter.repository.files import SourceFile, read_folder, read_source_file
 from codefilter.retrieval.chunks import Chunk
@@ -128,7 +128,7 @@ def _add_record(
 ) -> None:
     cursor = record.cursor
     extension, language = PurePosixPath(cursor.path).suffix, language_of(cursor.path)
-    if extension and not (language and language.name in languages):
+    if extension and not (language and language.name in with_relatives(languages)):
         raise _UnusableError(f"the filter was labelled for {', '.join(languages)}, not for {extension} files")
     # RepoEval's ids repeat, so the record's number is part of each.
     identifier, kind = f"{record.task_id or cursor.repository}#{number}", record.kind or "line"

@@ -7,14 +7,17 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from codefilter.corpus.sources import expand_specs, pin_splits, write_sources
+from codefilter.corpus.sources import Source, expand_specs, pin_splits, write_sources
+from codefilter.corpus.survey import find_languages
 from codefilter.dependencies import PACKAGE, STAGES
 from codefilter.errors import CodeFilterError, InputError
+from codefilter.languages import LANGUAGES
 from codefilter.params.file import profile_params, write_params
-from codefilter.params.schema import RegistryParams
+from codefilter.params.schema import Params, RegistryParams
 from codefilter.pipeline import dvc_yaml
 from codefilter.pipeline.dvc_store import unignore_pipeline
 from codefilter.runtime.interruption import SUPERVISED
+from codefilter.runtime.progress import say
 from codefilter.runtime.storage import read_user_text, replacing, write_text
 from codefilter.workspace import Workspace
 
@@ -47,6 +50,7 @@ def create_workspace(root: Path, profile: str, specs: Sequence[str]) -> Workspac
         raise InputError("The given lists name no source.")
 
     if sources:
+        params = _with_languages_of(sources, params, workspace)
         write_sources(workspace.sources, sources)
     else:
         default = TEMPLATES / "sources" / ("quick.yaml" if profile == "quick" else "cpu.yaml")
@@ -55,6 +59,14 @@ def create_workspace(root: Path, profile: str, specs: Sequence[str]) -> Workspac
     write_params(workspace.params, params.model_copy(update={"registry": registry}))
     write_text(workspace.pipeline, dvc_yaml.render())
     return workspace
+
+
+def _with_languages_of(sources: Sequence[Source], params: Params, workspace: Workspace) -> Params:
+    if not (languages := find_languages(sources, params.ingest, workspace.cache)):
+        say(f"No source was found to be in a known language: {', '.join(LANGUAGES)}.")
+        return params
+    say(f"Languages: {', '.join(languages)}. To choose others, edit ingest.languages in params.yaml.")
+    return params.model_copy(update={"ingest": params.ingest.model_copy(update={"languages": languages})})
 
 
 def connect(workspace: Workspace) -> None:

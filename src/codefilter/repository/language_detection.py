@@ -16,7 +16,7 @@ _SIGNS = {
     r"|import .* from ['\"]|console\.\w+\(|module\.exports|.*(?:\) => \{$| [=!]== )|interface \w+ \{",
     "java": r"import (?:static )?[\w.*]+;|package [\w.]+;|@Override|System\.out\."
     r"|(?:public|private|protected) [\w<>\[\], .?]+ [a-z]\w*(?:\(.*\{$|;| = )|public (?:final )?class \w+.*\{$",
-    "c#": r"using [\w.]+;|namespace [A-Z][\w.]+;?$|Console\.\w+\(|foreach \(var |.*\{ get;"
+    "csharp": r"using [\w.]+;|namespace [A-Z][\w.]+;?$|Console\.\w+\(|foreach \(var |.*\{ get;|/// </?(?:summary|param)|#region"
     r"|(?:public|private|protected|internal) [\w<>\[\], .?]+ [A-Z]\w*\(.*\)$",
     "cpp": r"#\s?(?:include|define|ifn?def|pragma)\b|.*\bstd::|template ?<|(?:public|private):$|\w+->\w.*;$|typedef "
     r"|(?:static )?(?:void|int|char) \*?\w+\(",

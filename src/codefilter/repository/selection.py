@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from codefilter.errors import InputError
-from codefilter.languages import LANGUAGES, language_name
+from codefilter.languages import LANGUAGES, language_name, with_relatives
 from codefilter.params.schema import IngestParams
 from codefilter.repository.git_rules import Attributes, GitRules
 from codefilter.repository.patterns import Location, Pattern, Patterns, lineage, parent
@@ -28,7 +28,7 @@ _FOLDER_NAMES = {
     HIDDEN: re.compile(r"(?:^|/)\.[^/]+/$"),
     BUILD_OUTPUT: re.compile(r"(?:^(?:build|dist)|/build/(?:lib|bdist)\b[^/]*|(?:^|/)__pycache__|\.egg-info)/$"),
 }
-_GENERATED_NAME = re.compile(r"(?:_pb2(?:_grpc)?|\.pb|\.min|[._]generated)\.\w+$")
+_GENERATED_NAME = re.compile(r"(?:_pb2(?:_grpc)?|\.pb|\.min|[._]generated)\.\w+$|\.(?:[Dd]esigner|g|g\.i)\.cs$")
 # An attribute that is unset lifts these objections.
 _LIFTED_BY = {VENDORED: (VENDORED, BUILD_OUTPUT), GENERATED: (GENERATED, BUILD_OUTPUT)}
 
@@ -70,7 +70,8 @@ class PathRules:
 
     def __init__(self, params: IngestParams, location: Location, deny: Sequence[str] = ()) -> None:
         self.params = params
-        self.extensions = tuple(extension for name in params.languages for extension in LANGUAGES[name].extensions)
+        languages = with_relatives(params.languages)
+        self.extensions = tuple(extension for name in languages for extension in LANGUAGES[name].extensions)
         self._denied = Patterns("--deny", deny, location, is_denial=True)
         self._excluded = Patterns("ingest.exclude", params.exclude, location)
         self._included = Patterns("ingest.include", params.include, location)
@@ -181,13 +182,18 @@ def _objections(path: str, listing: Listing, rules: PathRules, attributes: Mappi
     if listing.is_built:
         lifted.add(BUILD_OUTPUT)
     found = list(rules.left_out_folders(parent(path)))
-    if _GENERATED_NAME.search(path):
+    if _GENERATED_NAME.search(path) or _is_compiled(path, listing):
         found.append(Dropped(path, GENERATED))
     found = [entry for entry in found if entry.reason not in lifted]
     found += [Dropped(path, attribute) for attribute, is_set in attributes.items() if is_set]
     if listing.foreign:
         found += [Dropped(folder, VENDORED) for folder in lineage(path) if folder in listing.foreign]
     return sorted(found, key=lambda entry: len(entry.path))
+
+
+def _is_compiled(path: str, listing: Listing) -> bool:
+    """Whether it is JavaScript beside the TypeScript of the same name, whose answers it would give away."""
+    return path.endswith(".js") and any(path.removesuffix(".js") + typed in listing.sizes for typed in (".ts", ".tsx"))
 
 
 def _unusable(path: str, size: int, rules: PathRules, including: Sequence[Pattern]) -> str | None:

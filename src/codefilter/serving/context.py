@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from codefilter.filtering.loop import Selection
-from codefilter.languages import identifiers, language_family, language_name, language_of
+from codefilter.languages import identifiers, language_family, language_name, language_of, with_relatives
 from codefilter.params.schema import RetrieveParams
 from codefilter.repository.cursor import Cursor
 from codefilter.repository.folder import FolderSnapshot
@@ -63,7 +63,7 @@ def select_context(release: Release, request: ClearedRequest, deadline: float | 
     # Text that no indexed file has may be a saved file's in another language.
     path = cursor.path or next(iter(edited), "") or request.match.public_file()
     language = replace(cursor, path=path).language_name
-    labelled = release.filter.bundle.manifest.languages
+    labelled = with_relatives(release.filter.bundle.manifest.languages)
     # Text that shows no language is given chunks only in those that it could be.
     possible = [language] if language else [name for name in labelled if could_be(name, cursor.prefix, cursor.suffix)]
     if set(possible).isdisjoint(labelled):
