@@ -44,6 +44,7 @@ stages:
     cmd: .codefilter/stage split
     params: [split]
     deps:
+      - data/resolved/sources.json
       - data/snapshots
       - data/duplicates
       - ${src}/stages/split.py
@@ -292,7 +293,7 @@ vars:
         resolve: 5782cd 48aaae fa40ce bd8406 24345a 6b4236 141fe8 17042b
         ingest: 65a700 6514a9 ac07da cc83c7 c1a1d2 6cc463 4758bc 0d67a6 b4f8c9 8bae63
         dedup: 56dcb8 0ab400 dacaac def29f 6cc463 4758bc 0d67a6 b4f8c9 523255
-        split: 152082 f4be21 dacaac 95ef82 eba185 ae5f28 6cc463 4758bc 0d67a6 b4f8c9 cb6c34
+        split: 152082 f4be21 cc83c7 dacaac 95ef82 eba185 ae5f28 6cc463 4758bc 0d67a6 b4f8c9 cb6c34
         leakage: 4b7d21 0e6578 cdf9d4 0ab400 dacaac 95ef82 de695f 41087b 5be58e 80aa2e 2bc427 6cc463 4758bc 0d67a6 b4f8c9 2329cd 246fea
         sample: 3f420c f02182 6089cf 852662 2b192a ae5f28 85d982 81f0fe 4758bc 0d67a6 b4f8c9 cb9a88
         retrieve: bc311d 3dd5be a5bb38 6089cf e13804 c72c95 a1a1f8 02e762 a458e3 32261c 0844bb 81f0fe aeeb2b c27aa5 9e46be ae5f28 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 66486b

@@ -69,7 +69,7 @@ STAGES = {
     ),
     "split": Stage(
         params=["split"],
-        inputs=["data/snapshots", "data/duplicates"],
+        inputs=["data/resolved/sources.json", "data/snapshots", "data/duplicates"],
         code=["stages/split.py", "runtime/storage.py", *CORPUS_CODE],
         outputs={"data/splits.json": KEPT_BETWEEN_RUNS},
     ),

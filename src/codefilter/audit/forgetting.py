@@ -12,6 +12,7 @@ from codefilter.errors import InputError
 from codefilter.registry.client import CHAMPION, FORGOTTEN_TAG, Registry
 from codefilter.registry.store import aliases
 from codefilter.repository.forgotten import Forgotten, dropped_as, read_forgotten, write_forgotten
+from codefilter.repository.record import whole_name
 from codefilter.repository.sketches import Sketch, SketchIndex
 from codefilter.runtime.storage import digest
 from codefilter.workspace import Workspace
@@ -64,7 +65,7 @@ def _with_forks(
     ]
     seen += [_Occurrence(entry.name, entry.project, entry.project, ("forgotten", entry.project)) for entry in listed]
     projects = {row.project for row in seen if name in (row.origin, row.project)}
-    projects = projects or {row.project for row in seen if name == row.name}
+    projects = projects or {row.project for row in seen if name in (row.name, whole_name(row.name))}
     if len(projects) > 1:
         choices = ", ".join(sorted(projects))
         raise InputError(f"{name} has been the name of several sources. Give one of them: {choices}.")

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from codefilter.bundle.provenance import Provenance, TrainingSketches
 from codefilter.corpus.store import Corpus
 from codefilter.errors import CodeFilterError
 from codefilter.pipeline.dvc_store import cached_folders
+from codefilter.repository.record import Repository
 from codefilter.repository.sketches import Sketch
 from codefilter.runtime.storage import read_rows
 from codefilter.tasks.task import read_tasks
@@ -19,12 +19,12 @@ INDEX = "repositories.parquet"
 
 def training_sketches(provenance: Provenance, workspaces: Sequence[Workspace]) -> TrainingSketches:
     sketches = provenance.decoded_sketches()
-    missing = {row.name: asdict(row) for row in provenance.learned_repositories if row.name not in sketches}
+    missing = {row.name: row for row in provenance.learned_repositories if row.name not in sketches}
     for row, table in _corpus_tables(workspaces) if missing else ():
-        if missing.get(row["name"]) == row:
+        if missing.get(row.name) == row:
             with suppress(CodeFilterError):  # `forget --delete` removes tables.
-                sketches[row["name"]] = Sketch.of(filter(None, (file["text"] for file in read_rows(table, ["text"]))))
-                del missing[row["name"]]
+                sketches[row.name] = Sketch.of(filter(None, (file["text"] for file in read_rows(table, ["text"]))))
+                del missing[row.name]
         if not missing:
             break
     # The archive outlasts `dvc gc`, but it holds only the files that tasks were drawn from.
@@ -36,14 +36,14 @@ def training_sketches(provenance: Provenance, workspaces: Sequence[Workspace]) -
     return TrainingSketches(sketches, sorted(missing))
 
 
-def _corpus_tables(workspaces: Sequence[Workspace]) -> Iterator[tuple[dict[str, str], Path]]:
+def _corpus_tables(workspaces: Sequence[Workspace]) -> Iterator[tuple[Repository, Path]]:
     """Each repository's entry and table: in the current corpus, and then in every earlier one that DVC has kept."""
     for workspace in workspaces:
         if workspace.corpus.is_dir():
             for repository in Corpus(workspace.corpus).repositories():
-                yield asdict(repository), workspace.corpus / "files" / f"{repository.name}.parquet"
+                yield repository, workspace.corpus / "files" / f"{repository.name}.parquet"
         with suppress(CodeFilterError):
             for files in cached_folders(workspace):
                 for row in read_rows(files[INDEX]) if INDEX in files and files[INDEX].is_file() else ():
                     if table := files.get(f"files/{row['name']}.parquet"):
-                        yield row, table
+                        yield Repository(**row), table

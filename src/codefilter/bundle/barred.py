@@ -17,7 +17,7 @@ def uses_of(project: str, provenance: Provenance, by_name: bool = False) -> list
         repository.cluster
         for repository in provenance.repositories
         if project == provenance.projects[repository.name]
-        or (by_name and project in (repository.name, repository.origin))
+        or (by_name and project in (repository.name, repository.whole_name, repository.origin))
     }
     return [repository for repository in provenance.repositories if repository.cluster in clusters]
 

@@ -59,15 +59,15 @@ def find_duplicates(
 
 
 def link_projects(duplicates: Duplicates, snapshots: Iterable[Snapshot]) -> Duplicates:
-    """Count the parts and revisions of one project as forks, however little code they share."""
-    projects: dict[str, set[str]] = {}
+    """Count a project's revisions, and its rows in several data sets, as forks, however little code they share."""
+    projects: dict[str, list[Snapshot]] = {}
     for snapshot in snapshots:
-        projects.setdefault(snapshot.project, set()).add(snapshot.name)
+        projects.setdefault(snapshot.project, []).append(snapshot)
     forks = dict(duplicates.forks)
-    for names in projects.values():
-        for name in names:
-            if others := names - {name}:
-                forks[name] = sorted(others.union(forks.get(name, ())))
+    for members in projects.values():
+        for member in members:
+            if others := {other.name for other in members if other is not member and other.overlaps(member)}:
+                forks[member.name] = sorted(others.union(forks.get(member.name, ())))
     return Duplicates(duplicates.copies, dict(sorted(forks.items())))
 
 

@@ -7,15 +7,19 @@ from pathlib import Path
 
 from codefilter.corpus.licences import find_licence
 from codefilter.corpus.origins import open_source, source_error
+from codefilter.corpus.parts import ROOT, group_by_part
 from codefilter.corpus.resolve import ResolvedSource
 from codefilter.corpus.shards import batches, workers_for
-from codefilter.corpus.sources import project_of, unused_name
+from codefilter.corpus.sources import project_of, safe_name, unused_name
 from codefilter.corpus.store import Snapshot
 from codefilter.errors import InputError
 from codefilter.params.schema import IngestParams
 from codefilter.repository.files import Dropped, SourceFile, decode_sources
+from codefilter.repository.record import PART_MARK
 from codefilter.repository.selection import content_hash, select_files
 from codefilter.runtime.parallel import map_shards
+
+Contents = list[tuple[str, bytes]]
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class RawShard:
 
     snapshot: Snapshot  # Its counts are filled in later.
     encoding: str | None
-    contents: list[tuple[str, bytes]]
+    contents: Contents
     dropped: list[Dropped]
     forced: frozenset[str]  # These paths are kept even if they look generated.
 
@@ -75,7 +79,23 @@ def _shards_of(resolved: ResolvedSource, params: IngestParams, cache: Path, used
             characters=0,
         )
         dropped = chosen.dropped  # Only the first shard reports them.
-        for batch in batches(contents, lambda file: len(file[1])):
-            forced = chosen.wanted.intersection(path for path, _ in batch)
-            yield RawShard(snapshot, opened.encoding, batch, dropped, forced)
-            dropped = []
+        for part, files in _parts_of(snapshot, contents, resolved.parts.get(opened.name), used_names):
+            for batch in batches(files, lambda file: len(file[1])):
+                forced = chosen.wanted.intersection(path for path, _ in batch)
+                yield RawShard(part, opened.encoding, batch, dropped, forced)
+                dropped = []
+
+
+def _parts_of(
+    whole: Snapshot, contents: Contents, parts: Sequence[str] | None, used_names: set[str]
+) -> Iterator[tuple[Snapshot, Contents]]:
+    """Each part as a repository of its own. Paths still start at the whole one's root, as they do in an editor."""
+    if not parts:
+        yield whole, contents
+        return
+    by_path = dict(contents)
+    for folder, paths in group_by_part(by_path, parts).items():
+        name = whole.name + PART_MARK + safe_name("root" if folder == ROOT else folder)
+        files = [(path, by_path[path]) for path in paths]
+        name = unused_name(name, folder, used_names)
+        yield replace(whole, name=name, content_hash=content_hash(files), part=folder), files

@@ -45,7 +45,7 @@ def build_corpus(
             removed[kind] += 1
         if files:
             provenance = (name, snapshot.origin, snapshot.revision, snapshot.content_hash, snapshot.licence)
-            repositories.append(Repository(*provenance, split, splits.clusters[name], len(files)))
+            repositories.append(Repository(*provenance, split, splits.clusters[name], len(files), part=snapshot.part))
         else:
             dropped.append(Dropped("", "no file is left"))
         corpus.write_files(name, files, dropped)

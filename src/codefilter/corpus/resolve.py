@@ -3,8 +3,8 @@
 Every problem with a source is found here, before any later stage's results are touched.
 """
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -12,6 +12,7 @@ from pathlib import Path
 from codefilter.corpus.benchmarks import benchmark_hash
 from codefilter.corpus.licences import find_licence
 from codefilter.corpus.origins import open_source, source_error
+from codefilter.corpus.parts import find_parts, group_by_part
 from codefilter.corpus.sources import Source, local_path, portable_path, project_of, read_sources
 from codefilter.corpus.splits import read_splits, too_small, wanted_splits
 from codefilter.corpus.wheels import prefetch_wheels
@@ -32,17 +33,17 @@ CONCURRENT_FETCHES = 4
 class ResolvedSource:
     source: Source  # A git source's revision is now a commit.
     content_hash: str
-    repositories: int
+    repositories: int  # Each part of a divided one counts.
     with_source: int  # The number of those repositories that hold a source file.
     source_bytes: int
     wanted_hash: str = ""  # A hash of the paths that are kept even if they look generated.
     unmatched: Sequence[str] = ()  # The include and exclude patterns that match nothing in it.
+    parts: Mapping[str, Sequence[str]] = field(default_factory=dict)  # The folders of each divided repository.
 
 
 def resolve_corpus(workspace: Workspace, params: Params) -> None:
     PathRules(params.ingest, Location())  # This reports a bad pattern once, not for each source.
-    if workspace.splits.exists():
-        read_splits(workspace.splits)
+    earlier_parts = read_splits(workspace.splits).parts if workspace.splits.exists() else {}
     forgotten = read_forgotten(workspace.forgotten)
     forgotten_projects = {entry.project for entry in forgotten}
     sources = [source for source in read_sources(workspace.sources) if project_of(source) not in forgotten_projects]
@@ -66,7 +67,10 @@ def resolve_corpus(workspace: Workspace, params: Params) -> None:
     resolved = [outcome for outcome in outcomes if isinstance(outcome, ResolvedSource)]
     for warning in unmatched_warnings(entry.unmatched for entry in resolved):
         say(warning)
-    if (count := sum(entry.with_source for entry in resolved)) < len(wanted_splits(params.split)):
+    needed = len(wanted_splits(params.split))
+    if (are_too_few := sum(entry.with_source for entry in resolved) < needed) or earlier_parts:
+        resolved = [_divided(entry, params, workspace.cache, are_too_few, earlier_parts) for entry in resolved]
+    if (count := sum(entry.with_source for entry in resolved)) < needed:
         raise too_small(count, f"with {' or '.join(params.ingest.languages)} source", params.split)
     forgotten_hash = digest([entry.model_dump() for entry in forgotten])
     rows = [asdict(entry) for entry in resolved]
@@ -116,6 +120,24 @@ def _resolve(source: Source, params: IngestParams, cache: Path) -> ResolvedSourc
         raise InputError("holds no records.")
     with_source = sum(size > 0 for size in sizes)
     return ResolvedSource(source, source_hash, len(sizes), with_source, sum(sizes), digest(forced), unmatched)
+
+
+def _divided(
+    entry: ResolvedSource, params: Params, cache: Path, are_too_few: bool, earlier: Mapping[str, Sequence[str]]
+) -> ResolvedSource:
+    """Divide the source's repositories if there are too few to split. One that was once divided stays so."""
+    source, parts, added = entry.source, {}, 0
+    if source.split or not (are_too_few or source.name in earlier or source.kind == "records"):
+        return entry
+    for opened in open_source(source, params.ingest, cache):
+        if are_too_few or opened.name in earlier:
+            sizes = {path: opened.listing.sizes[path] for path in select_files(opened.listing, opened.rules).paths}
+            known = earlier.get(opened.name, ())
+            folders = find_parts(sizes, opened.listing.sizes, len(wanted_splits(params.split)), known)
+            if sizes and len(folders) > 1:
+                parts[opened.name] = folders
+                added += len(group_by_part(sizes, folders)) - 1
+    return replace(entry, parts=parts, repositories=entry.repositories + added, with_source=entry.with_source + added)
 
 
 def _portable(path: Path, workspace: Workspace) -> str:

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
-from codefilter.corpus.splits import draw_splits
+from codefilter.corpus.splits import draw_splits, wanted_splits
 from codefilter.errors import InputError
 from codefilter.params.schema import Split, SplitParams
 from codefilter.params.yaml_file import read_yaml, validate, write_yaml
@@ -158,6 +158,8 @@ def pin_splits(sources: Sequence[Source], shares: SplitParams) -> list[Source]:
     """Pin as few sources as it takes to fill each split that the hash of the names would leave empty."""
     if any(source.kind == "records" and not source.split for source in sources):
         return list(sources)  # A data set holds many repositories, and a pin would put them all in one split.
+    if len(sources) < len(wanted_splits(shares)):
+        return list(sources)  # They will be divided, and a pin would keep one whole.
     filled = [source.split for source in sources if source.split]
     _, moved = draw_splits([source.name for source in sources if not source.split], filled, shares)
     return [replace(source, split=moved.get(source.name, source.split)) for source in sources]

@@ -21,6 +21,7 @@ class Splits:
     assignments: dict[str, Split] = field(default_factory=dict)
     clusters: dict[str, str] = field(default_factory=dict)
     set_aside: dict[str, str] = field(default_factory=dict)  # The reason, by repository.
+    parts: dict[str, list[str]] = field(default_factory=dict)  # The folders of each divided repository.
 
     def split_of(self, name: str) -> Split | None:
         return None if name in self.set_aside else self.assignments.get(name)
@@ -123,7 +124,7 @@ def too_small(count: int, qualifier: str, shares: SplitParams) -> InputError:
     return InputError(
         f"The corpus is too small to split: it needs at least {len(needed)} repositories that are not forks of each "
         f"other, one each for {', '.join(needed)}, and has {count} {qualifier}. Add {len(needed) - count} more to "
-        "data/sources.yaml."
+        f"data/sources.yaml. Fewer will do if they hold {len(needed)} packages or folders of several source files each."
     )
 
 

@@ -11,7 +11,7 @@ from codefilter.repository.files import Dropped, SourceFile
 from codefilter.repository.record import Origin, Repository
 from codefilter.runtime.storage import read_rows, write_table
 
-_ORIGIN = [(name, pa.string()) for name in ("name", "origin", "revision", "content_hash", "licence")]
+_ORIGIN = [(name, pa.string()) for name in ("name", "origin", "revision", "content_hash", "licence", "part")]
 SNAPSHOTS = pa.schema(
     [*_ORIGIN, ("project", pa.string()), ("pinned", pa.string()), ("files", pa.int64()), ("characters", pa.int64())]
 )
@@ -22,7 +22,7 @@ FILES = pa.schema([("path", pa.string()), ("text", pa.string()), ("reason", pa.s
 
 @dataclass(frozen=True)
 class Snapshot(Origin):
-    project: str  # A repository's revisions, and its parts in several data files, share it.
+    project: str  # A repository's revisions, its parts, and its rows in several data files share it.
     pinned: Split | None
     files: int
     characters: int

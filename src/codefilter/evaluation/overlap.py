@@ -49,7 +49,7 @@ def benchmark_overlap(bundle: Bundle, suite: Suite, path: Path, sketches: Traini
         texts.setdefault(task.repository, set()).update([task.prefix + task.target + task.suffix], chunks)
     code = ((name or path.name, _with_snapshot(quoted, suite.folders.get(name))) for name, quoted in texts.items())
     same_code, unchecked = _same_code(code, sketches), sketches.incomplete
-    leaked = {*same_code, *(name for name in texts if any(is_named(name, row.name) for row in learned))}
+    leaked = {*same_code, *(name for name in texts if any(is_named(name, row.whole_name) for row in learned))}
     compared = len(learned) - len(unchecked)
     return Overlap(sorted(leaked), same_code, unchecked, compared, len(unchecked), files, len(corpora))
 
@@ -60,15 +60,19 @@ def split_overlap(bundle: Bundle, workspace: Workspace, split: str, sketches: Tr
     learned, tested = provenance.learned_repositories, [row for row in corpus.repositories() if row.split == split]
     snapshots = Snapshots(workspace.snapshots).repositories() if workspace.snapshots.is_dir() else []
     projects = {snapshot.name: snapshot.project for snapshot in snapshots}
-    identities = {key for row in learned for key in (row.content_hash, row.origin, provenance.projects[row.name])}
+    identities: dict[str | None, list[Repository]] = {}
+    for row in learned:
+        for key in (row.content_hash, row.origin, provenance.projects[row.name]):
+            identities.setdefault(key, []).append(row)
+
+    def was_learned(row: Repository) -> bool:
+        alike = (*identities.get(row.origin, ()), *identities.get(projects.get(row.name), ()))
+        return row.content_hash in identities or any(map(row.overlaps, alike))
+
     readable = (row.name for row in tested if _has_table(corpus, row.name))
     same_code = _same_code(((name, [file.text for file in corpus.files(name)]) for name in readable), sketches)
     clusters = {name for row in learned for name in (row.name, row.cluster)}
-    clusters |= {
-        row.cluster
-        for row in tested
-        if row.name in same_code or identities & {row.content_hash, row.origin, projects.get(row.name)}
-    }
+    clusters |= {row.cluster for row in tested if row.name in same_code or was_learned(row)}
     leaked = sorted(row.name for row in tested if clusters & {row.name, row.cluster})
     # The bundle's own leakage gate has compared its training data with the test repositories of that time.
     gated = {row.content_hash for row in provenance.repositories if row.split == "test"}

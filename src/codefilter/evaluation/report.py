@@ -33,6 +33,7 @@ def render_report(run: EvaluationRun, examples: Sequence[Example], bundle: Bundl
         summary=run.summary,
         manifest=bundle.manifest,
         gates=gates,
+        parts=[repository for repository in bundle.provenance.repositories if repository.part],
         calibration=calibration,
         conclusions=conclusions(run.summary),
         examples=[_example_fields(run, example) for example in shown],

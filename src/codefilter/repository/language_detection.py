@@ -16,8 +16,8 @@ _SIGNS = {
     r"|import .* from ['\"]|console\.\w+\(|module\.exports|.*(?:\) => \{$| [=!]== )|interface \w+ \{",
     "java": r"import (?:static )?[\w.*]+;|package [\w.]+;|@Override|System\.out\."
     r"|(?:public|private|protected) [\w<>\[\], .?]+ [a-z]\w*(?:\(.*\{$|;| = )|public (?:final )?class \w+.*\{$",
-    "csharp": r"using [\w.]+;|namespace [A-Z][\w.]+;?$|Console\.\w+\(|foreach \(var |.*\{ get;|/// </?(?:summary|param)|#region"
-    r"|(?:public|private|protected|internal) [\w<>\[\], .?]+ [A-Z]\w*\(.*\)$",
+    "csharp": r"using [\w.]+;|namespace [A-Z][\w.]+;?$|Console\.\w+\(|foreach \(var |.*\{ get;|#region"
+    r"|/// </?(?:summary|param)|(?:public|private|protected|internal) [\w<>\[\], .?]+ [A-Z]\w*\(.*\)$",
     "cpp": r"#\s?(?:include|define|ifn?def|pragma)\b|.*\bstd::|template ?<|(?:public|private):$|\w+->\w.*;$|typedef "
     r"|(?:static )?(?:void|int|char) \*?\w+\(",
     "kotlin": r"(?:(?:private|override|suspend) )*fun \w|(?:private )?val \w+(?::.*)? = |data class ",
