@@ -14,7 +14,10 @@ from pathlib import Path
 PACKAGE = Path(str(files("codefilter")))
 
 # These move, store or show data. They decide no result, so no stage reruns for them unless it lists them.
-INFRASTRUCTURE = ["__init__.py", "dependencies.py", "errors.py", "params", "registry", "runtime", "workspace.py"]
+INFRASTRUCTURE = [
+    *("__init__.py", "dependencies.py", "errors.py", "installation.py", "params", "registry", "runtime"),
+    "workspace.py",
+]
 
 # DVC's options for an output.
 PLAIN: dict[str, bool] = {}

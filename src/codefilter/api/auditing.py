@@ -6,6 +6,7 @@ from typing import Any
 
 from codefilter.api.settings import current_params, current_workspace, generator_for
 from codefilter.errors import InputError
+from codefilter.installation import require_libraries
 from codefilter.workspace import Workspace
 
 
@@ -14,6 +15,7 @@ def trace(model: str | None = None, repo: str | None = None) -> dict[str, Any]:
 
     With `repo` alone: `{repository, versions: [{version, name, split, learned, forgotten}]}`, for it and its forks.
     """
+    require_libraries("`trace`")
     from codefilter.audit import trace as tracing
     from codefilter.audit.artifacts import open_artifacts
     from codefilter.bundle.barred import uses_of
@@ -35,6 +37,7 @@ def trace(model: str | None = None, repo: str | None = None) -> dict[str, Any]:
 
 def verify(model: str | None = None, rescore: int = 0, settings: Sequence[str] = ()) -> dict[str, Any]:
     """Check every hash, and derive the labels again: `{ok, problems, checked}`. `rescore` is a number of tasks."""
+    require_libraries("`verify`")
     from codefilter.audit import verification
     from codefilter.audit.artifacts import open_artifacts
     from codefilter.bundle.bundle import UnreadableBundleError
@@ -60,6 +63,7 @@ def verify(model: str | None = None, rescore: int = 0, settings: Sequence[str] =
 
 def card(model: str | None = None) -> str:
     """A model card in the Hugging Face format. A registered version's has its evaluation too."""
+    require_libraries("`card`")
     from codefilter.audit.artifacts import open_artifacts
     from codefilter.bundle.card import model_card
 
@@ -76,6 +80,7 @@ def forget(repo: str, delete: bool = False, dry_run: bool = False) -> dict[str, 
 
     `holdings` lists where their text still is; with `delete`, where it was. No weights are changed.
     """
+    require_libraries("`forget`")
     from codefilter.audit import forgetting
     from codefilter.audit.data_locations import find_data_locations
     from codefilter.pipeline.scaffold import connect

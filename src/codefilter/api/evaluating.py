@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from codefilter.api.settings import PathName, current_params, generator_for
 from codefilter.errors import InputError
+from codefilter.installation import require_libraries
 from codefilter.params.file import with_settings
 from codefilter.params.schema import Params
 from codefilter.repository.cursor import repository_root
@@ -36,6 +37,7 @@ def metrics(file: PathName, profile: str, language: str | None = None) -> dict[s
     Python. `without_prompt` counts the lines whose cut the profile would have made by parsing, had they held their
     prompt. `without_truth` counts those that are left out, since their truth holds nothing to compare with.
     """
+    require_libraries("`metrics`")
     from codefilter.evaluation.dialects import scored_language, stated_language
     from codefilter.evaluation.metrics import NO_CONTEXT, TaskContext, has_truth, metric_named
     from codefilter.tasks.records import read_predictions
@@ -90,6 +92,7 @@ def evaluate(
     function tasks. Without `labels` nothing is scored, and there are no oracles. `predictions` is a folder that gets
     a file for each arm. It starts worker processes, so a script needs the usual `if __name__ == "__main__":`.
     """
+    require_libraries("`eval`")
     from codefilter.evaluation import evaluate as evaluation
     from codefilter.evaluation.execution import UnitTests
     from codefilter.evaluation.metrics import metric_named

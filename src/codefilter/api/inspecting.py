@@ -7,12 +7,14 @@ from typing import Any
 
 from codefilter.api.settings import PathName, current_params, params_for_languages, with_generator
 from codefilter.errors import InputError
+from codefilter.installation import require_libraries
 from codefilter.languages import LANGUAGES
 from codefilter.workspace import Workspace
 
 
 def dedup(folders: Sequence[PathName], settings: Sequence[str] = ()) -> dict[str, list[list[str]]]:
     """Group the folders that are forks or copies of each other. Each is one repository; singletons are included."""
+    require_libraries("`dedup`")
     from codefilter.corpus.dedup import cluster_folders
 
     return {"clusters": cluster_folders(map(Path, folders), params_for_languages(LANGUAGES, settings))}
@@ -24,6 +26,7 @@ def score(tasks: PathName, generator: str | None = None, settings: Sequence[str]
     A task that cannot be scored has a null baseline, and its reason under `skipped`. It starts worker processes, so
     a script that calls it needs the usual `if __name__ == "__main__":`.
     """
+    require_libraries("`score`")
     from codefilter.generators.loading import resolve_generator
     from codefilter.labeling.impact import label_row
     from codefilter.labeling.scoring import Scorer, ScoringRequest

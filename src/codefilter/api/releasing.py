@@ -5,11 +5,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from codefilter.api.settings import current_params
+from codefilter.installation import require_libraries
 from codefilter.workspace import Workspace
 
 
 def models() -> dict[str, Any]:
     """`{model, versions: [{version, aliases, generator, exact_match, ...}], moves: [{who, when, target, ...}]}`."""
+    require_libraries("`models`")
     from codefilter.registry import store
     from codefilter.registry.client import open_registry
     from codefilter.registry.promotion_log import history
@@ -42,6 +44,7 @@ def promote(
     Returns `{accepted, promoted, checks: [{name, verdict, detail, ...}], ...}`; a refusal raises nothing.
     `override` is a reason to accept a comparison that failed or could not tell.
     """
+    require_libraries("`promote`")
     from codefilter.registry.client import open_registry
     from codefilter.releasing import promotion
 
@@ -52,6 +55,7 @@ def promote(
 
 def rollback(reason: str | None = None, dry_run: bool = False) -> dict[str, Any]:
     """Return to the champion before this one: `{from, to, passed_over}`. With none, it raises `BlockedError`."""
+    require_libraries("`rollback`")
     from codefilter.registry.client import open_registry
     from codefilter.releasing import promotion
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from codefilter.api.settings import PathName, current_params, generator_for, open_workspace
 from codefilter.errors import InputError
+from codefilter.installation import require_libraries
 from codefilter.params.file import update_params
 from codefilter.runtime.progress import say
 from codefilter.workspace import Workspace
@@ -17,6 +18,7 @@ def agree(generator: str | None = None, model: str | None = None, settings: Sequ
 
     Returns `{holds, kappa, confusion, arms, cost_of_keeping, ...}`. If the filter holds, its version records that.
     """
+    require_libraries("`agree`")
     from codefilter.audit.artifacts import open_artifacts
     from codefilter.releasing.agreement import measure_agreement
     from codefilter.runtime.cache import open_cache
@@ -29,6 +31,7 @@ def agree(generator: str | None = None, model: str | None = None, settings: Sequ
 
 def retrain(workspace: PathName | None = None) -> dict[str, Any]:
     """One scheduled check, now. Returns `{outcome, version, text, ...}`: unchanged, holds or retrained."""
+    require_libraries("`schedule --once`")
     from codefilter.flows.server import prefect_api
 
     found = open_workspace(workspace)
@@ -44,6 +47,7 @@ def schedule(workspace: PathName | None = None, cron: str | None = None, port: i
 
     `port` is that of the workspace's own Prefect server, which is started unless PREFECT_API_URL names another.
     """
+    require_libraries("`schedule`")
     from codefilter.flows.server import prefect_api
     from codefilter.registry.client import open_registry
     from codefilter.secrets.masking import strip_url_credentials

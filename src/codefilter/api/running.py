@@ -11,6 +11,7 @@ from typing import Any
 
 from codefilter.api.settings import PathName, open_workspace
 from codefilter.errors import InputError
+from codefilter.installation import require_libraries
 from codefilter.params.file import update_params
 from codefilter.runtime.progress import say
 from codefilter.workspace import Workspace
@@ -33,6 +34,7 @@ def init(folder: PathName, profile: str | None = None, sources: Sequence[str] = 
 
     On an existing workspace, such as a fresh clone of one, it only sets up what git does not carry.
     """
+    require_libraries("`init`")
     from codefilter.pipeline.scaffold import connect, create_workspace
     from codefilter.pipeline.upgrade import upgrade
 
@@ -51,6 +53,7 @@ def run(workspace: PathName | None = None, settings: Sequence[str] = ()) -> RunR
 
     `settings` are `KEY=VALUE` strings, written to `params.yaml`. A gate's refusal raises `BlockedError`.
     """
+    require_libraries("`run`")
     from codefilter.bundle.diagnosis import filter_warnings
     from codefilter.bundle.evaluation import Evaluation
     from codefilter.flows.server import prefect_api
@@ -74,6 +77,7 @@ def run(workspace: PathName | None = None, settings: Sequence[str] = ()) -> RunR
 
 def ui(workspace: PathName | None = None, mlflow_port: int = 5000, prefect_port: int = 4200) -> None:
     """Serve MLflow's and Prefect's pages for a workspace, on loopback, until interrupted."""
+    require_libraries("`ui`")
     from codefilter.flows.server import prefect_api
     from codefilter.registry.ui import mlflow_ui
     from codefilter.secrets.masking import strip_url_credentials

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from codefilter.errors import InputError
 from codefilter.generators.local import hardware
 from codefilter.generators.probes import answers_alike
+from codefilter.installation import MODEL_LIBRARIES, require_libraries
 from codefilter.params.schema import GeneratorParams, ModelParams, PromptParams
 from codefilter.prompt_formats import FORMATS, choose_format
 from codefilter.prompts.renderer import Renderer
@@ -23,6 +24,7 @@ from codefilter.secrets.masking import mask_secrets
 DESCRIPTION_FILES = ["config.json", "*.index.json", "*token*.json", "vocab.json", "merges.txt", "tokenizer.model"]
 WEIGHT_FILES = ("model*.safetensors", "pytorch_model*.bin")
 DEFAULT_CONTEXT = 8192  # It applies to a model that states no limit.
+_USE_A_SERVER = "Or name its server, with `serve --upstream URL` or `--set generator.server=URL`."
 
 
 class ModelIdentity(BaseModel):
@@ -92,6 +94,8 @@ def identify(
     params: ModelParams, mode: str, device: str, format_setting: str, *, served: bool = False
 ) -> ModelIdentity:
     """Pin a model, fetching it if need be. A `served` model's weights are on its server, so they are not fetched."""
+    if not served:
+        require_libraries("A generator that runs here", MODEL_LIBRARIES, _USE_A_SERVER)
     is_folder = Path(params.model).expanduser().is_dir()
     if not is_folder and params.model.startswith((".", "/", "~")):
         raise InputError(f"The model's folder {params.model} does not exist.")
@@ -150,6 +154,7 @@ def _fingerprints(folder: Path, current: str) -> set[str]:
 
 
 def _rebuilt_tokenizer(folder: Path) -> PlainTokenizer:
+    require_libraries(f"A model without {TOKENIZER_FILE}", ("transformers",))
     from transformers import AutoTokenizer
 
     return PlainTokenizer.from_transformers(AutoTokenizer.from_pretrained(folder, trust_remote_code=False))

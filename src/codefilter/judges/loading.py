@@ -9,6 +9,7 @@ from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.interface import Generator
 from codefilter.generators.loading import load_generator
 from codefilter.generators.local import hardware
+from codefilter.installation import MODEL_LIBRARIES, require_libraries
 from codefilter.judges.interface import Judge, JudgeConfig
 from codefilter.params.schema import Policy, RuntimeParams
 from codefilter.runtime.storage import digest, folder_digests
@@ -28,6 +29,7 @@ def token_model(bundle: Bundle, runtime: RuntimeParams) -> ModelIdentity:
     base = bundle.manifest.base_model
     if base is None:
         raise InputError("This bundle has no control-token model: add tokens to train.judges, and run again.")
+    require_libraries("The control-token model", MODEL_LIBRARIES, "The light judge does without them.")
     entry = next(JUDGES[name] for name in bundle.manifest.policies if JUDGES[name].is_language_model)
     folder = bundle.folder / entry.folder
     precision = "fp32" if base.precision == "fp32" else hardware.fastest_precision(runtime.device)

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from codefilter.corpus.sources import Source, expand_specs, pin_splits, write_sources
-from codefilter.corpus.survey import find_languages
 from codefilter.dependencies import PACKAGE, STAGES
 from codefilter.errors import CodeFilterError, InputError
 from codefilter.languages import LANGUAGES
@@ -62,6 +61,8 @@ def create_workspace(root: Path, profile: str, specs: Sequence[str]) -> Workspac
 
 
 def _with_languages_of(sources: Sequence[Source], params: Params, workspace: Workspace) -> Params:
+    from codefilter.corpus.survey import find_languages  # It needs PyArrow, and the slim install imports this module.
+
     if not (languages := find_languages(sources, params.ingest, workspace.cache)):
         say(f"No source was found to be in a known language: {', '.join(LANGUAGES)}.")
         return params

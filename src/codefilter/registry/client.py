@@ -17,6 +17,7 @@ from codefilter.bundle.evaluation import EVALUATION, Evaluation
 from codefilter.bundle.provenance import Provenance
 from codefilter.errors import CodeFilterError, InputError
 from codefilter.generators.identity import ModelIdentity
+from codefilter.installation import require_libraries
 from codefilter.params.schema import RegistryParams
 from codefilter.registry.database import local_tracking_uri
 from codefilter.repository.forgotten import read_forgotten
@@ -175,6 +176,7 @@ class Registry:
 @contextmanager
 def open_registry(workspace: Workspace, params: RegistryParams) -> Iterator[Registry]:
     """MLflow's errors, inside the block too, become one message."""
+    require_libraries("The registry", ("mlflow",), "Or name a bundle's folder with --model.")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # By default it waits minutes for a dead server.
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")

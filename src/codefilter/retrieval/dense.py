@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from codefilter.errors import InputError, first_line
+from codefilter.installation import MODEL_LIBRARIES, require_libraries
 from codefilter.params.schema import RetrieveParams
 from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.chunks import Chunk, lines_before
@@ -89,6 +90,7 @@ class _Encoder:
 
 @lru_cache(maxsize=1)
 def _encoder(name: str, revision: str | None) -> _Encoder:
+    require_libraries("The dense retriever", MODEL_LIBRARIES)
     if Path(name).expanduser().is_dir() and revision not in (None, encoder_revision(name, None)):
         raise InputError(f"The encoder {name} has changed since these labels were made.")
     return _Encoder(_folder(name, revision))

@@ -8,12 +8,12 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-
-import pyarrow as pa
-import pyarrow.parquet as pq
+from typing import TYPE_CHECKING, Any
 
 from codefilter.errors import BlockedError, CodeFilterError, InputError
+
+if TYPE_CHECKING:
+    import pyarrow as pa  # The slim distribution lacks it, so only the functions for tables import it.
 
 FORMAT_VERSION = 1
 NEARLY_FULL_BYTES = 2_000_000
@@ -81,14 +81,19 @@ def read_json(path: Path) -> dict[str, Any]:
     return document
 
 
-def write_table(path: Path, schema: pa.Schema, rows: Iterable[Mapping[str, Any]]) -> None:
+def write_table(path: Path, schema: "pa.Schema", rows: Iterable[Mapping[str, Any]]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     table = pa.Table.from_pylist(list(rows), schema.with_metadata({"format_version": str(FORMAT_VERSION)}))
     with replacing(path) as draft:
         pq.write_table(table, draft, compression="zstd")
 
 
-def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
+def read_table(path: Path, columns: list[str] | None = None) -> "pa.Table":
     """Read a table that `write_table` wrote."""
+    import pyarrow.parquet as pq
+
     with _reading(path), pq.ParquetFile(path) as file:
         check_version(path, (file.schema_arrow.metadata or {}).get(b"format_version", b"").decode())
         return file.read(columns, use_threads=False)
