@@ -94,6 +94,11 @@ def test_packages_that_are_forks_count_as_one(tmp_path):
         run_until(split, workspace_of(tmp_path, {"shop": monorepo("api") | twins}))
 
 
+def test_a_repository_with_too_few_parts_says_what_would_do(tmp_path):
+    with pytest.raises(InputError, match=r"has 2 with python source, counting parts\..*3 packages or folders"):
+        run_until(None, workspace_of(tmp_path, {"shop": monorepo("api", "web")}))
+
+
 def test_no_file_changes_its_split_when_packages_and_repositories_are_added(tmp_path):
     workspace = workspace_of(tmp_path, {"shop": monorepo("api", "web", "jobs") | {"setup.py": code("setup")}})
     run_until(leakage, workspace)

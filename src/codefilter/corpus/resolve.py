@@ -71,7 +71,8 @@ def resolve_corpus(workspace: Workspace, params: Params) -> None:
     if (are_too_few := sum(entry.with_source for entry in resolved) < needed) or earlier_parts:
         resolved = [_divided(entry, params, workspace.cache, are_too_few, earlier_parts) for entry in resolved]
     if (count := sum(entry.with_source for entry in resolved)) < needed:
-        raise too_small(count, f"with {' or '.join(params.ingest.languages)} source", params.split)
+        counting = ", counting parts" if any(entry.parts for entry in resolved) else ""
+        raise too_small(count, f"with {' or '.join(params.ingest.languages)} source{counting}", params.split)
     forgotten_hash = digest([entry.model_dump() for entry in forgotten])
     rows = [asdict(entry) for entry in resolved]
     for row, source in zip(rows, sources, strict=True):
