@@ -18,6 +18,7 @@ TEXT_TABLES = ("tasks", "candidates")  # They quote source code, so they never l
 SHARED_TABLES = ("scores", "labels")
 
 RecordedModel = Annotated[ModelIdentity, PlainSerializer(ModelIdentity.record)]
+RecordedRepository = Annotated[Repository, PlainSerializer(Repository.record)]
 
 
 class CodeVersion(Document):
@@ -41,7 +42,7 @@ class Provenance(Document):
     code: CodeVersion
     params: RecordedParams
     generator: RecordedModel
-    repositories: list[Repository]
+    repositories: list[RecordedRepository]
     sketches: dict[str, str] = Field(default_factory=dict)  # Release 0.1.0 stored none.
     projects: dict[str, str]  # Each repository's source, which all its revisions share.
     gates: dict[str, Verdict]

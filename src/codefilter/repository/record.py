@@ -1,6 +1,7 @@
 """What a corpus and a bundle's provenance record of a repository."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from codefilter.params.schema import Split
 
@@ -35,3 +36,7 @@ class Repository(Origin):
     split: Split
     cluster: str  # Forks share it.
     files: int
+
+    def record(self) -> dict[str, Any]:
+        """For provenance: only a part has the key `part`, so an earlier release's record reads as it was written."""
+        return {key: value for key, value in asdict(self).items() if key != "part" or value}
