@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import signal
@@ -10,9 +11,20 @@ from denoise.logs import COMMAND, FAILING, MARKER, PASSING, run
 from codefilter.denoise import recover
 
 
+@contextlib.contextmanager
+def handling_sigint():
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
 def start(script, *options):
     arguments = [*COMMAND, "denoise", *options, "--", sys.executable, "-S", "-u", "-c", script]
-    return subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+    # A shell starts a background job with SIGINT ignored, and the denoiser would inherit that.
+    with handling_sigint():
+        return subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
 
 
 def test_a_marker_serves_another_process_and_a_bare_shell():
@@ -103,3 +115,12 @@ def test_the_default_path_imports_nothing_heavy_and_no_network_code():
     # `copy` and `pickle` try a module that only Jython has.
     assert imported - set(sys.stdlib_module_names) - {"org"} == {"codefilter"}
     assert not imported & {"socket", "ssl", "http"}
+
+
+def test_a_command_that_closes_its_output_and_runs_on_is_shown():
+    with start(
+        "import os; print('ready'); os.close(1); os.close(2); input(); os._exit(3)", "--quiet-after=0.1"
+    ) as process:
+        assert process.stdout.readline() == b"ready\n"
+        process.communicate(b"\n", timeout=20)
+    assert process.returncode == 3

@@ -143,3 +143,74 @@ def test_a_linters_findings_stay_without_a_keyword_and_the_build_before_them_goe
     findings = "".join(f"{word} line {n}: W291 trailing space\n" for word in WORDS for n in range(10))
     log = chatter(4_000) + findings
     assert_cut_but_kept(denoise(log, command="make lint", exit_code=2), log, findings, at_most=0.25)
+
+
+PAIRS = [f"{first}_{second}" for first in WORDS for second in WORDS]
+ERROR = "main.c:4:1: error: no member named total"
+
+
+@pytest.mark.parametrize("first", ["<frozen runpy>:128: RuntimeWarning: odd", "//app:lib", "import _imp # builtin"])
+def test_a_failed_run_is_a_log_although_it_begins_like_source(first):
+    log = f"{first}\n{build_log()}{ERROR}\n"
+    assert_cut_but_kept(denoise(log, exit_code=1), log, ERROR)
+    assert denoise(log, exit_code=0).text == log
+
+
+def test_a_failed_document_keeps_its_errors_under_a_limit():
+    records = [f'{{"level": "info", "request": {n}}}' for n in range(2_000)]
+    records[1_000] = error = '{"level": "error", "msg": "pool exhausted"}'
+    text = denoise("\n".join(records), exit_code=1, settings=Settings(max_chars=2_000)).text
+    assert error in text
+    assert len(text) <= 2_000
+
+
+@pytest.mark.parametrize(
+    "form", ["lib.h:49:25: error: could not convert 'Type::{name}' to 'int'", "ERROR worker {n} lost its lease"]
+)
+def test_one_error_that_comes_hundreds_of_times_becomes_the_first_and_a_count(form):
+    errors = [form.format(name=name, n=n) for n, name in enumerate(PAIRS)]
+    log = "\n".join([*errors, "make: *** [all] Error 1\n"])
+    result = denoise(log, exit_code=2)
+    assert_cut_but_kept(result, log, errors[0], at_most=0.15)
+    assert " error lines)" in result.text
+
+
+def test_the_same_error_stays_at_each_of_its_places():
+    log = "".join(f"app.py:{n}: error: Call to untyped function\n" for n in range(1, 150))
+    assert denoise(log, exit_code=1).text == log
+
+
+def test_a_repeated_warning_goes_with_the_source_that_it_quotes():
+    warning = "a.c:{0}:5: warning: unused variable '{1}'\n {0} | int {1};\n    |     ^\n"
+    log = "".join(warning.format(*pair) for pair in enumerate(PAIRS)) + f"{ERROR}\nstopped\ncleaning\nleaving\n"
+    result = denoise(log, command="cc -Xlint:all a.c", exit_code=1)
+    assert_cut_but_kept(result, log, ERROR, at_most=0.1)
+    assert [name for name in PAIRS if f"int {name};" in result.text and f"'{name}'" not in result.text] == []
+
+
+@pytest.mark.parametrize(
+    ("form", "command", "exit_code"),
+    [
+        ("Entpacken von {name} (1.{n}) ...", "", 1),
+        ("      Start {n}: {name}\n{n}/289 Test #{n}: {name} ......   Passed    0.01 sec", "", 1),
+        ("    [copy] \tcopy({name}, {n});", "", 0),
+        (" create mode 100644 src/{name}.py", "git commit -m x", 0),
+    ],
+)
+def test_a_series_is_cut_although_its_names_differ(form, command, exit_code):
+    log = "".join(form.format(name=name, n=n) + "\n" for n, name in enumerate(PAIRS)) + "the end\n"
+    assert_cut_but_kept(denoise(log, command=command, exit_code=exit_code), log, "the end")
+
+
+def test_titles_that_name_errors_do_not_keep_the_titles_around_them():
+    titles = [
+        f"    raises {name.title()}Error" if n % 9 == 0 else f"    stores {name}" for n, name in enumerate(PAIRS * 4)
+    ]
+    log = "\n".join(["Store", *titles, "Failures:", "  1) Store sums", "1156 examples, 1 failure\n"])
+    assert_cut_but_kept(denoise(log, exit_code=1), log, "  1) Store sums", at_most=0.5)
+
+
+def test_warnings_stay_when_an_early_error_says_that_they_are_fatal():
+    warnings = [f"{name}.java:3: warning: [removal] Integer(int) is marked for removal\n" for name in PAIRS[:100]]
+    log = "".join([warnings[0], "error: warnings found and -Werror specified\n", *warnings[1:], "1 error\n"])
+    assert denoise(log, command="javac -Xlint:all -Werror", exit_code=1).text == log

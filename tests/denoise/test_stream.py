@@ -97,3 +97,27 @@ def test_the_parts_of_a_run_share_one_file_and_one_limit(parts, limit, flush_aft
     for marker in markers:
         following = text[marker.end() + 1 :].partition("\n")[0]
         assert following.startswith("[o") or whole.split("\n")[int(marker[2])].startswith(following)
+
+
+def test_a_server_that_starts_with_much_output_is_shown_too():
+    stream = stream_to(output := io.BytesIO())
+    stream.advance(build_log().encode(), 0)
+    for second in range(1, 18):
+        stream.advance(b"GET /health\n", second)
+        stream.advance(b"", second + 0.5)
+    assert b"GET /health\n" in output.getvalue()
+
+
+def test_a_prompt_is_shown_when_earlier_parts_have_used_their_half_of_the_limit():
+    stream = stream_to(output := io.BytesIO(), max_chars=4_000)
+    for second, chunk in ((0, "x" * 1_998 + "\n"), (9, ""), (10, "Proceed? [y/N] "), (11, "")):
+        stream.advance(chunk.encode(), second)
+    assert output.getvalue().endswith(b"Proceed? [y/N] ")
+
+
+def test_an_endless_command_does_not_grow_one_file_for_ever(home):
+    stream = stream_to(io.BytesIO(), keep_bytes=100)
+    for second in range(0, 500, 10):
+        stream.advance(b"GET /health\n", second)
+        stream.advance(b"", second + 5)
+    assert sum(path.stat().st_size for path in (home / "logs").iterdir()) <= 100

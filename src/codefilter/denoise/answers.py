@@ -17,10 +17,13 @@ _LAUNCHERS = (
     r"(?:\w+=\S* |(?:sudo|time|nice|xargs|timeout \S+|env(?= \w+=)|(?:uv|poetry) run|\S*python\S*(?: -P)? -m) )*"
 )
 _DOCUMENT = re.compile(
-    r"""\s*+(?:diff -|--- \S.*\n\+\+\+ |commit [0-9a-f]{7}|From [0-9a-f]{40}|Index: |#!|"{3}|/[/*]"""
-    r"|<[?!a-z]|#include\b"
-    r"|(?:import|package|use) [\w{*\"(]|from \S+ import |(?:def|class|function|const) \w|total \d+\n[-dl]r"
-    r'|\{\s*+"|\[\s*+[{"\[])'
+    r"""\s*+(?:diff -|--- \S.*\n\+\+\+ |commit [0-9a-f]{7}|From [0-9a-f]{40}|Index: |<[?!]"""
+    r'|total \d+\n[-dl]r|\{\s*+"|\[\s*+[{"\[])'
+)
+# A log may begin like this too, as with `<frozen runpy>:128: Warning` or Bazel's `//app:test`.
+_SOURCE = re.compile(
+    r'\s*+(?:#!|"{3}|/[/*]|<[a-z]|#include\b|(?:import|package|use) [\w{*"(]|from \S+ import '
+    r"|(?:def|class|function|const) \w)"
 )
 # A time, a level, a count of work done, a duration, or a verb of work under way or done.
 _EVENT = (
@@ -29,7 +32,9 @@ _EVENT = (
 )
 # grep's hits, `ls -l`, CSV and aligned tables.
 _RECORD = r"[^\s:]+\.\w+[:-]\d+[:-]|[-dl][-rwxst]{9}|[^,]*,[^ ,]*,[^ ,]*(?:,|$)|(?:\S++(?: \S++)*+(?:\s\s++|\t)){3}|\|"
-_WORK_COMMAND = r"(?:^| )(?:make|build|compile|install|test|apply|deploy)(?: |$)"
+_WORK_COMMAND = r"(?:^| )(?:make|build|compile|install|test|apply|deploy|commit|push|pull|clone|upgrade)(?: |$)"
+# Ant, Maven and sbt say which task or level wrote each line.
+_TAGGED = r"\s*\[[A-Za-z][\w-]*\](?:\s|$)"
 _VERDICT = r"\W{0,3}(?:(?i:error|fatal)[:\]]|FAIL(?:ED|URE)\b|\S+: \*\*\* )"
 # Indented lines, lone names, rows of numbers, settings, statements and Markdown.
 _LISTING_OR_SOURCE = (
@@ -53,9 +58,11 @@ def command_shows_an_answer(command: str) -> bool:
     return False
 
 
-def is_answer(command: str, text: str) -> bool:
+def is_answer(command: str, text: str, exit_code: int | None = None) -> bool:
     """Whether the command or the first lines show that this is no log."""
-    return bool(_DOCUMENT.match(text[:4_000]) or (command and command_shows_an_answer(command)))
+    if _DOCUMENT.match(text[:4_000]) or (command and command_shows_an_answer(command)):
+        return True
+    return bool(_SOURCE.match(text[:4_000])) and not exit_code and not re.search(_WORK_COMMAND, command)
 
 
 def looks_like_log(log: Log, command: str, exit_code: int | None) -> bool:
@@ -65,6 +72,8 @@ def looks_like_log(log: Log, command: str, exit_code: int | None) -> bool:
     sample = [index for index in range(0, len(log), len(log) // 200 + 1) if any(map(str.isalnum, log.views[index]))]
     noise = [index for index in sample if log.marks[index] in (Mark.PASS, Mark.PROGRESS, Mark.WARNING, Mark.REPEAT)]
     if noise and (Mark.SUMMARY in log.marks[-10:] or re.search(_WORK_COMMAND, command)):
+        return True
+    if noise and sum(bool(re.match(_TAGGED, log.views[index])) for index in sample) > len(sample) / 2:
         return True
     last = [view for view, mark in zip(log.views[-40:], log.marks[-40:], strict=True) if mark == Mark.FAILURE]
     if any(re.match(_VERDICT, view) for view in last):

@@ -79,11 +79,13 @@ def _shorten(
     must_cut = 0 < settings.max_chars < len(text)
     is_short = len(text) < min(settings.min_test_length, settings.min_generic_length)
     is_huge = len(original) > settings.max_bytes or text.count("\n") > settings.max_lines
-    stays_whole = is_huge or answers.is_answer(request.command, text)
+    stays_whole = is_huge or answers.is_answer(request.command, text, request.exit_code)
     if (is_short or stays_whole) and not must_cut:
         return result
     plain = strip_colour(text)
-    log, kept, wants_progress = rank_by_position(plain) if stays_whole else rank(plain, request, settings)
+    log, kept, wants_progress = (
+        rank_by_position(plain, request.exit_code) if stays_whole else rank(plain, request, settings)
+    )
     if kept is None and not must_cut:
         return result
     if kept is not None and settings.judge != "local":

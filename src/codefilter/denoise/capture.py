@@ -14,14 +14,15 @@ _FORWARDED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQU
 _READ_BYTES = 2**20
 _POLL_SECONDS = 0.1
 # How long to wait for the rest of the output once its writer should have ended.
-_DRAIN_SECONDS = 0.5
+_DRAIN_SECONDS = 0.3
+_LATE_READS = 2
 
 
 def filter_input(stream: Stream) -> int:
     """Return 0, or minus the signal that interrupted the pipeline."""
     received: list[int] = []
     with handling_signals((signal.SIGINT, signal.SIGTERM, signal.SIGHUP), received.append):
-        _collect(sys.stdin.fileno(), stream, lambda: -received[0] if received else None, lambda: None)
+        _collect(sys.stdin.fileno(), stream, lambda: -received[0] if received else None, is_command=False)
     return -received[0] if received else 0
 
 
@@ -49,7 +50,7 @@ def run_command(arguments: list[str], stream: Stream) -> int:
         for number in pending_signals:
             child.send_signal(number)
         with child.stdout:
-            if not _collect(child.stdout.fileno(), stream, child.poll, child.wait):
+            if not _collect(child.stdout.fileno(), stream, child.poll, is_command=True):
                 # The command left a process in the background. Its output goes on without holding us up.
                 subprocess.Popen(["cat"], stdin=child.stdout, stdout=stream.overflow)
         return child.wait()
@@ -65,11 +66,14 @@ def exit_like(status: int) -> int:
     return 128 - status
 
 
-def _collect(source: int, stream: Stream, poll: Callable[[], int | None], wait: Callable[[], int | None]) -> bool:
+def _collect(source: int, stream: Stream, poll: Callable[[], int | None], *, is_command: bool) -> bool:
     """Read until the output ends (True) or its writer has ended without closing it (False)."""
     deadline = float("inf")
     closed = False
-    while not closed and time.monotonic() < deadline:
+    # On a busy machine the deadline may pass between two reads, with the end of the output still in the pipe.
+    late_reads = 0
+    while not closed and late_reads < _LATE_READS:
+        late_reads += time.monotonic() >= deadline
         chunk = b""
         if select.select([source], [], [], _POLL_SECONDS)[0]:
             chunk = os.read(source, _READ_BYTES)
@@ -78,7 +82,12 @@ def _collect(source: int, stream: Stream, poll: Callable[[], int | None], wait: 
             stream.advance(chunk, time.monotonic())
         if poll() is not None:
             deadline = min(deadline, time.monotonic() + _DRAIN_SECONDS)
-    stream.finish(wait())
+    # A command may close its output and run on, as a server does that turns to a log file.
+    pause = _POLL_SECONDS / 256
+    while is_command and poll() is None:
+        time.sleep(pause := min(2 * pause, _POLL_SECONDS))
+        stream.advance(b"", time.monotonic())
+    stream.finish(poll() if is_command else None)
     return closed
 
 

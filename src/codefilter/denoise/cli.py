@@ -93,7 +93,7 @@ def run_denoise(argv: list[str], host: str | None = None) -> int:
     """`codefilter denoise`. What it saves is counted for `host`, if one is given."""
     flags, wrapped = _split_at_command(argv)
     parser = _denoise_parser()
-    is_piped = wrapped is None and not sys.stdin.isatty()
+    is_piped = wrapped is None and sys.stdin is not None and not sys.stdin.isatty()
     try:
         options = parser.parse_args(flags)
         if not (wrapped or is_piped):

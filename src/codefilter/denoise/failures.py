@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
-from codefilter.denoise import templates
 from codefilter.denoise.generic import Clusters
 from codefilter.denoise.log import Log, Mark, Value, indentation
 from codefilter.denoise.steps import Run
+from codefilter.denoise.warning_values import body_of, is_introduced
 
 # The value of the first line of a template, and what each doubling of its repeats takes off.
 _FIRST_AND_DECAY = {Mark.FAILURE: (88, 5), Mark.MENTION: (66, 7), Mark.SUSPECT: (58, 7)}
@@ -16,6 +16,7 @@ _CLEARED_PENALTY = 30
 _SUCCESS_PENALTY = 22
 CONTEXT = "context of a failure"
 _NOISE = (Mark.PASS, Mark.PROGRESS)
+_PLAIN = (Mark.OTHER, Mark.REPEAT)
 _FRAME_STARTS = ("at ", 'File "', "from ", "# ", "Caused by", "+", "-", "|", ">", "}", ")", "]")
 # A test runner's failures stay whole, up to this many different ones and this many lines at each end of one.
 _WHOLE_FAILURES = 25
@@ -27,18 +28,23 @@ _TAIL_REPEATS = 50
 _MAX_TAIL_LINES = 5_000
 _LAST_LINES = 3
 _MANY_REPEATS = 20
+_MAX_BODIES = 5_000
+_MANY_ERRORS = 100
+_FIRST_ERRORS = 3
+_PLACE = r"[A-Za-z](?::\[?|\(| line )\d|^\s*\d+:\d+ "
+_PLACED_ERROR = r"\S+[\d)]: [\w: ]+(?=[`'\"\u2018])"
 _STEP_HEAD_LINES = 3
 _QUOTED_FRAME = r"\] (?:\s{2,}\S|\s*at |Traceback)"
 _KEY_LINE = r"\s*(?:E |>|\S+:\d+|\S*(?:Error|Exception)\b|(?i:expected|received|actual|left|right|got|want)\b)"
 
 
-def value_failures(log: Log, clusters: Clusters, run: Run) -> list[int]:
+def value_failures(log: Log, clusters: Clusters, run: Run, repeated: set[int]) -> list[int]:
     """Return the errors that are evidence, the most valuable first."""
-    reported = {index for lines, _ in log.failures for index in lines}
+    passed_over = repeated.union(*(lines for lines, _ in log.failures))
     anchors: dict[int, float] = {}
     for mark, (first, decay) in _FIRST_AND_DECAY.items():
         # Where there are very many kinds of error, the first and the last kinds are the cause and the verdict.
-        groups = [[index for index in lines if index not in reported] for lines in clusters[mark]]
+        groups = [[index for index in lines if index not in passed_over] for lines in clusters[mark]]
         live = sorted((lines[-1] for lines in groups if lines and not run.cleared[lines[-1]]), reverse=True)
         crowding = {last: math.log2(1 + min(rank, 3 * (len(live) - rank)) / 8) for rank, last in enumerate(live)}
         for lines in filter(None, groups):
@@ -52,22 +58,44 @@ def value_failures(log: Log, clusters: Clusters, run: Run) -> list[int]:
                     anchors[index] = top - decay * math.log2(1 + repeats) - _CLEARED_PENALTY * cleared
     copies: Counter[str] = Counter()
     sources = {}
+    # Where many kinds of line mention a failure, they are mostly the names of tests, and their neighbours are too.
+    kinds = sum(not run.cleared[lines[-1]] for lines in clusters[Mark.MENTION] + clusters[Mark.SUSPECT])
+    chatter = 8 * math.log2(max(1, kinds / _MANY_REPEATS))
     for index in sorted(anchors, key=lambda index: (-anchors[index], index)):
         view = log.views[index]
         log.raise_to(anchors[index], [index])
         # What stands around a copy of an error, or around one that did no harm, explains less.
         value = anchors[index] - 7 * math.log2(1 + copies[view]) - 12 * (not run.failed)
+        value -= chatter * (log.marks[index] != Mark.FAILURE and not run.cleared[index])
         copies[view] += 1
         if value > Value.USEFUL + 8:
             sources[index] = value
-    _spread(log, sources, _repeated(clusters), {step.lines.start for step in run.steps})
+    _spread(log, sources, repeated, {step.lines.start for step in run.steps})
     anchors.update(_value_reported(log, run))
     return sorted((index for index in anchors if anchors[index] >= Value.EVIDENCE), key=lambda index: -anchors[index])
 
 
-def _repeated(clusters: Clusters) -> set[int]:
-    """The warnings and skips that have many like them. Standing near an error does not make one matter."""
-    return set().union(*(lines for lines in clusters[Mark.WARNING] + clusters[Mark.SKIP] if len(lines) > _MANY_REPEATS))
+def repeated_lines(log: Log, clusters: Clusters, run: Run) -> set[int]:
+    """The warnings, skips and errors that have many like them. Standing near an error does not make one matter."""
+    alike = [lines for lines in clusters[Mark.WARNING] + clusters[Mark.SKIP] if len(lines) > _MANY_REPEATS]
+    # The source that a warning quotes goes with it, or it would stand under another.
+    for warning in (i for lines in clusters[Mark.WARNING] if len(lines) > _MANY_REPEATS for i in lines[-_MAX_BODIES:]):
+        around = range(warning - is_introduced(log, warning), body_of(log, warning).stop)
+        alike.append([index for index in around if log.marks[index] in _PLAIN])
+    # One error is the same words at the same place, whatever it quotes. Each other place has to be fixed.
+    errors = defaultdict(list)
+    placed, number = re.compile(_PLACED_ERROR).match, re.compile(r"\d+")
+    reported = set().union(*(lines for lines, _ in log.failures))
+    for shape, lines in log.shapes.items():
+        if log.marks[lines[0]] == Mark.FAILURE:
+            is_placed, words = re.search(_PLACE, shape), number.sub("0", shape)
+            for index in lines:
+                if index not in reported and not run.cleared[index]:
+                    view = log.views[index]
+                    key = (match[0] if (match := placed(view)) else view) if is_placed else words
+                    errors[key, log.headings.get(index)].append(index)
+    alike += [sorted(lines)[_FIRST_ERRORS:-1] for lines in errors.values() if len(lines) >= _MANY_ERRORS]
+    return set().union(*alike)
 
 
 def _spread(log: Log, anchors: dict[int, float], repeated: set[int], step_starts: set[int]) -> None:
@@ -87,7 +115,7 @@ def _spread(log: Log, anchors: dict[int, float], repeated: set[int], step_starts
                 is_noise = index in repeated or (mark in _NOISE and any(map(str.isalpha, view)))
                 if is_noise:
                     carried -= 12
-                elif direction > 0 and (indentation(view) > depth or view.lstrip().startswith(_FRAME_STARTS)):
+                elif direction > 0 and (indentation(view) > depth or _is_frame(view)):
                     carried -= 0.25
                 elif view:
                     carried -= line_cost
@@ -96,6 +124,11 @@ def _spread(log: Log, anchors: dict[int, float], repeated: set[int], step_starts
                     break
                 if not is_noise:
                     log.raise_to(carried, [index], CONTEXT)
+
+
+def _is_frame(view: str) -> bool:
+    """Whether a line looks like part of a stack or a diff. CMake's and Rails' status lines do not."""
+    return view.lstrip().startswith(_FRAME_STARTS) and not view.startswith("-- ")
 
 
 def _value_reported(log: Log, run: Run) -> dict[int, float]:
@@ -122,8 +155,9 @@ def _value_reported(log: Log, run: Run) -> dict[int, float]:
     return key_lines
 
 
-def value_endings(log: Log, clusters: Clusters, run: Run) -> None:
-    repeated = _repeated(clusters)
+def value_endings(log: Log, clusters: Clusters, run: Run, repeated: set[int]) -> None:
+    # Of a long series, the last lines stand for all.
+    repeated = repeated.union(*(lines[:-_TAIL_REPEATS] for lines in clusters[Mark.REPEAT]))
     failed_steps = [step.lines for step in run.steps if step.result == "failed"]
     for rank, lines in enumerate(reversed(failed_steps)):
         top = 80 - 3 * math.log2(1 + rank)
@@ -140,12 +174,11 @@ def value_endings(log: Log, clusters: Clusters, run: Run) -> None:
 
 def _value_tail(log: Log, repeated: set[int], lines: range, top: float) -> None:
     spent = 0
-    seen: Counter[str] = Counter()
     for index in reversed(lines[-_MAX_TAIL_LINES:]):
         if log.marks[index] in _NOISE or index in repeated:
             continue
-        seen[template := templates.template(log.views[index])] += 1
-        if log.marks[index] == Mark.REPEAT and seen[template] > _TAIL_REPEATS:
+        # Such a line only announces the test that then passed.
+        if log.marks[index : index + 2] == [Mark.REPEAT, Mark.PASS]:
             continue
         # The value falls by 30 over the lines that are evidence, and then slowly.
         near = min(spent, _TAIL_EVIDENCE_CHARS)

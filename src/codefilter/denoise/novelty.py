@@ -22,8 +22,10 @@ _CLOSE_TO_FAILURE = 70
 _EXAMPLE = "example or outlier among similar lines"
 
 
-def value_novelty(log: Log, clusters: Clusters, run: Run) -> None:
+def value_novelty(log: Log, clusters: Clusters, run: Run, repeated: set[int]) -> None:
     def raise_by_place(value: float, index: int, reason: str | None = None) -> None:
+        if index in repeated:
+            return
         # Later lines are nearer the outcome, and a short line costs less.
         bonus = 5 * index / len(log) - min(len(log.views[index]), 800) / 200
         log.raise_to(max(Value.USEFUL, value + bonus - 8 * run.cleared[index]), [index], reason)

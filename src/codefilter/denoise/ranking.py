@@ -1,5 +1,6 @@
 """Gives every line of a log its value, and picks the lines that stay."""
 
+import itertools
 import math
 import re
 from typing import NamedTuple
@@ -18,8 +19,12 @@ _ROOM_IN_TESTS = (0.05, 1_000, 8_000)
 _ROOM_AFTER_SUCCESS = (0.08, 1_000, 14_000)
 _ROOM_IN_FAILED_STEP = (0.1, 9_000, 20_000)
 _ROOM_AFTER_FAILURE = (0.15, 12_000, 26_000)
+# A short log is cut too.
+_MAX_ROOM_SHARE = 0.3
 # Past this much evidence, the lines around errors must be worth more and more to stay.
 _CROWDED_CHARS = 30_000
+_ERROR_WORD = r"(?:[Ee]rror|ERROR|[Ff]atal|FATAL|panic|Exception|[Ff]ail(?:ed)?|FAIL(?:ED)?)\b"
+_MAX_ERRORS_IN_DOCUMENT = 200
 
 
 class Request(NamedTuple):
@@ -54,15 +59,16 @@ def rank(text: str, request: Request, settings: Settings) -> Ranking:
 
     run = Run(log, steps, request.exit_code, in_tests)
     headings.find_headings(log)
-    errors = failures.value_failures(log, clusters, run)
+    repeated = failures.repeated_lines(log, clusters, run)
+    errors = failures.value_failures(log, clusters, run, repeated)
     is_lint_report = warning_values.is_lint_report(run, request.command, task.warning_detail)
     if is_lint_report:
         warning_values.value_lint_report(log)
     are_fatal = is_lint_report or warning_values.are_the_failure(log, run, errors)
     warnings = warning_values.value_warnings(log, clusters, run, "places" if are_fatal else task.warning_detail)
-    failures.value_endings(log, clusters, run)
+    failures.value_endings(log, clusters, run, repeated)
     novelty.value_results(log, clusters, run)
-    novelty.value_novelty(log, clusters, run)
+    novelty.value_novelty(log, clusters, run, repeated)
     names.value_shared_names(log, errors if run.failed and not are_fatal else warnings + errors)
     novelty.discount_copies(log)
     value_timings(log, task, run, settings.slow_ms)
@@ -74,10 +80,17 @@ def rank(text: str, request: Request, settings: Settings) -> Ranking:
     return Ranking(log, _best_lines(log, _room(log, run)), task.wants_progress)
 
 
-def rank_by_position(text: str) -> Ranking:
-    """Rank output that is no log, for when it must be cut to fit: its start is worth most, and then its end."""
+def rank_by_position(text: str, exit_code: int | None = None) -> Ranking:
+    """Rank output that is no log, for when it must be cut to fit: its start is worth most, and then its end.
+
+    If the command failed, the lines that speak of errors take turns with those.
+    """
     log = Log(text, keep_redraws=True)
     log.values = [Value.ESSENTIAL + 1 / (1 + min(index, 4 * (len(log) - index))) for index in range(len(log))]
+    if exit_code:
+        errors = itertools.compress(range(len(log)), map(re.compile(_ERROR_WORD).search, log.views))
+        for rank, index in enumerate(itertools.islice(errors, _MAX_ERRORS_IN_DOCUMENT)):
+            log.raise_to(Value.ESSENTIAL + 1 / (2 + 2 * rank), [index])
     return Ranking(log, None)
 
 
@@ -88,7 +101,8 @@ def _room(log: Log, run: Run) -> float:
         share, least, most = _ROOM_IN_FAILED_STEP if run.steps else _ROOM_AFTER_FAILURE
     else:
         share, least, most = _ROOM_AFTER_SUCCESS
-    return min(max(share * log.size(range(len(log))), least), most)
+    size = log.size(range(len(log)))
+    return min(max(share * size, min(least, _MAX_ROOM_SHARE * size)), most)
 
 
 def _best_lines(log: Log, room: float) -> list[int]:

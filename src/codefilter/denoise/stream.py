@@ -44,7 +44,9 @@ class Stream:
         self.is_passing_on = self.has_given_path = self.is_document = False
         self.bytes_delivered = self.lines_delivered = self.chars_printed = 0
         self.started: float | None = None
-        self.pending_since = self.last_output = 0.0
+        self.last_output = 0.0
+        # When the latest stretch of output began, and how much has come since.
+        self.stretch_start, self.stretch_bytes = 0.0, 0
 
     def advance(self, chunk: bytes, now: float) -> None:
         """Take what has arrived by `now`, which may be nothing."""
@@ -55,7 +57,10 @@ class Stream:
             return
         if chunk:
             self._save(chunk)
-            self.pending_since, self.last_output = self.pending_since if self.pending else now, now
+            if not self.pending or self.stretch_bytes >= self.settings.min_test_length:
+                self.stretch_start, self.stretch_bytes = now, 0
+            self.stretch_bytes += len(chunk)
+            self.last_output = now
             self.pending += chunk
         if not self.in_parts:
             return
@@ -67,7 +72,7 @@ class Stream:
             self.finish(None)
             self.is_passing_on = True
         elif self.pending and (is_late or (not chunk and self._has_waited(now))):
-            self._deliver_early()
+            self._deliver_early(is_urgent=not chunk and (is_late or self._ends_in_prompt()))
 
     def finish(self, status: int | None) -> None:
         if self.is_passing_on:
@@ -82,22 +87,27 @@ class Stream:
         wait, silence = self.settings.quiet_after, now - self.last_output
         if not wait:
             return False
-        if len(self.pending) < self.settings.min_test_length and now - self.pending_since >= wait * _TRICKLE_WAIT:
+        if silence >= wait or now - self.stretch_start >= wait * _TRICKLE_WAIT:
             return True
-        if wait * _PROMPT_WAIT <= silence < wait and not self.pending.endswith(b"\n"):
-            return bool(re.search(_PROMPT, self.pending[-200:]))
-        return silence >= wait
+        return silence >= wait * _PROMPT_WAIT and self._ends_in_prompt()
 
-    def _deliver_early(self) -> None:
+    def _ends_in_prompt(self) -> bool:
+        return not self.pending.endswith(b"\n") and bool(re.search(_PROMPT, self.pending[-200:]))
+
+    def _deliver_early(self, is_urgent: bool) -> None:
         room = 0
         if limit := self.settings.max_chars:
             # Half of the limit is held for the end of the run, which matters most. No part takes all that is left.
-            room = limit - max(limit // 2, MIN_MAX_CHARS) - self.chars_printed
+            # A question, or a command that is about to be given up on, may draw on that half.
+            room = limit - max(limit // (4 if is_urgent else 2), MIN_MAX_CHARS) - self.chars_printed
             if len(self.pending) > room:
                 room //= 2
                 if room < MIN_MAX_CHARS:
                     return
         self._deliver(None, room, self._origin())
+        if self.bytes_delivered > self.settings.keep_bytes:
+            # A file that is still growing never expires, so a server would fill the disk.
+            self._close_live_log()
 
     def _deliver(self, status: int | None, max_chars: int, origin: Origin | None) -> None:
         part = bytes(self.pending)

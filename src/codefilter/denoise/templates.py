@@ -10,6 +10,7 @@ from codefilter.denoise.wording import is_activity
 
 # A word with a digit, a slash or an inner dot is a value: a number, version, path, address or hash.
 _VALUE = re.compile(r"(?<![A-Za-z_+~@-])[A-Za-z_+~@-]*+(?:[0-9/\\]|\.[A-Za-z_])[\w.+~@%/\\-]*+", re.ASCII)
+_QUOTED_NAME = re.compile("(?<!\\w)[`'\u2018]\\w+[`'\u2019]")
 # A position is a name, not a status, once this many different words have stood in it.
 _MIN_DISTINCT_NAMES = 6
 _MAX_WORDS = 12
@@ -24,10 +25,13 @@ def template(view: str) -> str:
 
 
 def group(shapes: Iterable[tuple[str, list[int]]], *, by_name: bool) -> list[list[int]]:
-    """Group lines that differ only in values, or in values and a name (`Collecting flask`, `Collecting rich`)."""
+    """Group lines that differ only in values, or in values and a name (`Collecting flask`, `Collecting rich`).
+
+    Unless `by_name`, only a name in quotes may differ.
+    """
     members = defaultdict(list)
     for shape, lines in shapes:
-        members[template(shape)].extend(lines)
+        members[template(shape if by_name else _QUOTED_NAME.sub("*", shape))].extend(lines)
     keys = {shape: list(_generalisations(shape)) if by_name else [] for shape in members}
     variety = Counter(itertools.chain.from_iterable(keys.values()))
     merged = defaultdict(list)

@@ -16,7 +16,8 @@ _MANY_KINDS = 200
 _REPORT_CHARS = 30_000
 _LOCATION = r"^\s*+[^\s:]++(?::\d++)+:"
 _INTRODUCTION = r"::|\bIn \w+|^\s*console\.|^std"
-_LINT_COMMAND = rf"\b(?:{LINTERS}|analy[sz]e|vet|warnings)\b"
+# A compiler's option, such as `-Xlint`, does not make it a linter.
+_LINT_COMMAND = rf"(?<! -)\b(?:{LINTERS}|analy[sz]e|vet|warnings)\b"
 _FATAL = (
     r"warnings? (?:\w+ ){0,2}(?:as errors?|fatal)|(?:fatal|too many|max(?:imum)?|deny)[- ]warnings|warnings? found"
     r"|(?:because|due to|with) (?:\w+ )?warnings"
@@ -44,7 +45,8 @@ def are_the_failure(log: Log, run: Run, errors: list[int]) -> bool:
     if not run.failed or Mark.WARNING not in log.marks:
         return False
     last = [index for index in log.marked(Mark.WARNING, Mark.FAILURE, Mark.MENTION) if not run.cleared[index]][-20:]
-    if any(re.search(_FATAL, log.views[index].lower()) for index in last):
+    # javac says so after its first warning.
+    if any(re.search(_FATAL, log.views[index].lower()) for index in last + errors[:20]):
         return True
     return all(re.search(_VERDICT, log.views[index].lower()) for index in errors if log.marks[index] == Mark.FAILURE)
 
@@ -64,8 +66,8 @@ def value_warnings(log: Log, clusters: Clusters, run: Run, detail: str) -> list[
         for rank, index in enumerate(variants):
             value = top - (2.5 if detail == "wording" else 3) * math.log2(1 + rank)
             log.raise_to(value, [index])
-            log.raise_to(value - 1, _body(log, index), "context of a warning")
-            if index and log.marks[index - 1] != Mark.PASS and re.search(_INTRODUCTION, log.views[index - 1]):
+            log.raise_to(value - 1, body_of(log, index), "context of a warning")
+            if is_introduced(log, index):
                 log.raise_to(value - 1, [index - 1], "context of a warning")
             if detail == "places" and value > Value.EVIDENCE and "-->" in "".join(log.views[index + 1 : index + 2]):
                 # rustc gives the place on the next line, so equal messages are not copies.
@@ -84,7 +86,13 @@ def _variants(log: Log, lines: list[int], detail: str) -> list[int]:
     return variants
 
 
-def _body(log: Log, warning: int) -> range:
+def is_introduced(log: Log, warning: int) -> bool:
+    """Whether the line above a warning names its function or its test."""
+    above = warning - 1
+    return above >= 0 and log.marks[above] != Mark.PASS and bool(re.search(_INTRODUCTION, log.views[above]))
+
+
+def body_of(log: Log, warning: int) -> range:
     """The lines under a warning that quote the source or explain it."""
     depth = indentation(log.views[warning])
     stop = warning + 1

@@ -27,14 +27,19 @@ _NO_FAILURES = re.compile(
     r"|\bshould (?:not )?fail"
 )
 _PASS = re.compile(r"\s*(?:[✓✔√] |\[ +OK +\] |\[\+\] |ok \d+ (?!.*# (?i:skip|todo))|PASS(?:ED)?:? )")
+# A test's title in an outline may name an error: `raises KeyError`.
+_TEST_TITLE = re.compile(r" +(?:- )?(?:[a-z]{2,}[^\Ws]s|should|when|with) (?!.*: )")
 _COMPLAINTS = ("Unable to ", "Cannot ", "Can't ", "Could not ", "Couldn't ", "No such ")
-_PASS_ENDINGS = (" PASSED", "... ok", "... OK", "... Passed")
+# A verdict that ends its line, but for a duration or a share of the run.
+_PASS_ENDING = re.compile(
+    r"(?: PASSED|\.\.\. {0,9}(?:ok|OK|[Pp]assed)|\" passed after)(?:[ \[\](),.%\d]|m?s\b|sec(?:onds)?\b)*+$"
+)
 _BAR = re.compile(
     r"[\s.=#*_~+\\|/-]*+(?:\d+ / \d+ \( ?\d+%\))?$|\s*\d+K [. ]+\d+%|\s*[━╸╺]{10}"
     r"|(?:remote: )?\w+ (?:objects|deltas|files): +\d+%"
 )
 _SUMMARY = re.compile(
-    r"(?<![\w.])\d++ (?:passed|passing|failed|failing|tests?|examples|specs|assertions|packages|newly|runs)\b"
+    r"(?<![\w.])\d++ (?:passed|passing|failed|failing|tests?|examples|specs|assertions|packages|newly|runs)\b(?! +#)"
     r"|^\W*(?:\w+\] )?(?:build (?:success|fail)|successfully (?:installed|built)|test result|tests(?: run)?:|total )"
     r"|^\W*(?:(?:build|test|archive) succeeded|(?:plan|summary|results?|\w* ?coverage): |\w+ complete!|finished in )"
 )
@@ -47,7 +52,7 @@ _ACTIVITY = re.compile(
 
 def classify(view: str, in_tests: bool) -> str:
     """The mark that a line's keywords give it."""
-    if _PASS.match(view) or view.endswith(_PASS_ENDINGS):
+    if _PASS.match(view) or _PASS_ENDING.search(view[-60:]):
         return Mark.PASS
     if _BAR.match(view):
         return Mark.PROGRESS
@@ -59,6 +64,8 @@ def classify(view: str, in_tests: bool) -> str:
     # The first word is the line's level: `warning: download failed, retrying` is a warning.
     if "warning" in kinds and "failure" not in kinds[: kinds.index("warning")]:
         return Mark.WARNING
+    if _TEST_TITLE.match(view) and ("failure" in kinds or _CLASS_NAME.search(view)) and "FAIL" not in view:
+        return Mark.MENTION
     if "failure" in kinds and any(_is_label(view, match) for match in keywords if match.lastgroup == "failure"):
         return Mark.FAILURE
     if match := _CLASS_NAME.search(view) or (not view.isascii() and re.search(_CHINESE, view)):

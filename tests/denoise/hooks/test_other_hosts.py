@@ -112,3 +112,16 @@ def test_status_survives_damaged_files(tmp_path, home, capsys):
     status = capsys.readouterr().out
     assert f"cannot read {tmp_path / '.mcp.json'}" in status
     assert "shortened 2 logs, and saved 1,600 of 2,000 characters (80%)" in status
+
+
+def test_settings_keep_their_line_endings(tmp_path):
+    (path := tmp_path / "settings.json").write_bytes(original := b'{\r\n\t"model": "mine"\r\n}\r\n')
+    assert [main(["hooks", action, "gemini", "--file", str(path)]) for action in ("install", "remove")] == [0, 0]
+    assert path.read_bytes() == original
+
+
+def test_a_failed_command_is_not_left_to_the_hosts_cut_although_it_ends_in_a_listing(tmp_path):
+    event = gemini_event(tmp_path, f"{PASSING * 3}error: no space\n{PASSING * 3}")
+    reply, _ = gemini.respond({**event, "tool_input": {"command": "make && ls"}})
+    assert len(reply["reason"]) <= 40_000
+    assert "error: no space" in reply["reason"]

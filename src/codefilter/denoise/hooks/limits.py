@@ -24,10 +24,13 @@ class Limit(NamedTuple):
 
 
 def shorten_within(limit: Limit, log: str | bytes, request: Request, transcript: str = "") -> Denoised:
-    """The user's own `max_chars` comes before the host's limit. Output that is no log is left to the host."""
+    """The user's own `max_chars` comes before the host's limit. Output that is no log is left to the host.
+
+    After a failure nothing is, since the host's cut might take the error.
+    """
     settings = Settings.from_environment()
     start = log[:4_000] if isinstance(log, str) else log[:4_000].decode(errors="replace")
-    is_limited = not settings.max_chars and not is_answer(request.command, start)
+    is_limited = not settings.max_chars and (bool(request.exit_code) or not is_answer(request.command, start))
     max_chars = max(limit.length, MIN_MAX_CHARS) if is_limited else settings.max_chars
     while True:
         result = shorten_for(transcript, log, request, settings._replace(max_chars=max_chars))

@@ -51,14 +51,16 @@ def remove(path: Path, server: str | None) -> list[str]:
 
 def proxied_servers(path: Path) -> list[str]:
     with settings_file.editing(path, dry_run=True) as settings:
-        table = settings.get("mcpServers") or settings.get("servers") or {}
-        return [name for name, entry in table.items() if _unwrap(entry)]
+        return [name for name, entry in _servers(settings).items() if _unwrap(entry)]
+
+
+def _servers(settings: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    # VS Code calls the table `servers`.
+    return settings.get("mcpServers") or settings.get("servers") or {}
 
 
 def _local_servers(settings: dict[str, Any], path: Path, name: str | None) -> dict[str, dict[str, Any]]:
-    # VS Code calls the table `servers`.
-    table = settings.get("mcpServers") or settings.get("servers") or {}
-    local = {key: entry for key, entry in table.items() if isinstance(entry.get("command"), str)}
+    local = {key: entry for key, entry in _servers(settings).items() if isinstance(entry.get("command"), str)}
     if not local:
         raise InputError(f"{path} lists no MCP server that is started by a command; --file names another file")
     if name is not None and name not in local:

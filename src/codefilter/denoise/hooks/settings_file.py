@@ -16,7 +16,7 @@ from codefilter.errors import InputError
 def editing(path: Path, *, dry_run: bool = False) -> Iterator[dict[str, Any]]:
     """Yield the file's settings, and write them back if they were changed. A file that is not understood is refused."""
     try:
-        text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
+        text = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
         settings = json.loads(text.strip() or "{}", object_pairs_hook=_reject_duplicate_keys)
     except ValueError as error:
         raise InputError(f"{path} is not plain UTF-8 JSON, so it was left as it is: {error}") from None
@@ -29,7 +29,8 @@ def editing(path: Path, *, dry_run: bool = False) -> Iterator[dict[str, Any]]:
         raise InputError(f"{path} is not laid out as its host documents, so it was left as it is") from None
     if settings != before and not dry_run:
         indent = match[1] if (match := re.search(r'\n([ \t]+)"', text)) else 2
-        replace(path, json.dumps(settings, indent=indent, ensure_ascii=False) + "\n")
+        edited = json.dumps(settings, indent=indent, ensure_ascii=False) + "\n"
+        replace(path, edited.replace("\n", "\r\n") if "\r\n" in text else edited)
 
 
 def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
