@@ -83,7 +83,7 @@ base_model: # The model that is fine-tuned into the control-token judge.
 train:
   judges: [light, tokens] # Any of light, tokens and tokens-batched. The first is served unless another beats it.
   proxy_tasks: 3000 # Unlabelled tasks used to pre-train the light judge. The keys below are for tokens.
-  control_head: middle # output tunes the model to write control tokens, as in the paper. middle reads them off a middle layer.
+  control_head: middle # output teaches the paper's control tokens. middle reads the answers off a middle layer.
   method: lora # full fine-tunes every weight, and lora trains low-rank adapters.
   lora_rank: 16
   tuned_layers: 10 # Only this many of the last layers are tuned, and what writes control tokens. null means all.

@@ -281,7 +281,7 @@ class TrainParams(Section):
     proxy_tasks: int = Field(default=3000, ge=50)
     """Unlabelled tasks used to pre-train the light judge. The keys below are for tokens."""
     control_head: ControlHead = "output"
-    """output tunes the model to write control tokens, as in the paper. middle reads them off a middle layer."""
+    """output teaches the paper's control tokens. middle reads the answers off a middle layer."""
     method: Literal["full", "lora"] = "full"
     """full fine-tunes every weight, and lora trains low-rank adapters."""
     lora_rank: Count = 16
