@@ -99,7 +99,11 @@ class Bench:
             for arm in ARMS:
                 self.use(arm)
                 texts = map(position.texts, range(keystrokes + 1))
-                cold, *warm = (self.ask("/v1/completions", prompt=p, suffix=s, max_tokens=1) for p, s in texts)
+                # A stop of its own keeps each request from being answered out of the last completion.
+                cold, *warm = (
+                    self.ask("/v1/completions", prompt=prefix, suffix=suffix, max_tokens=1, stop=f"<{typed}>")
+                    for typed, (prefix, suffix) in enumerate(texts)
+                )
                 assert arm == "none" or cold[1]["filter"]["outcome"] != "fallback"
                 rows[arm].append(
                     [cold[0], np.mean([seconds for seconds, _ in warm]), cold[1]["usage"]["prompt_tokens"]]

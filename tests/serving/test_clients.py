@@ -1,5 +1,6 @@
-"""Real programs as clients: Chromium, Vim and Schemathesis."""
+"""Real programs as clients: Chromium, Vim, Tabby's agent and Schemathesis."""
 
+import json
 import os
 import pty
 import re
@@ -133,6 +134,36 @@ def test_vim_inserts_a_completion(serve, shop, upstream, tmp_path):
     assert file.read_text() == PREFIX + "useful_total(cart)" + SUFFIX
     assert any("Path: shop/prices.py" in prompt for prompt in upstream.prompts)
     assert not any("Path: shop/checkout.py" in prompt for prompt in upstream.prompts)
+
+
+def test_tabbys_agent_gets_a_completion_and_reports_on_it(serve, shop, upstream, tmp_path, monkeypatch):
+    install = [program("npm"), "install", "--prefix", tmp_path, "--ignore-scripts", "--no-audit", "tabby-agent@1.5.0"]
+    subprocess.run([*install, "--cache", tmp_path / "cache"], check=True, capture_output=True)
+    monkeypatch.setenv(KEY_VARIABLE, key := "k" * 20)
+    client = serve()
+    client.headers["Authorization"] = f"Bearer {key}"
+    settings = f'[server]\nendpoint = "{client.url}"\ntoken = "{key}"\n[anonymousUsageTracking]\ndisable = true\n'
+    home = write_repository(tmp_path / "home", {".tabby-client/agent/config.toml": settings})
+    command = [program("node"), tmp_path / "node_modules/tabby-agent/dist/cli.js"]
+    streams = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    with terminating(subprocess.Popen(command, env={"HOME": str(home)}, text=True, **streams)) as agent:
+
+        def call(function, *arguments):
+            print(json.dumps([1, {"func": function, "args": arguments}]), file=agent.stdin, flush=True)
+            return next(reply for number, reply in map(json.loads, agent.stdout) if number == 1)
+
+        call("initialize", {})
+        eventually(lambda: call("getStatus") == "ready")
+        file = {"filepath": str(shop / "shop/checkout.py"), "workspace": str(shop), "language": "python"}
+        declaration = {"filepath": str(shop / "tax.py"), "text": "useful_tax = basket.total"}
+        cursor = {"text": PREFIX + SUFFIX, "position": len(PREFIX), "declarations": [declaration], "manually": True}
+        reply = call("provideCompletions", file | cursor)
+        assert [choice["text"] for choice in reply["choices"]] == ["useful_total(cart)"]
+        assert call("postEvent", {"type": "select", "completion_id": reply["id"], "choice_index": 0}) is True
+        eventually(lambda: client.metric("replies_total", route="tabby_settings", status="200"))
+    assert client.metric("feedback_total", verdict="accepted") == 1
+    [prompt] = upstream.prompts
+    assert ("Path: tax.py" in prompt, "Path: shop/prices.py" in prompt, "stale" in prompt) == (True, True, False)
 
 
 def test_schemathesis_finds_no_server_error(start, shop, trained, upstream):

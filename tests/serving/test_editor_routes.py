@@ -70,6 +70,7 @@ def test_infill_speaks_as_llama_cpp_does(serve, upstream):
 
     upstream.answer = lambda _: ["1\n", "    y = 2\n", "def other():"]
     assert '"content":"1\\n    y = 2"' in client.post("/infill", json={**body, "n_indent": 4}).text
+    assert client.post("/infill", json=body).json()["generation_settings"]["n_ctx"] > 0  # llama.vscode reads it.
     assert "useful_tax" in upstream.prompts[0]
     assert not any(text in upstream.prompts[0] for text in ("filler_10 ", "stale"))
     stream = events(client.post("/infill", json={**body, "n_indent": 4, "stream": True}))

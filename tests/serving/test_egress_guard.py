@@ -74,6 +74,8 @@ def as_the_edited_file(root, path, prefix, suffix):
     yield "/v1/completions", {"prompt": f"[SUFFIX]{suffix}[PREFIX]+++++ a.py \nx = 1\n\n+++++ {path}\n{prefix}"}
     yield "/infill", {"input_prefix": above + line_end, "prompt": typed, "input_suffix": suffix}
     yield "/repos/shop/v1/context", {"prefix": prefix, "suffix": suffix}
+    for name in (None, path, end_of(path), f"shop/{path}"):
+        yield "/v1/completions", {"segments": {"prefix": prefix, "suffix": suffix, "filepath": name}}
 
 
 def as_a_snippet(root, path, text):
@@ -82,6 +84,9 @@ def as_a_snippet(root, path, text):
         extra = [{"filename": name, "text": text}]
         yield "/infill", {"input_prefix": PREFIX, "input_suffix": SUFFIX, "input_extra": extra}
         yield "/v1/context", {"prefix": PREFIX, "chunks": extra}
+        lists = ("declarations", "relevant_snippets_from_changed_files", "relevant_snippets_from_recently_opened_files")
+        others = dict.fromkeys(lists, ({"filepath": name or "", "body": text},))
+        yield "/v1/completions", {"segments": {"prefix": PREFIX, "clipboard": text, **others}}
     prompts = (
         f"# Path: {end_of(path)}\n{commented(text)}# shop/checkout.py\n{PREFIX}",
         f"[SUFFIX]{SUFFIX}[PREFIX]+++++ {end_of(path)} \n{text}\n\n+++++ checkout.py\n{PREFIX}",

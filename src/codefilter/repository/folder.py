@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from itertools import count
 from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 
@@ -20,6 +21,7 @@ from codefilter.secrets.masking import SOURCE_MASK
 MAX_PATH_CHARACTERS, MAX_NAME_CHARACTERS, MAX_DEPTH = 1000, 255, 50
 
 _LOCAL_URI = re.compile(r"file:(?://(?:localhost)?)?(?=/(?!/))", re.IGNORECASE)
+_REVISIONS = count()
 
 
 class WatchedFolder:
@@ -75,6 +77,7 @@ class FolderSnapshot:
         secrets: frozenset[int] = frozenset(),
     ) -> None:
         listing = listing or Listing({}, lambda _: ())
+        self.revision = next(_REVISIONS)  # No other snapshot has this number.
         self.root, self.is_private, self.secrets = working_copy.root, working_copy.is_private, secrets
         self.files: Mapping[str, SourceFile] = {file.path: file for file in entries if isinstance(file, SourceFile)}
         self.dropped = [entry for entry in entries if isinstance(entry, Dropped)]

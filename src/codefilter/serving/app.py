@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from codefilter import __version__
 from codefilter.errors import InputError
 from codefilter.generators.served import ServedModel
-from codefilter.serving import admin_routes, editor_routes
+from codefilter.serving import admin_routes, editor_routes, tabby_routes
 from codefilter.serving.access import Access
 from codefilter.serving.middleware import RequestMiddleware, error_reply
 from codefilter.serving.requests import RequestError
@@ -36,8 +36,9 @@ def create_app(service: Service, access: Access) -> FastAPI:
     app = FastAPI(title="CodeFilter", version=__version__, docs_url=None, redoc_url=None, lifespan=lifespan)
     app.state.service = service
     refusals: dict[int | str, dict[str, Any]] = {"4XX": {"description": "Refused"}, "5XX": {"description": "Upstream"}}
-    app.include_router(editor_routes.router, responses=refusals)
-    app.include_router(editor_routes.router, prefix="/repos/{repo}", include_in_schema=False)
+    for router in (editor_routes.router, tabby_routes.router):
+        app.include_router(router, responses=refusals)
+        app.include_router(router, prefix="/repos/{repo}", include_in_schema=False)
     app.include_router(admin_routes.router, responses=refusals)
     app.add_exception_handler(RequestValidationError, _handle_error)
     app.add_exception_handler(HTTPException, _handle_error)

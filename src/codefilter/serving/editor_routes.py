@@ -1,4 +1,4 @@
-"""The routes that editors call: OpenAI's completions, llama.cpp's infill, and the filter alone."""
+"""The routes that editors call: OpenAI's and Tabby's completions, llama.cpp's infill, and the filter alone."""
 
 import json
 import time
@@ -15,7 +15,6 @@ from starlette.types import Receive, Scope, Send
 from codefilter.serving.backends import Delta
 from codefilter.serving.context import ContextResult
 from codefilter.serving.middleware import error_document
-from codefilter.serving.prompt_parsing import parse_prompt
 from codefilter.serving.requests import EditorRequest, RequestError
 from codefilter.serving.schemas import CompletionBody, ContextBody, FeedbackBody, InfillBody, LocatedBody
 from codefilter.serving.service import Service
@@ -36,8 +35,7 @@ async def models(request: Request) -> Response:
 
 @router.post("/v1/completions")
 async def completions(body: CompletionBody, request: Request) -> Response:
-    """OpenAI's legacy completions. The prompt is code, with or without a suffix, or a filled FIM template."""
-    editor_request = parse_prompt("".join(body.prompt), body.suffix or "")
+    """OpenAI's legacy completions, and Tabby's. A prompt is code, or a filled FIM template."""
     head = {"id": f"cmpl-{uuid.uuid4().hex}", "object": "text_completion", "created": int(time.time())}
 
     def document(delta: Delta) -> dict[str, Any]:
@@ -46,7 +44,7 @@ async def completions(body: CompletionBody, request: Request) -> Response:
         usage = done and {"prompt_tokens": read, "completion_tokens": done.tokens, "total_tokens": read + done.tokens}
         return {**head, "model": f"{MODEL_NAME}@{request.state.release.version}", "choices": [choice], "usage": usage}
 
-    return await _reply(request, body, editor_request, str(head["id"]), document, "data: [DONE]\n\n")
+    return await _reply(request, body, body.editor_request(), str(head["id"]), document, "data: [DONE]\n\n")
 
 
 @router.post("/infill")
@@ -61,6 +59,8 @@ async def infill(body: InfillBody, request: Request) -> Response:
         if done := delta.completion:
             kind = "limit" if done.finish_reason == "length" else "eos"
             fields |= {"stop_type": kind, "tokens_evaluated": delta.prompt_tokens, "tokens_predicted": done.tokens}
+            # llama.vscode fails on a reply without this.
+            fields["generation_settings"] = {"n_ctx": request.state.release.request_builder.model.context}
         return fields
 
     return await _reply(request, body, editor_request, reply_id, document, "")

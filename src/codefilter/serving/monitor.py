@@ -30,6 +30,7 @@ class Monitor:
         common: dict[str, Any] = {"namespace": "codefilter", "registry": self.registry}
         self.replies = Counter("replies", "By status; 499 is a caller that hung up.", ("route", "status"), **common)
         self.failures = Counter("generator_failures", "Completions that failed, streams too.", LABELS, **common)
+        self.typed_through = Counter("typed_through", "Answers from the last completion.", LABELS, **common)
         self._outcomes = Counter("selections", "Runs of the filter.", (*LABELS, "outcome"), **common)
         self._fallbacks = Counter("fallbacks", "Why the in-file context was used.", (*LABELS, "reason"), **common)
         self._withheld = Counter("withheld_snippets", "Callers' snippets that were not allowed.", LABELS, **common)

@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, contextmanager
+from dataclasses import replace
 from functools import partial
 
 from codefilter.generators.interface import Completion
@@ -21,6 +22,7 @@ from codefilter.serving.options import FULL_RETRIEVAL, ServeOptions
 from codefilter.serving.releases import Release, ReleaseLoader, ReleaseTracker
 from codefilter.serving.requests import CompletionLimits, EditorRequest, RequestError
 from codefilter.serving.shadow import ServedCompletion, Shadow
+from codefilter.serving.type_through import TypeThroughCache, place_of
 
 FILTER_THREADS = 4
 MAX_CACHED_ORDERS = 256
@@ -39,6 +41,7 @@ class Service:
         self._threads = ThreadPoolExecutor(FILTER_THREADS, "filter")
         self._jobs: set[asyncio.Future[ContextResult]] = set()
         self._orders: OrderedDict[tuple[int, frozenset[int]], list[int]] = OrderedDict()
+        self._suggestions = TypeThroughCache()
 
     @contextmanager
     def polling(self) -> Iterator[None]:
@@ -72,6 +75,12 @@ class Service:
         if limits.max_tokens == 0:  # An editor is warming a cache with snippets that are yet to be judged.
             yield ContextResult.unfiltered(allowed, "nothing to write"), Delta("", Completion("", 0, "length", 0, 0))
             return
+        place = place_of(release, request, limits, self.filtering)
+        if rest := self._suggestions.rest(place, request.prefix):
+            self.monitor.typed_through.labels(*metric_labels(rest[0])).inc()
+            self.monitor.await_feedback(reply_id, rest[0])
+            yield rest
+            return
         result, text = await self._select(release, allowed), ""
         try:
             async with aclosing(await self._generate(request, limits, release, result)) as deltas:
@@ -80,6 +89,7 @@ class Service:
                     if done := delta.completion:
                         self.monitor.record_timings(result, prefill=done.prefill_seconds, decode=done.decode_seconds)
                         self.monitor.await_feedback(reply_id, result)
+                        self._suggestions.remember(place, request.prefix, replace(done, text=text), result)
                     yield result, delta
         except RequestError:
             self.monitor.failures.labels(*metric_labels(result)).inc()
