@@ -93,7 +93,7 @@ def test_installed_outside_the_checkout(tmp_path, libraries, default, copier, to
     ]
     if origin == "wheel":  # The code is the same from either, so the other commands are tried once.
         refused += [[name] for name in ("run", "ui", "eval", "models", "promote", "rollback", "agree", "schedule")]
-        refused += [[name, "x"] for name in ("init", "dedup", "score", "forget")]
+        refused += [[name, "x"] for name in ("init", "dedup", "score", "forget", "compare")]
         refused += [["trace"], ["verify"], ["card"], ["schedule", "--once"], ["metrics", "x", "--profile", "repoeval"]]
     for arguments in refused:
         result = subprocess.run([command, *map(str, arguments)], cwd=workspace, capture_output=True, text=True)

@@ -2,6 +2,8 @@ import json
 import shutil
 
 import pytest
+from cyclonedx.schema import SchemaVersion
+from cyclonedx.validation.json import JsonStrictValidator
 from huggingface_hub import ModelCard
 from support.services import registry_of
 from support.toy_code import write_repository
@@ -54,6 +56,23 @@ def test_a_registered_versions_card_has_its_figures(workspace):
         "exact_match",
         "edit_similarity",
     ]
+
+
+@pytest.mark.parametrize("is_registered", [True, False])
+def test_the_ml_bom_fits_the_published_schema_and_lists_each_source(workspace, trained, is_registered):
+    reference = "1" if is_registered else str(trained.bundle)
+    text, bundle = api.card(reference, "cyclonedx"), Bundle.open(trained.bundle)
+    assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
+    bom = json.loads(text)
+    parts, subject = {part["bom-ref"]: part for part in bom["components"]}, bom["metadata"]["component"]
+    assert parts["generator"]["version"] == bundle.manifest.generator.revision
+    assert bool(subject["modelCard"]["quantitativeAnalysis"]["performanceMetrics"]) == is_registered
+    for source in bundle.provenance.repositories:
+        named = [entry["license"]["name"] for entry in parts[f"source:{source.name}"]["licenses"]]
+        assert named == [source.licence] * (source.licence != "unknown")
+        assert (f"source:{source.name}" in bom["dependencies"][0]["dependsOn"]) == (source.split != "test")
+    with pytest.raises(InputError, match="markdown or cyclonedx"):
+        api.card(reference, "spdx")
 
 
 @pytest.mark.parametrize("name", ["bundle/tokens/model.safetensors", "bundle/provenance.json", "evaluation.json"])

@@ -3,9 +3,11 @@ import shutil
 import pytest
 from support.services import registry_of
 from support.workspaces import run_stages
+from typer.testing import CliRunner
 
 from codefilter import api
 from codefilter.bundle.evaluation import Estimate
+from codefilter.cli.releasing import commands
 from codefilter.corpus.splits import read_splits, write_splits
 from codefilter.errors import InputError
 from codefilter.params.file import update_params
@@ -62,6 +64,18 @@ def test_a_worse_challenger_is_refused_unless_overridden_with_a_reason(workspace
     entry = api.models()["moves"][-1]
     assert (entry["source"], entry["target"], entry["overridden"], entry["reason"]) == (2, 3, True, "a drill")
     assert entry["evidence"]["tasks"] == 30 and verdicts(entry)["positive precision"] == "fail"
+
+
+def test_compare_weighs_any_two_versions_as_promote_would_and_moves_nothing(workspace):
+    before, compared = api.models(), api.compare("3", "2", settings=WIDE)
+    assert (compared["version"], compared["against"], compared["accepted"]) == (3, 2, False)
+    printed = CliRunner().invoke(commands, ["compare", "challenger", "2"])
+    assert (printed.exit_code, "version 3 could not replace version 2" in printed.output) == (0, True)
+    assert api.models() == before
+    api.promote("2", settings=WIDE)
+    assert verdicts(api.promote(dry_run=True, settings=WIDE)) == verdicts(compared)
+    with pytest.raises(InputError, match="Both name version 2"):
+        api.compare("2")
 
 
 def test_a_damaged_version_cannot_be_forced_through(workspace):

@@ -1,5 +1,6 @@
 """For the auditor: from a model to its labels, and from a repository to the models that learned from it."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -61,17 +62,22 @@ def verify(model: str | None = None, rescore: int = 0, settings: Sequence[str] =
     return result | {"ok": not result["problems"]}
 
 
-def card(model: str | None = None) -> str:
-    """A model card in the Hugging Face format. A registered version's has its evaluation too."""
+def card(model: str | None = None, format: str = "markdown") -> str:
+    """A model card in Hugging Face's `markdown`, or an ML-BOM in `cyclonedx`. A registered version's has figures."""
     require_libraries("`card`")
     from codefilter.audit.artifacts import open_artifacts
     from codefilter.bundle.card import model_card
+    from codefilter.bundle.cyclonedx import ml_bom
 
+    if format not in ("markdown", "cyclonedx"):
+        raise InputError("--format must be markdown or cyclonedx.")
     current_workspace()
     with open_artifacts(model) as artifacts:
         bundle, registry, version = artifacts.bundle.verified(), artifacts.registry, artifacts.version
         name = f"{registry.model}, version {version.version}" if registry else "CodeFilter"
         evaluation = registry.evaluation(version) if registry else None
+        if format == "cyclonedx":
+            return json.dumps(ml_bom(name, bundle, evaluation, artifacts.forgotten), indent=2)
         return model_card(name, bundle.manifest, bundle.provenance, evaluation, artifacts.forgotten)
 
 

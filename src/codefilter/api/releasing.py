@@ -1,4 +1,4 @@
-"""For the engineer who releases filters: listing versions, promoting and rolling back."""
+"""For the engineer who releases filters: listing versions, comparing, promoting and rolling back."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -34,6 +34,17 @@ def models() -> dict[str, Any]:
                 }
             )
         return {"model": registry.model, "versions": versions, "moves": [entry.model_dump() for entry in log]}
+
+
+def compare(challenger: str, champion: str = "champion", settings: Sequence[str] = ()) -> dict[str, Any]:
+    """What `promote` would weigh if two versions had these roles: `{accepted, checks, ...}`. No alias moves."""
+    require_libraries("`compare`")
+    from codefilter.registry.client import open_registry
+    from codefilter.releasing import promotion
+
+    params = current_params(settings)
+    with open_registry(Workspace.find(), params.registry) as registry:
+        return promotion.compare(registry, params, challenger, champion)
 
 
 def promote(

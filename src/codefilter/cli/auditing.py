@@ -75,10 +75,14 @@ def verify(
 
 
 @commands.command()
-def card(model: Reference = None, as_json: AsJson = False) -> None:
+def card(
+    model: Reference = None,
+    card_format: Annotated[str, Option("--format", help="markdown, or cyclonedx for an ML-BOM.")] = "markdown",
+    as_json: AsJson = False,
+) -> None:
     """Print a version's model card."""
-    text = api.card(model)
-    if as_json:
+    text = api.card(model, card_format)
+    if as_json and card_format == "markdown":  # An ML-BOM is JSON already.
         print_json({"card": text})
     else:
         print_text(text.rstrip())

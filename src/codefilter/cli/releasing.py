@@ -1,4 +1,4 @@
-"""`models`, `promote` and `rollback`."""
+"""`models`, `compare`, `promote` and `rollback`."""
 
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
@@ -9,6 +9,8 @@ from codefilter import api
 from codefilter.cli.options import AsJson, DryRun, Settings
 from codefilter.cli.output import format_estimate, print_json, print_table, print_text
 from codefilter.errors import BlockedError
+
+CHECK_COLUMNS = ("Check", "Verdict", "Detail")
 
 commands = Typer()
 
@@ -41,6 +43,23 @@ def models(as_json: AsJson = False) -> None:
 
 
 @commands.command()
+def compare(
+    challenger: Annotated[str, Argument(metavar="A", help="An alias or a version.")],
+    champion: Annotated[str, Argument(metavar="[B]", help="The one that it would replace.")] = "champion",
+    settings: Settings = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what `promote` would weigh if B were the champion and A the challenger. Nothing is changed."""
+    result = api.compare(challenger, champion, settings or ())
+    if as_json:
+        print_json(result)
+        return
+    print_table(CHECK_COLUMNS, _check_rows(result), left=3)
+    verb = "could" if result["accepted"] else "could not"
+    print_text(f"\nOn this evidence, version {result['version']} {verb} replace version {result['against']}.")
+
+
+@commands.command()
 def promote(
     model: Annotated[str | None, Argument(metavar="[REF]", help="By default, the challenger.")] = None,
     dry_run: DryRun = False,
@@ -51,13 +70,13 @@ def promote(
     """Compare a version with the champion, and promote it if it is no worse. A refusal exits with 3."""
     result = api.promote(model, dry_run, override, settings or ())
     version = result["version"]
-    checks = [(check["name"], check["verdict"], check["detail"]) for check in result["checks"]]
+    checks = _check_rows(result)
     if as_json:
         print_json(result)
     elif not checks:
         print_text(f"Version {version} is already the champion{', and is barred' if result['forgotten'] else ''}.")
     else:
-        print_table(("Check", "Verdict", "Detail"), checks, left=3)
+        print_table(CHECK_COLUMNS, checks, left=3)
         if result["accepted"]:
             how = ", by override" if result["overridden"] else ""
             print_text(f"\nVersion {version} {'would become' if dry_run else 'is now'} the champion{how}.")
@@ -79,6 +98,10 @@ def rollback(
     else:
         verb = "would replace" if dry_run else "replaces"
         print_text(f"Version {result['to']} {verb} {result['from']} as the champion.")
+
+
+def _check_rows(result: Mapping[str, Any]) -> list[tuple[str, str, str]]:
+    return [(check["name"], check["verdict"], check["detail"]) for check in result["checks"]]
 
 
 def print_promotion_log(entries: Iterable[Mapping[str, Any]]) -> None:

@@ -3,9 +3,9 @@
 import re
 from email.parser import BytesHeaderParser
 
+from codefilter.repository.record import UNKNOWN_LICENCE
 from codefilter.repository.selection import Listing
 
-UNKNOWN = "unknown"
 MAX_LICENCE_BYTES = 500_000
 
 _LICENCE_FILE = re.compile(r"(?:[^/]+\.dist-info/(?:licenses/)?)?(?:(?:un)?licen[sc]e|copying)[^/]*", re.IGNORECASE)
@@ -34,13 +34,13 @@ def find_licence(listing: Listing) -> str:
     metadata = BytesHeaderParser().parsebytes(b"".join(listing.read(metadata_files)))
     if expression := metadata["License-Expression"]:
         return str(expression)
-    licences = set(map(_recognise, listing.read(licence_files))) - {UNKNOWN}
+    licences = set(map(_recognise, listing.read(licence_files))) - {UNKNOWN_LICENCE}
     classifiers = map(str, metadata.get_all("Classifier", []))
     licences = licences or {line.rpartition(" :: ")[2] for line in classifiers if line.startswith("License ::")}
-    return ", ".join(sorted(licences)) or str(metadata["License"] or UNKNOWN).partition("\n")[0][:100]
+    return ", ".join(sorted(licences)) or str(metadata["License"] or UNKNOWN_LICENCE).partition("\n")[0][:100]
 
 
 def _recognise(content: bytes) -> str:
     words = " ".join(re.findall(r"[a-z0-9]+", content[:20_000].decode("ascii", "replace").lower()))
     starts = {name: match.start() for name, phrase in _PHRASES.items() if (match := re.search(phrase, words))}
-    return min(starts, key=starts.__getitem__, default=UNKNOWN)
+    return min(starts, key=starts.__getitem__, default=UNKNOWN_LICENCE)

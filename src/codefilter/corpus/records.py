@@ -13,8 +13,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from codefilter.corpus.licences import UNKNOWN
 from codefilter.errors import CodeFilterError, InputError
+from codefilter.repository.record import UNKNOWN_LICENCE
 from codefilter.repository.selection import Listing, printable
 from codefilter.runtime.storage import digest, file_digest, read_json_lines, replacing
 from codefilter.secrets.masking import strip_url_credentials
@@ -44,7 +44,7 @@ def read_records(path: Path, content_hash: str, cache: Path) -> Iterator[tuple[s
                 for path in requested:
                     yield database.execute("SELECT content FROM files WHERE rowid = ?", [row_of[path]]).fetchone()[0]
 
-            licence = ", ".join(sorted(set(licences) - {""})) or UNKNOWN
+            licence = ", ".join(sorted(set(licences) - {""})) or UNKNOWN_LICENCE
             yield name, max(revisions), licence, Listing(dict(zip(paths, sizes, strict=True)), read)
 
 

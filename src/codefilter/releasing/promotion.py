@@ -1,4 +1,4 @@
-"""Promoting a version that passes its checks, and rolling back along the promotion log."""
+"""Comparing versions, promoting one that passes its checks, and rolling back along the promotion log."""
 
 from dataclasses import asdict
 from typing import Any
@@ -58,6 +58,22 @@ def promote(
     if accepted:
         _warn_of_another_generator(registry, version, challenger.bundle)
     return result | details | {"accepted": accepted, "promoted": accepted and not dry_run}
+
+
+def compare(registry: Registry, params: Params, challenger: str, champion: str) -> dict[str, Any]:
+    """What `promote` would weigh if these two versions had these roles."""
+    versions = [find_version(registry, reference) for reference in (challenger, champion)]
+    new, old = (int(version.version) for version in versions)
+    if new == old:
+        raise InputError(f"Both name version {new}. `codefilter models` lists the others.")
+    artifacts, evidence = VersionArtifacts.of(registry, versions[0]), dict[str, Any]()
+    say_if_barred(new, artifacts.forgotten)
+    checks = _preconditions(artifacts)
+    if all(check.verdict == "pass" for check in checks):
+        compared, evidence = _compare(registry.workspace, params, artifacts.bundle, _champion_to_beat(registry, old))
+        checks += compared
+    result = {"model": registry.model, "version": new, "against": old, "evidence": evidence}
+    return result | {"accepted": all(check.verdict == "pass" for check in checks), "checks": list(map(asdict, checks))}
 
 
 def rollback(registry: Registry, reason: str | None, dry_run: bool) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 from codefilter.params.schema import Split
 
 PART_MARK = "+"  # A part's name is its repository's, this, and its folder's. No source's name holds it.
+UNKNOWN_LICENCE = "unknown"
 
 
 def whole_name(name: str) -> str:
