@@ -68,9 +68,10 @@ def test_promote_refuses_it_and_eval_leaves_it_out(workspace, toy_repositories):
 def test_a_version_without_sketches_is_compared_by_what_is_left(workspace, toy_repositories, left, is_copy, verdict):
     bundle, name = without_sketches(workspace), first_in(workspace, "validation")
     assert _leakage(workspace, [bundle]).verdict == "pass"
-    if left == "dvc":
-        connect(workspace)
-        with dvc_project(workspace) as project:
+    connect(workspace)
+    with dvc_project(workspace) as project:
+        project.commit("ingest", force=True)  # Its output looks like a corpus, and is none.
+        if left == "dvc":
             project.commit("leakage", force=True)
     if left != "archive":
         shutil.rmtree(workspace.archive)

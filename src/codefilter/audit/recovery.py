@@ -45,5 +45,6 @@ def _corpus_tables(workspaces: Sequence[Workspace]) -> Iterator[tuple[Repository
         with suppress(CodeFilterError):
             for files in cached_folders(workspace):
                 for row in read_rows(files[INDEX]) if INDEX in files and files[INDEX].is_file() else ():
-                    if table := files.get(f"files/{row['name']}.parquet"):
+                    # The snapshots' folder has the same layout, but its repositories have no split yet.
+                    if "split" in row and (table := files.get(f"files/{row['name']}.parquet")):
                         yield Repository(**row), table

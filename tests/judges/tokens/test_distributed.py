@@ -25,7 +25,7 @@ print(max(float((first[name] - second[name]).abs().mean()) for name in first if 
 
 def losses(workspace):
     record = read_json(workspace.trained / TRAINING_RECORD)["tokens"]
-    return [entry["loss"] for entry in record["losses"]] + [entry["validation_loss"] for entry in record["validations"]]
+    return [entry["loss"] for entry in record["losses"]], [entry["validation_loss"] for entry in record["validations"]]
 
 
 def prepared(trained, root, *settings):
@@ -64,7 +64,10 @@ def test_two_processes_train_what_one_does_though_they_are_killed_on_the_way(tra
 
     run_stages(together, "train", "train")
     assert "Resuming from checkpoint-" in capfd.readouterr().err
-    assert losses(together) == pytest.approx(losses(alone), rel=2e-3)
-    assert losses(alone)[-1] < losses(alone)[0]
+    training, validation = losses(alone)
+    assert losses(together) == (pytest.approx(training, rel=2e-3), pytest.approx(validation, rel=2e-3))
+    # A middle head's base model is validated before it is tuned. Control tokens start untrained, at a high loss.
+    before, after = validation if recipe else (training[0], training[-1])
+    assert after < before
     folders = [workspace.trained / "tokens" for workspace in (alone, together)]
     assert float(subprocess.check_output([sys.executable, "-c", COMPARE, *folders])) < 1e-4
