@@ -10,15 +10,16 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
 
-from lead import Comparison
 from scipy.special import expit, logit
 
 from codefilter.bundle.bundle import Bundle
 from codefilter.bundle.evaluation import Estimate, RankingMetrics
-from codefilter.evaluation import intervals
-from codefilter.evaluation.arms import kept_by
+from codefilter.corpus.store import Corpus
+from codefilter.evaluation.arms import Arm, kept_by
 from codefilter.evaluation.evaluate import predict
 from codefilter.evaluation.inference import select_all
+from codefilter.evaluation.intervals import percentage
+from codefilter.evaluation.suites import retrieve_all
 from codefilter.evaluation.summary import Prediction, difference, summarize_ranking
 from codefilter.filtering.loop import Decision, Selection
 from codefilter.filtering.requests import RequestBuilder
@@ -27,7 +28,7 @@ from codefilter.judges.loading import token_model
 from codefilter.judges.tokens.head import HEAD, Head
 from codefilter.labeling.tables import Example, read_examples
 from codefilter.params.file import load_params
-from codefilter.params.schema import RetrieveParams
+from codefilter.params.schema import PromptParams, RetrieveParams
 from codefilter.runtime.cache import open_cache
 from codefilter.workspace import Workspace
 
@@ -52,6 +53,10 @@ def show_ranking(examples: list[Example], selections: dict[str, Selection], head
         show("Average precision without the retriever's score", alone.judge)
 
 
+def mean_tokens(predictions: dict[str, Prediction]) -> float:
+    return fmean(prediction.tokens for prediction in predictions.values())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("workspace", type=Path)
@@ -69,28 +74,31 @@ def main() -> None:
 
     with open_cache(workspace.results) as cache:
         selections = select_all(examples, bundle, params.runtime, cache, "tokens")
-        arms = {"tokens": kept_by(selections)}
+        kept = kept_by(selections)
 
-        def complete(model: ModelIdentity, has_control_tokens: bool = False) -> dict[str, Prediction]:
-            builder = RequestBuilder(model, model.renderer(manifest.prompt), has_control_tokens)
-            return {prediction.task: prediction for prediction in predict(examples, arms, builder, params, cache)}
+        def complete(
+            model: ModelIdentity, arm: Arm, prompt: PromptParams = manifest.prompt, has_control_tokens: bool = False
+        ) -> dict[str, Prediction]:
+            builder = RequestBuilder(model, model.renderer(prompt), has_control_tokens)
+            return {row.task: row for row in predict(examples, {"arm": arm}, builder, params, cache)}
 
         fallbacks = sum(selection.outcome == "fallback" for selection in selections.values())
         print(f"{len(examples):,} tasks of {len(set(repositories))} repositories, {fallbacks} fallbacks")
         print("| Figure | Value | n |\n|---|--:|--:|")
         show_ranking(examples, selections, bundle.folder / "tokens" / HEAD)
-        plug_in = complete(manifest.generator)
-        own = difference(complete(tuned, manifest.has_control_tokens), complete(manifest.base_model))
-    show("As its own generator, exact match over its base model's", own.exact_match, signed=True)
-    show("The same for the target's log-likelihood, in nats", own.log_likelihood, signed=True)
-
-    hits, tokens = [row.exact_match for row in plug_in.values()], fmean(row.tokens for row in plug_in.values())
-    show(f"As a plug-in, exact match from {tokens:,.0f} tokens", intervals.percentage(hits, repositories))
-    if not options.no_jaccard:
-        comparison = Comparison(workspace, bundle, manifest.generator, examples)
-        full, tokens = comparison.run(comparison.retrieve(RetrieveParams()), {"chunk_style": "comment"})
-        lead = intervals.percentage_difference(hits, full, repositories)
-        show(f"Its lead over full retrieval, with {tokens:,.0f} tokens", lead, signed=True)
+        plug_in = complete(manifest.generator, kept)
+        hits = [plug_in[example.task.id].exact_match for example in examples]
+        show(f"As a plug-in, exact match from {mean_tokens(plug_in):,.0f} tokens", percentage(hits, repositories))
+        if not options.no_jaccard:
+            files = Corpus(workspace.corpus).files
+            jaccard, _ = retrieve_all(files, examples, RetrieveParams(), bundle.renderer.window)
+            full = complete(manifest.generator, jaccard, manifest.prompt.model_copy(update={"chunk_style": "comment"}))
+            lead = difference(plug_in, full).exact_match
+            show(f"Its lead over full retrieval, with {mean_tokens(full):,.0f} tokens", lead, signed=True)
+        own = complete(tuned, kept, has_control_tokens=manifest.has_control_tokens)
+        gain = difference(own, complete(manifest.base_model, kept))
+    show("As its own generator, exact match over its base model's", gain.exact_match, signed=True)
+    show("The same for the target's log-likelihood, in nats", gain.log_likelihood, signed=True)
 
 
 if __name__ == "__main__":
