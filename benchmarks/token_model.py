@@ -17,9 +17,8 @@ from codefilter.bundle.evaluation import Estimate, RankingMetrics
 from codefilter.corpus.store import Corpus
 from codefilter.evaluation.arms import Arm, kept_by
 from codefilter.evaluation.evaluate import predict
-from codefilter.evaluation.inference import select_all
+from codefilter.evaluation.inference import retrieve_all, select_all
 from codefilter.evaluation.intervals import percentage
-from codefilter.evaluation.suites import retrieve_all
 from codefilter.evaluation.summary import Prediction, difference, summarize_ranking
 from codefilter.filtering.loop import Decision, Selection
 from codefilter.filtering.requests import RequestBuilder
