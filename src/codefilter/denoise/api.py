@@ -77,7 +77,7 @@ def _shorten(
 ) -> Denoised:
     result = Denoised(text)
     must_cut = 0 < settings.max_chars < len(text)
-    is_short = len(text) < min(settings.min_test_length, settings.min_generic_length)
+    is_short = len(text) < settings.min_length
     is_huge = len(original) > settings.max_bytes or text.count("\n") > settings.max_lines
     stays_whole = is_huge or answers.is_answer(request.command, text, request.exit_code)
     if (is_short or stays_whole) and not must_cut:

@@ -35,6 +35,11 @@ class Settings(NamedTuple):
     max_chars: int = 0
     quiet_after: float = 3.0
 
+    @property
+    def min_length(self) -> int:
+        """No shorter log of any kind is cut, unless it is over `max_chars`."""
+        return min(self.min_test_length, self.min_generic_length)
+
     @classmethod
     def from_environment(cls, overrides: Mapping[str, str] | None = None) -> "Settings":
         """The defaults, changed by `CODEFILTER_<NAME>` variables and then by `overrides`."""

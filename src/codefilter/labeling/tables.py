@@ -97,3 +97,13 @@ def examples_in(tasks: Path, candidates: Path, labels: Path, skipped: Container[
 def is_enough(label: Label, labels: Sequence[Label], enough_gain: float) -> bool:
     """Whether <EC> follows this positive. The best one always qualifies, so the stop falls at varied ranks."""
     return label.gain >= enough_gain * max(other.gain for other in labels if other.polarity == "pos")
+
+
+def positives_until_enough(labels: Sequence[Label], enough_gain: float) -> Iterator[tuple[int, bool]]:
+    """The index of each positive that an ideal filter would accept, and whether it would then need more."""
+    for index, label in enumerate(labels):
+        if label.polarity == "pos":
+            needs_more = not is_enough(label, labels, enough_gain)
+            yield index, needs_more
+            if not needs_more:
+                return

@@ -112,14 +112,13 @@ def _log_run(registry: Registry, run: str, params: Params, bundle: Bundle, evalu
         metrics |= _gate_metrics(verdict)
     _log_values(registry, run, settings, metrics)
     for judge, record in provenance.training.items():
-        losses = [Metric(f"loss.{judge}", entry["loss"], _now(), entry["step"]) for entry in record.get("losses", [])]
-        validations = [
+        curves = [
             Metric(f"{name}.{judge}", value, _now(), entry["step"])
-            for entry in record.get("validations", [])
+            for entry in (*record.get("losses", []), *record.get("validations", []))
             for name, value in entry.items()
             if name != "step"
         ]
-        client.log_batch(run, losses + validations)
+        client.log_batch(run, curves)
 
 
 def _log_files(registry: Registry, run: str, params: Params) -> dict[str, str]:

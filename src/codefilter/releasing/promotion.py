@@ -31,23 +31,14 @@ def promote(
     log = promotion_log.history(registry)
     champion, version = log[-1].target if log else None, find_version(registry, reference or CHALLENGER)
     number = int(version.version)
-    challenger, evidence = VersionArtifacts.of(registry, version), dict[str, Any]()
+    challenger = VersionArtifacts.of(registry, version)
     result = {"model": registry.model, "version": number, "champion": champion, "dry_run": dry_run}
     result["forgotten"] = challenger.forgotten
     say_if_barred(number, challenger.forgotten)
     if number == champion:
         return result | {"accepted": True, "promoted": False, "overridden": False, "checks": [], "evidence": {}}
 
-    checks = _preconditions(challenger)
-    if all(check.verdict == "pass" for check in checks):
-        try:
-            champion_bundle = _champion_to_beat(registry, champion)
-            compared, evidence = _compare(registry.workspace, params, challenger.bundle, champion_bundle)
-            checks += compared
-        except InputError as error:
-            if override is None:
-                raise
-            checks.append(CheckResult("comparison", "unsure", str(error)[:MAX_REASON_CHARS]))
+    checks, evidence = _weigh(registry, params, challenger, champion, has_override=override is not None)
     not_passed = [check for check in checks if check.verdict != "pass"]
     accepted = all(override and check.can_be_overridden for check in not_passed)
     details = {"overridden": accepted and bool(not_passed), "checks": list(map(asdict, checks)), "evidence": evidence}
@@ -66,12 +57,9 @@ def compare(registry: Registry, params: Params, challenger: str, champion: str) 
     new, old = (int(version.version) for version in versions)
     if new == old:
         raise InputError(f"Both name version {new}. `codefilter models` lists the others.")
-    artifacts, evidence = VersionArtifacts.of(registry, versions[0]), dict[str, Any]()
+    artifacts = VersionArtifacts.of(registry, versions[0])
     say_if_barred(new, artifacts.forgotten)
-    checks = _preconditions(artifacts)
-    if all(check.verdict == "pass" for check in checks):
-        compared, evidence = _compare(registry.workspace, params, artifacts.bundle, _champion_to_beat(registry, old))
-        checks += compared
+    checks, evidence = _weigh(registry, params, artifacts, old)
     result = {"model": registry.model, "version": new, "against": old, "evidence": evidence}
     return result | {"accepted": all(check.verdict == "pass" for check in checks), "checks": list(map(asdict, checks))}
 
@@ -96,6 +84,23 @@ def rollback(registry: Registry, reason: str | None, dry_run: bool) -> dict[str,
         return {"model": registry.model, "from": champion, "to": number, "passed_over": passed_over, "dry_run": dry_run}
     reasons = "".join(f" Version {number}: {reason}" for number, reason in passed_over.items())
     raise BlockedError(f"There is no earlier champion to roll back to.{reasons}")
+
+
+def _weigh(
+    registry: Registry, params: Params, challenger: VersionArtifacts, champion: int | None, has_override: bool = False
+) -> tuple[list[CheckResult], dict[str, Any]]:
+    """The checks and their evidence. With an override, a comparison that cannot be run counts as unsure."""
+    checks = _preconditions(challenger)
+    if any(check.verdict != "pass" for check in checks):
+        return checks, {}
+    try:
+        champion_bundle = _champion_to_beat(registry, champion)
+        compared, evidence = _compare(registry.workspace, params, challenger.bundle, champion_bundle)
+    except InputError as error:
+        if not has_override:
+            raise
+        return [*checks, CheckResult("comparison", "unsure", str(error)[:MAX_REASON_CHARS])], {}
+    return checks + compared, evidence
 
 
 def _champion_to_beat(registry: Registry, champion: int | None) -> Bundle | None:

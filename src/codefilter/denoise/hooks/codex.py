@@ -32,7 +32,7 @@ def respond(event: dict[str, Any]) -> Response:
     if event.get("tool_name") != "Bash" or event.get("hook_event_name") != "PostToolUse" or not isinstance(output, str):
         return None, None
     settings = Settings.from_environment()
-    if len(output) < min(settings.min_test_length, settings.min_generic_length, settings.max_chars or _MAX_BYTES):
+    if len(output) < min(settings.min_length, settings.max_chars or _MAX_BYTES):
         return None, None
     # The event has no exit code, and its output is already cut. The transcript has the code, and more of the output.
     transcript = event.get("transcript_path") or ""

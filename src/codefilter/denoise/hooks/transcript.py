@@ -52,7 +52,7 @@ def shorten_for(
     transcript: str, log: str | bytes, request: Request, settings: Settings, origin: Origin | None = None
 ) -> Denoised:
     """Shorten for the task in a transcript, if there is one. It is not read for a log too short to cut."""
-    if not transcript or len(log) < min(settings.min_test_length, settings.min_generic_length):
+    if not transcript or len(log) < settings.min_length:
         return shorten(log, request, settings, origin=origin)
     task, intent = read_transcript(transcript)
     request = request._replace(task=task, intent=intent)

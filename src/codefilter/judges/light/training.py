@@ -17,7 +17,7 @@ from codefilter.generators.identity import ModelIdentity
 from codefilter.judges.light.features import Features
 from codefilter.judges.light.judge import Head, Heads, LightJudge
 from codefilter.judges.light.proxy_labels import ProxyShard, ProxyTable, proxy_tables
-from codefilter.labeling.tables import Example, is_enough, read_examples
+from codefilter.labeling.tables import Example, positives_until_enough, read_examples
 from codefilter.params.schema import Params
 from codefilter.runtime.parallel import map_shards
 from codefilter.runtime.progress import track
@@ -104,10 +104,8 @@ def _with_heads(judge: LightJudge, examples: Sequence[Example], enough_gain: flo
     for example, labels in labelled:
         session, positives = replace(judge, heads=heads).start(example.task.cursor), example.having("pos")
         session.set_candidates(example.candidates)
-        for count, label in enumerate((label for label in labels if label.polarity == "pos"), 1):
-            more.append((session.more_logit(positives[:count]), {}, not is_enough(label, labels, enough_gain)))
-            if not more[-1][2]:
-                break
+        for count, (_, is_needed) in enumerate(positives_until_enough(labels, enough_gain), 1):
+            more.append((session.more_logit(positives[:count]), {}, is_needed))
     return replace(judge, heads=heads.model_copy(update={"more": fit_head(more)}))
 
 

@@ -14,7 +14,7 @@ from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.loading import map_with_generator
 from codefilter.judges.tokens.head import Calibrator, Head, Probe
 from codefilter.judges.tokens.samples import TrainingTask
-from codefilter.labeling.tables import is_enough
+from codefilter.labeling.tables import positives_until_enough
 from codefilter.params.schema import PromptParams, RuntimeParams
 from codefilter.prompt_formats import FORMATS
 from codefilter.prompts.renderer import Renderer
@@ -115,10 +115,9 @@ def _task_rows(
     labels = [label for _, label in task.labelled]
     accepted: tuple[Chunk, ...] = ()
     needs_more = {accepted: any(label.polarity == "pos" for label in labels)}
-    for chunk, label in task.labelled:
-        if label.polarity == "pos" and needs_more[accepted]:
-            accepted += (chunk,)
-            needs_more[accepted] = not is_enough(label, labels, enough_gain)
+    for index, is_needed in positives_until_enough(labels, enough_gain):
+        accepted += (task.labelled[index][0],)
+        needs_more[accepted] = is_needed
     contexts = list(dict.fromkeys([*needs_more, *((chunk,) for chunk, _ in task.labelled)]))
     layers = sorted({max(round(depth * len(model.layers)), 1) for depth in DEPTHS})
     prompts = [renderer.ids(task.frame, renderer.within_budget(chunks)) for chunks in contexts]

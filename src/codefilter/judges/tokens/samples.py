@@ -15,7 +15,7 @@ import random
 from dataclasses import dataclass
 
 from codefilter.judges.tokens.prompts import ControlPrompts
-from codefilter.labeling.tables import Example, Label, is_enough
+from codefilter.labeling.tables import Example, Label, is_enough, positives_until_enough
 from codefilter.params.schema import TrainParams
 from codefilter.prompts.renderer import Frame, Renderer
 from codefilter.prompts.tokenizer import Ids
@@ -71,14 +71,12 @@ def generation_sample(task: TrainingTask, renderer: Renderer, params: TrainParam
     prompts, labels = ControlPrompts(renderer, task.frame), [label for _, label in task.labelled]
     room = min(params.max_tokens, renderer.context) - len(renderer.tokenizer.encode(task.target)) - 4
     segments, accepted = [], list[Chunk]()
-    for chunk, label in task.labelled:
-        if label.polarity == "pos":
-            segments.append(TrainingSegment(prompts.for_sufficiency(accepted), [prompts.more], params.control_weight))
-            if len(prompts.for_infilling([*accepted, chunk])) > room:
-                return segments
-            accepted.append(chunk)
-            if is_enough(label, labels, params.enough_gain):
-                break
+    for index, _ in positives_until_enough(labels, params.enough_gain):
+        chunk, _ = task.labelled[index]
+        segments.append(TrainingSegment(prompts.for_sufficiency(accepted), [prompts.more], params.control_weight))
+        if len(prompts.for_infilling([*accepted, chunk])) > room:
+            return segments
+        accepted.append(chunk)
     segments.append(TrainingSegment(prompts.for_sufficiency(accepted), [prompts.enough], params.control_weight))
     # The target is taught in the prompt that the model will generate from: without FIM, the ordinary one.
     pair = renderer.pairs(task.frame, [accepted], task.target)[0]
