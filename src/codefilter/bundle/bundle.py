@@ -4,7 +4,7 @@ bundle.json       settings, thresholds, and the SHA-256 of every other file; its
 provenance.json   where the labels came from, with a sketch of each repository that was learned from
 README.md         the model card
 calibration.json  curves and sweeps, on validation data
-generator.json    the generator's tokenizer, to count a budget without the generator
+generator.json.gz the generator's tokenizer, to count a budget without the generator
 light/            the light judge: LightGBM's text files, and its heads
 tokens/           the control-token model, in the Hugging Face layout, and its middle head if it has one
 """
@@ -33,7 +33,7 @@ from codefilter.runtime.storage import file_digest, folder_digests, read_json, w
 MANIFEST = "bundle.json"
 PROVENANCE = "provenance.json"
 CALIBRATION = "calibration.json"
-GENERATOR_TOKENIZER = "generator.json"
+GENERATOR_TOKENIZER = "generator.json.gz"
 
 
 class UnreadableBundleError(InputError):
@@ -156,4 +156,6 @@ class Bundle:
 @lru_cache(maxsize=2)
 def _renderer(folder: Path, fingerprint: str, format_name: str, prompt: PromptParams, context: int) -> Renderer:
     """Cached for the process, since a worker is sent the bundle with every shard. The fingerprint is only a key."""
-    return Renderer(PlainTokenizer.load(folder / GENERATOR_TOKENIZER), FORMATS[format_name], prompt, context)
+    path = folder / GENERATOR_TOKENIZER
+    tokenizer = PlainTokenizer.load(path if path.exists() else path.with_suffix(""))  # Release 0.1.0 did not compress.
+    return Renderer(tokenizer, FORMATS[format_name], prompt, context)

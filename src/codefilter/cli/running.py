@@ -18,7 +18,7 @@ commands = Typer()
 @commands.command()
 def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
-    profile: Annotated[str | None, Option(help="quick (the default), cpu, gpu or paper.")] = None,
+    profile: Annotated[str | None, Option(help="quick (the default), cpu, gpu, paper or starter.")] = None,
     source: Annotated[
         list[str] | None,
         Option(

@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from codefilter.corpus.git import fetch_commit, list_commit
+from codefilter.corpus.npm import fetch_package, list_package
 from codefilter.corpus.records import read_records
 from codefilter.corpus.sources import Source, path_problem, safe_name
 from codefilter.corpus.wheels import fetch_wheel, open_wheel
@@ -45,6 +46,11 @@ def open_source(source: Source, params: IngestParams, cache: Path) -> Iterator[O
         root = Path(unquote(source.location.removeprefix("file://"))).resolve() if is_local else None
         rules = PathRules(params, Location([source.name], root, listing.exists))
         yield OpenedRepository(source.name, listing, rules, revision=bare.name, source_hash=bare.name)
+    elif source.kind == "npm":
+        tarball = fetch_package(source.location.removeprefix("npm:"), cache)
+        listing = list_package(tarball)
+        rules = PathRules(params, Location([source.name], None, listing.exists))
+        yield OpenedRepository(source.name, listing, rules, source.location.rpartition("@")[2], _hash_of(tarball))
     elif source.kind == "records":
         source_hash = _hash_of(path)
         for member, revision, licence, listing in read_records(path, source_hash, cache):

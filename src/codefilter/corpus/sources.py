@@ -19,7 +19,7 @@ from codefilter.runtime.progress import say
 from codefilter.runtime.storage import digest, read_user_text
 from codefilter.secrets.masking import mask_secrets, secret_spans, strip_url_credentials
 
-Kind = Literal["folder", "git", "wheel", "wheel_file", "records"]
+Kind = Literal["folder", "git", "wheel", "wheel_file", "npm", "records"]
 
 GIT_SCHEMES = ("https", "http", "ssh", "git", "file")
 LIST_SUFFIXES = (".txt", ".yaml", ".yml")
@@ -27,6 +27,7 @@ MAX_NAME_LENGTH = 100
 
 _FILE_KINDS: dict[str, Kind] = {".jsonl": "records", ".ndjson": "records", ".parquet": "records", ".whl": "wheel_file"}
 _WHEEL = re.compile(r"([A-Za-z0-9][\w.-]*)(?:\[[\w, .-]*\])?\s*==\s*(\d[\w.!+-]*)", re.ASCII)
+_NPM = re.compile(r"npm:((?:@[a-z0-9][\w.-]*/)?[a-z0-9][\w.-]*)@(\d+\.\d+\.\d+[\w.+-]*)", re.ASCII)
 _SCP_STYLE = re.compile(r"((?:\w[\w.-]*@\w[\w.-]*|\w[\w.-]+(?=:[^\s@]+\.git\b)):)(.+)")
 _REVISION = re.compile(r"\w[\w./+@-]*")
 
@@ -35,7 +36,7 @@ _REVISION = re.compile(r"\w[\w./+@-]*")
 class Source:
     name: str  # It is safe as a file name.
     kind: Kind
-    location: str  # An absolute path, a URL without credentials, or name==version.
+    location: str  # An absolute path, a URL without credentials, name==version, or npm:name@version.
     revision: str | None = None
     split: Split | None = None
     licence: str | None = None
@@ -87,6 +88,10 @@ def parse_source(spec: str, base: Path) -> Source:
         if wheel := _WHEEL.fullmatch(spec):
             name = package_name(wheel[1])
             return Source(safe_name(name), "wheel", f"{name}=={wheel[2]}")
+        if spec.startswith("npm:"):
+            if not (package := _NPM.fullmatch(spec)):
+                raise InputError(f"{mask_secrets(spec)}: give a package as npm:name@version, with one exact version.")
+            return Source(safe_name(package[1]), "npm", spec)
         if remote := _SCP_STYLE.fullmatch(spec):
             return _from_git(remote[1], remote[2])
         if re.match(r"[\w.-]+:[^/\\]\S*@", spec):
@@ -134,7 +139,7 @@ def path_problem(source: Source) -> str | None:
         return f"{mask_secrets(source.location)}: no such file."
     return (
         f"{mask_secrets(source.location)}: no such folder. A source is a folder, a git URL, name==version, "
-        "or a .whl, .jsonl or .parquet file; a path in a list starts at the list's folder."
+        "npm:name@version, or a .whl, .jsonl or .parquet file; a path in a list starts at the list's folder."
     )
 
 
@@ -278,4 +283,5 @@ def _deduplicate(sources: Iterable[Source]) -> list[Source]:
 
 def project_of(source: Source) -> str:
     """An identifier that all revisions of a source share."""
-    return source.location.partition("==")[0] if source.kind == "wheel" else source.location
+    separator = {"wheel": "==", "npm": "@"}.get(source.kind)
+    return source.location.rpartition(separator)[0] if separator else source.location

@@ -14,7 +14,7 @@ from codefilter.repository.selection import select_files
 from codefilter.runtime.progress import say, track
 
 MIN_SHARE = 0.05  # A family with less of a source's files is a few scripts beside its real code.
-MAX_FETCHES = 10  # Only this many git sources are fetched. The run reuses them.
+MAX_FETCHES = 10  # Only this many git and npm sources are fetched. The run reuses them.
 MAX_MEMBERS = 1000  # Only this many of a data set's repositories are looked at.
 UNLIMITED = 2**62
 
@@ -23,7 +23,7 @@ def find_languages(sources: Sequence[Source], params: IngestParams, cache: Path)
     """The languages of each source, in the order of `LANGUAGES`. A source that cannot be read is left to the run."""
     everything = params.model_copy(update={"languages": list(LANGUAGES), "max_repository_bytes": UNLIMITED})
     found = {PYTHON.name for source in sources if source.kind == "wheel"}  # This needs no download.
-    fetched = [source for source in sources if source.kind == "git"][:MAX_FETCHES]
+    fetched = [source for source in sources if source.kind in ("git", "npm")][:MAX_FETCHES]
     surveyed = [source for source in sources if source.is_local] + fetched
     for source in track(surveyed, "Finding languages", len(surveyed)):
         try:

@@ -13,7 +13,7 @@ from codefilter.params.schema import Params
 from codefilter.params.yaml_file import parse_yaml, read_yaml, validate, write_yaml
 from codefilter.workspace import Workspace
 
-PROFILES = ("quick", "cpu", "gpu", "paper")
+PROFILES = ("quick", "cpu", "gpu", "paper", "starter")
 
 
 def load_params(path: Path) -> Params:

@@ -52,7 +52,7 @@ def create_workspace(root: Path, profile: str, specs: Sequence[str]) -> Workspac
         params = _with_languages_of(sources, params, workspace)
         write_sources(workspace.sources, sources)
     else:
-        default = TEMPLATES / "sources" / ("quick.yaml" if profile == "quick" else "cpu.yaml")
+        default = TEMPLATES / "sources" / f"{profile if profile in ('quick', 'starter') else 'cpu'}.yaml"
         write_text(workspace.sources, default.read_text(encoding="utf-8"))
     registry = RegistryParams(model=workspace.new_model_name())
     write_params(workspace.params, params.model_copy(update={"registry": registry}))

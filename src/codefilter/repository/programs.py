@@ -1,4 +1,4 @@
-"""Running git and pip so that they can neither ask a question nor show a credential."""
+"""Running git, pip and npm so that they can neither ask a question nor show a credential."""
 
 import atexit
 import os
@@ -76,7 +76,6 @@ def _error_summary(stderr: str) -> str:
     if "after connection broken" in stderr:  # Pip would go on to blame the package.
         return "its index cannot be reached. Check the network and pip's index settings."
     lines = [line.strip() for line in stderr.splitlines() if line.strip()]
-    errors = [
-        line for line in lines if line.startswith(("fatal:", "ERROR: No", "ssh:", "Host key")) or "denied" in line
-    ]
+    starts = ("fatal:", "ERROR: No", "ssh:", "Host key", "npm error", "npm ERR!")
+    errors = [line for line in lines if line.startswith(starts) or "denied" in line]
     return mask_secrets(strip_url_credentials(" ".join(errors[:2] or lines[-1:])))[:400]

@@ -1,5 +1,6 @@
 """Atomic writes, files with a format version, and hashes."""
 
+import gzip
 import hashlib
 import json
 import os
@@ -70,13 +71,17 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, document: Mapping[str, Any]) -> None:
-    write_text(path, json.dumps({"format_version": FORMAT_VERSION, **document}, indent=2, allow_nan=False) + "\n")
+    """A path that ends in `.gz` is compressed, with no date, so that the same document gives the same bytes."""
+    document, is_compressed = {"format_version": FORMAT_VERSION, **document}, path.suffix == ".gz"
+    content = json.dumps(document, indent=None if is_compressed else 2, allow_nan=False).encode() + b"\n"
+    with replacing(path) as draft:
+        draft.write_bytes(gzip.compress(content, mtime=0) if is_compressed else content)
 
 
 def read_json(path: Path) -> dict[str, Any]:
     """Read a document that `write_json` wrote."""
     with _reading(path):
-        document = json.loads(path.read_bytes())
+        document = json.loads(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes())
     check_version(path, document.pop("format_version", None) if isinstance(document, dict) else None)
     return document
 
