@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: run test test-slow test-gpu lint format install
+.PHONY: run test test-slow test-gpu starter lint format install
 
 run: install  ## Train, evaluate and register a filter. ARGS="--set KEY=VALUE" changes params.yaml.
 	$(BIN)/codefilter run $(ARGS)
@@ -19,6 +19,11 @@ test-gpu: install  ## On a machine with a GPU: the tests that need one, then sco
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,deepspeed]"
 	$(BIN)/pytest -m gpu $(ARGS)
 	$(BIN)/python benchmarks/gpu.py
+
+starter: install  ## Train the filter that ships in the package again. It needs npm.
+	$(BIN)/codefilter init build/starter $(if $(wildcard build/starter),,--profile starter)
+	cd build/starter && $(abspath $(BIN))/dvc repro calibrate
+	rm -rf src/codefilter/starter && cp -r build/starter/models/filter src/codefilter/starter
 
 lint: install
 	$(BIN)/ruff check .

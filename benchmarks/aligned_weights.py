@@ -32,7 +32,7 @@ RIDGE = 0.1
 HEADER = '"""The weight of each feature in a line\'s logit. `benchmarks/aligned_weights.py` fits and prints them."""'
 
 
-def shortlists(name: str, files: list[SourceFile], params: Params, tasks: int) -> Iterator[tuple[list[dict], list]]:
+def shortlists(name: str, files: list[SourceFile], params: Params, tasks: int) -> Iterator[tuple[dict, list]]:
     """For each task, the features of its shortlisted lines, and their relevance from 0 to 1."""
     retriever, rarity, grams_of = AlignedRetriever(Files(files), RetrieveParams()), Rarity(files), cache(ngrams)
     texts, lines = {file.path: file.text for file in files}, retriever.lines
@@ -40,11 +40,11 @@ def shortlists(name: str, files: list[SourceFile], params: Params, tasks: int) -
         text = texts[span.path]
         cursor, target = Cursor(text[: span.start], text[span.end :], span.path), text[span.start : span.end]
         wanted = rarity.unseen(target, cursor, CursorFeatures(cursor, params.prompt))
-        positions, features = retriever.shortlist(cursor)
+        positions, shortlisted, features = retriever.shortlist(cursor)
         relevance = []
-        for position in positions:
+        for position, line in zip(positions, shortlisted, strict=True):
             # These nearly always lie in one file.
-            line, around = lines.texts[position], lines.texts[max(position - 2, 0) : position + 2]
+            around = lines.texts(np.arange(max(position - 2, 0), min(position + 2, len(lines))))
             alone, together = (
                 sum(wanted[gram] for gram in wanted.keys() & frozenset().union(*map(grams_of, shown)))
                 / (sum(wanted.values()) + 2)
@@ -81,9 +81,9 @@ def main() -> None:
     tables, relevances = [], []
     for name in (repository.name for repository in corpus.repositories() if repository.split == "train"):
         for features, relevance in shortlists(name, corpus.files(name), params, options.tasks):
-            tables.append(np.array([list(row.values()) for row in features], float))
+            tables.append(np.array(list(features.values()), float).T)
             relevances.append(relevance)
-    weights = zip(features[0], fit(np.array(tables), np.array(relevances)), strict=True)
+    weights = zip(features, fit(np.array(tables), np.array(relevances)), strict=True)
     print(HEADER, "", "WEIGHTS = {", *(f'    "{name}": {weight:.2f},' for name, weight in weights), "}", sep="\n")
 
 

@@ -42,8 +42,10 @@ def main() -> None:
         for file in rng.choices(long_files, [len(file.text) for file in long_files], k=QUERIES)
     ]
     windows = Windows(files, params)
-    names = [identifiers(*window) for window in windows.texts()]
-    print(f"{sum(map(len, files.lines)):,} lines, {len(names):,} windows, {QUERIES} cursors")
+    names = [identifiers(text, PYTHON) for file in files.sources for text in windows.texts(file)]
+    print(
+        f"{sum(file.text.count(chr(10)) for file in files.sources):,} lines, {len(names):,} windows, {QUERIES} cursors"
+    )
 
     def query(cursor):
         return identifiers("\n".join(lines_before(cursor, params.query_lines)), PYTHON)

@@ -1,9 +1,12 @@
-"""Telling someone with the slim distribution what to install, before any work is done or any file is changed."""
+"""What an installation holds, and telling someone with the slim distribution what to install."""
 
 from importlib.util import find_spec
+from pathlib import Path
 
 from codefilter.errors import InputError
 
+STARTER = "starter"  # The filter that ships in the package goes by this name.
+STARTER_FOLDER = Path(__file__).resolve().with_name(STARTER)
 PIPELINE_LIBRARIES = ("dvc", "great_expectations", "mlflow", "prefect", "pyarrow")
 MODEL_LIBRARIES = ("torch", "transformers")
 

@@ -22,9 +22,11 @@ SHARED_STOPS = (
         "<｜end▁of▁sentence｜>",
         "<|EOT|>",
     ),
-    *("<|file_separator|>", "▁<EOT>"),
+    *("<|file_separator|>", "▁<EOT>", "<|end_of_text|>"),
+    *("<[fim-prefix]>", "<[fim-suffix]>", "<[fim-middle]>", "<[end▁of▁sentence]>"),
 )
 CHAT_TOKENS = ("<|im_start|>", "<|im_end|>")
+_QWEN_MARKERS = ("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>")
 
 
 @dataclass(frozen=True)
@@ -32,19 +34,33 @@ class PromptFormat:
     name: str
     known_models: str  # A pattern for the names of the models that use it.
     left_to_right: str = "{before}{prefix}"
-    fim: str | None = None  # It ends with the middle marker.
+    fim: str | None = None  # The middle marker, if the family has one, follows `{after}`.
     markers: tuple[str, ...] = ()
     other_file: str | None = None  # How a chunk stands before the file; otherwise it is a comment.
+    own_file: str = ""  # What stands between the chunks and the prefix, only if there are chunks.
     opens_with_bos: bool = False
+    without_fim: str = "(?!)"  # A pattern for the family's models that have the markers, but never learned them.
     end_tokens: tuple[str, ...] = ()  # Beside the markers and SHARED_STOPS, these end a file or open another document.
+
+    @property
+    def is_suffix_first(self) -> bool:
+        return self.fim is not None and self.fim.index("{suffix}") < self.fim.index("{prefix}")
+
+    def can_infill(self, model: str) -> bool:
+        return self.fim is not None and not re.search(self.without_fim, _short_name(model))
+
+    @property
+    def special_tokens(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.markers, *self.end_tokens, *SHARED_STOPS)))
 
     @property
     def stops(self) -> tuple[str, ...]:
         """The strings that end a completion, for a server that writes special tokens as text."""
-        tokens = dict.fromkeys((*self.markers, *self.end_tokens, *SHARED_STOPS))
+        tokens = self.special_tokens
         # A server may write SentencePiece's leading "▁" as a space, or leave it out.
         spellings = (space + token[1:] for token in tokens if token.startswith("▁") for space in (" ", ""))
-        return (*tokens, *spellings)
+        next_heading = ["\n" + self.own_file.partition("{")[0]] if self.own_file else []
+        return (*tokens, *spellings, *next_heading)
 
 
 FORMATS = {
@@ -63,7 +79,7 @@ FORMATS = {
         ),
         PromptFormat(
             "starcoder",
-            r"starcoder(?!2)",
+            r"starcoder(?!2)|granite-?(\d+b-)?code|granite-?3",
             fim="<fim_prefix>{before}{prefix}<fim_suffix>{suffix}{after}<fim_middle>",
             markers=("<fim_prefix>", "<fim_suffix>", "<fim_middle>"),
             end_tokens=(
@@ -77,7 +93,7 @@ FORMATS = {
         ),
         PromptFormat(
             "qwen2.5-coder",
-            r"qwen2\.5-coder",
+            r"qwen(2\.5|3)[-_]coder",
             left_to_right="<|repo_name|>{repository}\n{before}<|file_sep|>{path}\n{prefix}",
             fim="<|repo_name|>{repository}\n{before}<|file_sep|>{path}\n<|fim_prefix|>{prefix}<|fim_suffix|>{suffix}"
             "{after}<|fim_middle|>",
@@ -87,7 +103,7 @@ FORMATS = {
         ),
         PromptFormat(
             "deepseek-coder",
-            r"deepseek-coder",
+            r"deepseek-(coder|v2|v3)",
             fim="<｜fim▁begin｜>{before}{prefix}<｜fim▁hole｜>{suffix}{after}<｜fim▁end｜>",
             markers=("<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>"),
             opens_with_bos=True,
@@ -99,17 +115,67 @@ FORMATS = {
             fim="▁<PRE>{before} {prefix}▁<SUF>{suffix}{after}▁<MID>",
             markers=("▁<PRE>", "▁<SUF>", "▁<MID>"),
             opens_with_bos=True,
+            without_fim=r"34b|70b|python",
             end_tokens=("</s>",),
+        ),
+        PromptFormat(
+            "granite4",
+            r"granite-?4",
+            fim="<|fim_prefix|>{before}{prefix}<|fim_suffix|>{suffix}{after}<|fim_middle|>",
+            markers=_QWEN_MARKERS,
+            end_tokens=("<|start_of_role|>", "<|end_of_role|>"),
+        ),
+        PromptFormat(
+            "codegemma",
+            r"codegemma",
+            fim="{before}<|fim_prefix|>{prefix}<|fim_suffix|>{suffix}{after}<|fim_middle|>",
+            markers=(*_QWEN_MARKERS, "<|file_separator|>"),
+            other_file="{path}\n{code}\n<|file_separator|>",
+            opens_with_bos=True,
+            end_tokens=("<eos>", "<end_of_turn>"),
+        ),
+        PromptFormat(
+            "codestral",
+            r"codestral(?!.*mamba)(?<!mamba-codestral)",
+            fim="[SUFFIX]{suffix}[PREFIX]{before}{prefix}",
+            markers=("[SUFFIX]", "[PREFIX]"),
+            other_file="+++++ {path}\n{code}\n\n",
+            own_file="+++++ {path}\n",
+            opens_with_bos=True,
+            end_tokens=("</s>", "[MIDDLE]"),
+        ),
+        PromptFormat(
+            "mellum",
+            r"mellum",
+            left_to_right="{before}<filename>{path}\n{prefix}",
+            fim="{before}<filename>{path}\n<fim_suffix>{suffix}<fim_prefix>{prefix}{after}<fim_middle>",
+            markers=("<filename>", "<fim_suffix>", "<fim_prefix>", "<fim_middle>"),
+            other_file="<filename>{path}\n{code}\n",
+            end_tokens=("<reponame>",),
+        ),
+        PromptFormat(
+            "seed-coder",
+            r"seed-coder",
+            fim="<[fim-suffix]>{suffix}<[fim-prefix]>{before}{prefix}{after}<[fim-middle]>",
+            markers=("<[fim-suffix]>", "<[fim-prefix]>", "<[fim-middle]>"),
         ),
     )
 }
 
 
+def format_of(model: str) -> str | None:
+    """The name of the format that a model of this name is known to use."""
+    return next((entry.name for entry in FORMATS.values() if re.search(entry.known_models, _short_name(model))), None)
+
+
+def _short_name(model: str) -> str:
+    return model.rstrip("/").rpartition("/")[2].lower()
+
+
 def choose_format(model: str, name: str, mode: str, setting: str, has_fim_markers: bool) -> PromptFormat:
     """The format called `name`, or for `auto` the one that `model` is known to use. Users name it in `setting`."""
-    if name == "auto":
-        model_name = model.rstrip("/").rpartition("/")[2].lower()
-        name = next((entry.name for entry in FORMATS.values() if re.search(entry.known_models, model_name)), name)
+    if is_guessed := name == "auto":
+        name = format_of(model) or name
     if name == "auto" and mode == "left_to_right" and not has_fim_markers:
         name = "none"  # Without markers, plain text is the only format.
     if name not in FORMATS:
@@ -117,7 +183,7 @@ def choose_format(model: str, name: str, mode: str, setting: str, has_fim_marker
             f"Say which prompt format {model} uses: set {setting} to one of {', '.join(FORMATS)}. "
             "`none` is plain left-to-right text."
         )
-    if mode == "fim" and FORMATS[name].fim is None:
+    if mode == "fim" and not (FORMATS[name].can_infill(model) if is_guessed else FORMATS[name].fim):
         other = ", or set train.judges=[light], which needs none" if setting.startswith("base_model") else ""
         raise InputError(
             f"{model} cannot fill in the middle. Change {setting.removesuffix('format')}model or prompt.mode{other}."

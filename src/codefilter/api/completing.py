@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from codefilter.api.settings import PathName, current_workspace, generator_for, params_for_languages
+from codefilter.api.settings import PathName, current_params, current_workspace, generator_for, params_for_languages
 from codefilter.repository.cursor import Cursor, Window, locate, repository_root
 from codefilter.repository.egress import clear
 from codefilter.repository.files import read_source_file
@@ -48,10 +48,13 @@ def select(
 ) -> dict[str, Any]:
     """Run the filter: `{outcome, chunks: [{..., polarity, kept}], tokens, timings}`, with the chunks that it judged.
 
-    `model` is an alias, a version number or a bundle's folder; by default the champion, or else the challenger.
+    `model` is an alias, a version number or a bundle's folder; by default the champion, challenger or starter.
     """
+    from codefilter.filtering.filter import Filter
+
     cursor = Cursor.in_file(repo, file, line, column)
-    return _select(_load(model, settings), cursor, repo).as_json()
+    current_workspace()  # It upgrades a workspace of an earlier release.
+    return _select(Filter.load(model, settings=settings), cursor, repo).as_json()
 
 
 def complete(
@@ -69,19 +72,24 @@ def complete(
 
     `generator` is a model's id or folder, or `self` for the filter's own model; by default, the labels' generator.
     """
+    from codefilter.filtering.filter import Filter
     from codefilter.filtering.requests import RequestBuilder
     from codefilter.generators.loading import load_generator
     from codefilter.judges.loading import token_model
+    from codefilter.registry.store import find_bundle
     from codefilter.serving.fitting import CompletionFitter
     from codefilter.serving.insertion import with_line_ends_of
     from codefilter.serving.requests import CompletionLimits
 
     (root, path), cursor = locate(repo, file), Cursor.in_file(repo, file, line, column)
-    context_filter = _load(model, settings)
+    current_workspace()
+    bundle, is_self = find_bundle(model), generator == "self"
+    identity = (
+        token_model(bundle, current_params(settings).runtime) if is_self else generator_for(bundle, generator, settings)
+    )
+    context_filter = Filter.load(bundle.fitted_to(identity, settings), settings=settings)
     bundle, params = context_filter.bundle, context_filter.params
     WorkingCopy(root, params.ingest).require_public(path)
-    is_self = generator == "self"
-    identity = token_model(bundle, params.runtime) if is_self else generator_for(bundle, generator, settings)
     manifest = bundle.manifest
     builder = RequestBuilder(identity, identity.renderer(manifest.prompt), is_self and manifest.has_control_tokens)
 
@@ -98,13 +106,6 @@ def complete(
         fitter = CompletionFitter.for_request(cursor.prefix, "", limits, request, builder.renderer)
         completion = fitter.fit_final(generated.text.partition("\n")[0].rstrip())
     return {**selection.as_json(), "completion": with_line_ends_of(read_source_file(root / path), completion)}
-
-
-def _load(model: str | None, settings: Sequence[str]) -> "Filter":
-    from codefilter.filtering.filter import Filter
-
-    current_workspace()  # It upgrades a workspace of an earlier release.
-    return Filter.load(model, settings=settings)
 
 
 def _select(context_filter: "Filter", cursor: Cursor, repo: PathName) -> "Selection":

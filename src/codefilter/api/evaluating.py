@@ -110,7 +110,10 @@ def evaluate(
     if file and repo:
         raise InputError("Name either a benchmark's file or --repo.")
     root = repository_root(repo) if repo else None
-    bundle, workspace = find_bundle(model), Workspace.around()
+    workspace = Workspace.around() if file or repo else Workspace.find()
+    bundle = find_bundle(model)
+    if bundle.is_starter:
+        bundle = bundle.fitted_to(generator_for(bundle, generator, settings, must_score=labels), settings)
     params = _params(bundle, settings)
     suite, overlap = _suite(file, repos, root, bundle, params, limit, profile)
     metric = metric_named(profile or suite.profile)

@@ -53,14 +53,14 @@ def serve(
     """Answer editors until interrupted.
 
     `repo` is one folder or several, each `DIR` or `NAME=DIR`. `model` is an alias, which is followed, a version number
-    or a bundle's folder; by default the champion, or else the challenger. `generator` is a model's id or folder, or
+    or a bundle's folder; by default the champion, challenger or starter. `generator` is a model's id or folder, or
     `self` for the filter's own model; by default, the labels' generator. It runs here, unless `upstream` is the URL
-    of an OpenAI-compatible server that holds it. `options` are the fields of `serving.options.ServeOptions`.
+    of a model server that holds it. `options` are the fields of `serving.options.ServeOptions`.
     """
     with open_server(repo, model, generator, upstream, settings, **options) as server:
         release = server.service.tracker.current
         identity = release.request_builder.model
-        if identity.server and not identity.probes:
+        if identity.server and identity.revision and not identity.probes:
             say(f"{identity.server} cannot score a prompt, so it is taken on trust to hold {identity.model}.")
         if not release.is_validated:
             say("This filter is not known to hold for this generator.")
@@ -68,7 +68,9 @@ def serve(
         for name, contents in folders.items():
             say(f"{name}: {contents.summary()}" if len(folders) > 1 else contents.summary())
         indexed = ", ".join(f"{name} ({len(contents.files)} files)" for name, contents in folders.items())
-        say(f"Version {release.version} filters {indexed} for {identity.model}. Listening on {server.url}")
+        subject = "The starter" if release.filter.bundle.is_starter else f"Version {release.version}"
+        prompt = f"{identity.format}, {release.filter.params.prompt.mode}"
+        say(f"{subject} filters {indexed} for {identity.model} ({prompt}). Listening on {server.url}")
         gc.freeze()  # A full collection over the libraries and the index would take longer than the filter's deadline.
         server.run()
 

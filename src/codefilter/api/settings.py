@@ -50,10 +50,19 @@ def with_generator(params: Params, model: str | None, settings: Iterable[str] = 
 def generator_for(
     bundle: "Bundle", model: str | None, settings: Sequence[str] = (), must_score: bool = False
 ) -> "ModelIdentity":
-    """`model`, or else the generator that made the bundle's labels: on the workspace's server for it, if any."""
+    """`model`, or else the generator that made the bundle's labels: on the workspace's server for it, if any.
+
+    The starter takes whichever model a server holds.
+    """
     from codefilter.generators.loading import resolve_generator
 
     params, labelled_by = current_params(), bundle.manifest.generator
+    if bundle.is_starter and not (model or must_score):
+        given = with_settings(params.model_copy(update={"generator": GeneratorParams()}), settings)
+        if given.generator.server and given.generator.model == GeneratorParams().model:
+            from codefilter.generators.remote import identify_by_server
+
+            return identify_by_server(given.generator, given.runtime, "--set generator.format")
     is_named_here = params.generator.model == labelled_by.model
     if not model and not (is_named_here and params.generator.server):
         precision = params.generator.precision if is_named_here else "auto"

@@ -20,7 +20,7 @@ from codefilter.labeling.tables import SKIPPED, Example, examples_in
 from codefilter.params.file import load_params
 from codefilter.pipeline.dvc_store import fetch_object, locked_hashes
 from codefilter.registry.client import BUNDLE_ARTIFACT, BUNDLE_TAG, Registry, forgotten_in, open_registry
-from codefilter.registry.store import find_version, is_folder_reference, version_to_run
+from codefilter.registry.store import find_version, folder_of, version_to_run
 from codefilter.runtime.storage import file_digest, read_json
 from codefilter.workspace import Workspace
 
@@ -136,8 +136,8 @@ def open_artifacts(reference: str | None, to_run: bool = False) -> Iterator[Vers
     With `to_run` the filter is to be used, and not only looked at, so a barred one is no default.
     """
     with ExitStack() as stack:
-        if reference and is_folder_reference(reference):
-            artifacts = VersionArtifacts(Bundle.open(Path(reference).expanduser()), Workspace.around())
+        if folder := folder_of(reference):
+            artifacts = VersionArtifacts(Bundle.open(folder), Workspace.around())
         else:
             workspace = Workspace.find()
             params, number = load_params(workspace.params).registry, (reference or "").removeprefix("v")

@@ -10,7 +10,7 @@ tokens/           the control-token model, in the Hugging Face layout, and its m
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -20,20 +20,22 @@ from codefilter.bundle.calibration import Calibration
 from codefilter.bundle.provenance import Provenance
 from codefilter.errors import InputError
 from codefilter.generators.identity import ModelIdentity
+from codefilter.installation import STARTER_FOLDER
 from codefilter.languages import language_name, with_relatives
 from codefilter.params.file import with_settings
 from codefilter.params.schema import ControlHead, FilterParams, JudgeName, Params, Policy, PromptParams, RetrieveParams
 from codefilter.params.yaml_file import validate
 from codefilter.prompt_formats import FORMATS
 from codefilter.prompts.renderer import Renderer
-from codefilter.prompts.tokenizer import PlainTokenizer
+from codefilter.prompts.tokenizer import SAVED_TOKENIZER, PlainTokenizer
 from codefilter.runtime.documents import Document
 from codefilter.runtime.storage import file_digest, folder_digests, read_json, write_json
 
 MANIFEST = "bundle.json"
 PROVENANCE = "provenance.json"
 CALIBRATION = "calibration.json"
-GENERATOR_TOKENIZER = "generator.json.gz"
+GENERATOR_TOKENIZER = SAVED_TOKENIZER
+INFILL_WINDOW = 1024  # The starter gives a model that fills in the middle this many tokens of the edited file.
 
 
 class UnreadableBundleError(InputError):
@@ -102,6 +104,23 @@ class Bundle:
         if changed := self.changed_files():
             raise InputError(f"The bundle {self.folder} is damaged: {', '.join(changed)} changed since it was made.")
         return self
+
+    @property
+    def is_starter(self) -> bool:
+        return self.folder == STARTER_FOLDER
+
+    def fitted_to(self, generator: ModelIdentity, settings: Iterable[str]) -> "Bundle":
+        """The starter serves any generator, so its prompt follows that and the settings. Other filters keep theirs."""
+        if not self.is_starter:
+            return self
+        prompt = self.manifest.prompt
+        if FORMATS[generator.format].can_infill(generator.model):
+            window = min(INFILL_WINDOW, generator.context // 4)
+            prompt = prompt.model_copy(update={"mode": "fim", "in_file_tokens": window})
+        prompt = with_settings(Params(prompt=prompt), settings).prompt
+        if prompt.mode == "fim" and FORMATS[generator.format].fim is None:
+            raise InputError(f"{generator.model} cannot fill in the middle: leave prompt.mode as it is.")
+        return replace(self, manifest=self.manifest.model_copy(update={"prompt": prompt}))
 
     def is_labelled_for(self, generator: ModelIdentity) -> bool:
         return generator.computes_as(self.manifest.generator, self.manifest.generator_probes)

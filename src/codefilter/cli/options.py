@@ -16,7 +16,8 @@ Column = Annotated[int, Option(help="The cursor's column, from 1, in characters.
 Model = Annotated[
     str | None,
     Option(
-        metavar="REF", help="An alias, a version or a bundle's folder. By default the champion, else the challenger."
+        metavar="REF",
+        help="An alias, a version, a bundle's folder or `starter`. By default the champion, else the challenger.",
     ),
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would happen, and change nothing.")]

@@ -22,7 +22,8 @@ def init(
     source: Annotated[
         list[str] | None,
         Option(
-            metavar="SPEC", help="A folder, a git URL, name==version, a .jsonl or .parquet file, or a list of these."
+            metavar="SPEC",
+            help="A folder, a git URL, name==version, npm:name@version, a .jsonl or .parquet file, or a list of these.",
         ),
     ] = None,
     as_json: AsJson = False,

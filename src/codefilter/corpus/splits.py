@@ -124,7 +124,8 @@ def too_small(count: int, qualifier: str, shares: SplitParams) -> InputError:
     return InputError(
         f"The corpus is too small to split: it needs at least {len(needed)} repositories that are not forks of each "
         f"other, one each for {', '.join(needed)}, and has {count} {qualifier}. Add {len(needed) - count} more to "
-        f"data/sources.yaml. Fewer will do if they hold {len(needed)} packages or folders of several source files each."
+        f"data/sources.yaml. Fewer will do if they hold {len(needed)} packages or folders of several source files "
+        "each. Or skip training: outside a workspace, `codefilter serve` uses the starter filter."
     )
 
 

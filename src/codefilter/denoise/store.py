@@ -12,17 +12,13 @@ from typing import BinaryIO
 
 from codefilter.denoise.settings import Settings
 from codefilter.errors import CodeFilterError, InputError
+from codefilter.runtime.home import home
 
 # An agent may still act on a marker this old, so the log stays whatever the limits say.
 GRACE_SECONDS = 3600
 # A running command's log has no content to be named by yet.
 _LIVE = "run"
 _HANDLE = f"(?:[0-9a-f]{{12}}|{_LIVE}[0-9a-f]{{9}})"
-
-
-def home() -> Path:
-    state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
-    return Path(os.environ.get("CODEFILTER_HOME") or f"{state}/codefilter").expanduser().absolute()
 
 
 def logs_folder() -> Path:

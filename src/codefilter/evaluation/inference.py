@@ -57,7 +57,14 @@ def select_all(
     """Run the admission loop on each task's candidates, by default with the bundle's own judge and policy."""
     judge = judge or bundle.manifest.judge
     policy = policy or bundle.policy(judge)
-    salt = digest(bundle.hash, judge, policy.model_dump(), runtime.device, code_digest("evaluate"))
+    salt = digest(
+        bundle.hash,
+        bundle.manifest.prompt.model_dump(),
+        judge,
+        policy.model_dump(),
+        runtime.device,
+        code_digest("evaluate"),
+    )
     keys = [digest(salt, asdict(example.task.cursor), list(map(asdict, example.candidates))) for example in examples]
     by_key = dict(zip(keys, examples, strict=True))
     faults = {}

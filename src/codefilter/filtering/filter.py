@@ -64,13 +64,13 @@ class Filter:
     @classmethod
     def load(
         cls,
-        ref: PathName | int | None = None,
+        ref: PathName | int | Bundle | None = None,
         *,
         workspace: PathName | None = None,
         judge: str | None = None,
         settings: Sequence[str] = (),
     ) -> "Filter":
-        """Load an alias, a version number or a bundle's folder; by default the champion, or else the challenger.
+        """Load an alias, a version number or a bundle's folder; by default the champion, challenger or starter.
 
         Aliases and versions are those of `workspace`, by default the one around the current folder. `judge` is by
         default the one that the bundle serves. `settings` are `KEY=VALUE` strings, as for `--set`.
@@ -82,7 +82,7 @@ class Filter:
         params = workspace_params(found, settings)
         if isinstance(ref, Path):
             ref = ref.expanduser().absolute()  # A folder called `champion` must not be taken for the alias.
-        bundle = find_bundle(None if ref is None else str(ref), start)
+        bundle = ref if isinstance(ref, Bundle) else find_bundle(None if ref is None else str(ref), start)
         params = params if found else with_recorded_excludes(params, bundle)
         return cls.from_bundle(bundle, bundle.adapt(params, settings, judge), judge)
 
@@ -164,7 +164,7 @@ class Filter:
         if (saved := index.snapshot.contents.files.get(cursor.path)) and saved.text == "".join(pieces):
             return cursor
         if root not in self._watchers:
-            self._watchers[root] = FileWatcher(lambda: [index.folder.working_copy])
+            self._watchers[root] = FileWatcher(lambda: [index.folder.working_copy], {root: index.folder.store})
         watcher = self._watchers[root]
         if watcher.is_stale(thorough=True):
             watcher.refresh()
@@ -178,6 +178,8 @@ class Filter:
 
 def with_recorded_excludes(params: Params, bundle: Bundle) -> Params:
     """For a bundle that is used outside any workspace: what was kept out of its corpus stays out of its prompts."""
+    if bundle.is_starter:  # Its corpus was not the user's.
+        return params
     recorded = bundle.provenance.params.ingest.exclude
     return params.model_copy(update={"ingest": params.ingest.model_copy(update={"exclude": recorded})})
 

@@ -18,6 +18,7 @@ class RequestBuilder:
     model: ModelIdentity
     renderer: Renderer
     has_control_tokens: bool = False
+    is_steady: bool = False  # A server's prompts keep their start from one keystroke to the next.
 
     def request(
         self,
@@ -29,9 +30,9 @@ class RequestBuilder:
     ) -> Request:
         """With a `target`, the request also asks for its log-likelihood."""
         renderer = self.renderer
-        frame, chunks = renderer.frame(cursor), renderer.within_budget(chunks)
+        frame, chunks = renderer.frame(cursor, self.is_steady), renderer.within_budget(chunks)
         prompt, reference = renderer.prompt(frame, chunks), renderer.pairs(frame, [chunks], target)[0]
-        if self.has_control_tokens and frame.middle:
+        if self.has_control_tokens and frame.ends_with_suffix:
             prompt = Prompt(ControlPrompts(renderer, frame).for_infilling(chunks))
             reference = Pair(prompt.ids, reference.target)
         room = renderer.context - len(prompt.ids) - len(prompt.healed_text) - 1

@@ -24,6 +24,11 @@ class Decoding:
     def tokens(self) -> int:
         return len(self.ids) - self._healed_tokens
 
+    @property
+    def room(self) -> int:
+        """How many more tokens may count toward the limit."""
+        return 0 if self.finish_reason else self.request.max_new_tokens - self.tokens
+
     def allowed(self) -> Ids | None:
         """During token healing, the only tokens that may come next."""
         remaining = self.request.prompt.healed_text[len(self._written) :]

@@ -17,6 +17,7 @@ from codefilter.runtime.proxies import proxy_for
 KEY_VARIABLE = "CODEFILTER_API_KEY"
 BACK_OFF_SECONDS = (0.5, 1.0, 2.0, 4.0, 8.0)
 TIMEOUT = httpx.Timeout(300, connect=5)  # A long prompt may wait in a busy server's queue.
+EVENT_STARTS = (b"data:", b"{")
 RETRYABLE_STATUSES = {408, 429, 500, 502, 503, 504}
 
 
@@ -51,14 +52,16 @@ class Endpoint:
             return self._parsed(response.content)
 
     async def events(self, path: str, body: Mapping[str, Any]) -> AsyncGenerator[Any, None]:
-        """A stream's events. Closing the iterator closes the connection, which stops the server's work."""
+        """A stream's events, or its JSON lines. Closing the iterator hangs up, which stops the server's work."""
         async with self._response(path, body, stream=True) as response:
             try:
                 pending = b""
                 # Lines are split here, since httpx also splits at U+2028, inside JSON.
                 async for received in response.aiter_bytes():
                     *lines, pending = (pending + received).split(b"\n")
-                    for data in (line[5:].strip() for line in lines if line.startswith(b"data:")):
+                    for data in (
+                        line.removeprefix(b"data:").strip() for line in lines if line.startswith(EVENT_STARTS)
+                    ):
                         if data != b"[DONE]":
                             yield self._parsed(data)
             except httpx.RequestError as error:

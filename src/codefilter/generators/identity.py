@@ -13,11 +13,11 @@ from pydantic import BaseModel, ConfigDict
 from codefilter.errors import InputError
 from codefilter.generators.local import hardware
 from codefilter.generators.probes import answers_alike
-from codefilter.installation import MODEL_LIBRARIES, require_libraries
+from codefilter.installation import MODEL_LIBRARIES, STARTER_FOLDER, require_libraries
 from codefilter.params.schema import GeneratorParams, ModelParams, PromptParams
 from codefilter.prompt_formats import FORMATS, choose_format
 from codefilter.prompts.renderer import Renderer
-from codefilter.prompts.tokenizer import TOKENIZER_FILE, PlainTokenizer
+from codefilter.prompts.tokenizer import SAVED_TOKENIZER, TOKENIZER_FILE, PlainTokenizer
 from codefilter.runtime.storage import digest, file_digest, folder_digests, read_json, write_json
 from codefilter.secrets.masking import mask_secrets
 
@@ -31,12 +31,12 @@ class ModelIdentity(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     model: str
-    revision: str  # It is a hub's commit, or the hash of a folder's weights.
+    revision: str  # It is a hub's commit, or the hash of a folder's weights. It is empty if only a server has them.
     is_folder: bool
     tokenizer: str
     format: str
     precision: Literal["bf16", "fp32"]
-    backend: str  # It is cpu, cuda, vllm, or openai for any other server. Their scores differ a little.
+    backend: str  # It is cpu, cuda, or one of `served.BACKENDS`. Their scores differ a little.
     context: int
     parameters: int
     server: str | None = None
@@ -90,8 +90,14 @@ class ModelIdentity(BaseModel):
             raise InputError(f"The model's folder {self.model} does not exist.")
         return Path(self.model)
 
+    def load_tokenizer(self) -> PlainTokenizer:
+        """Without the model's files, the starter's tokenizer counts its budget, and its server is sent text."""
+        if self.revision:
+            return read_tokenizer(self.folder())
+        return PlainTokenizer.load(STARTER_FOLDER / SAVED_TOKENIZER).with_markers(FORMATS[self.format].special_tokens)
+
     def renderer(self, prompt: PromptParams) -> Renderer:
-        return Renderer(read_tokenizer(self.folder()), FORMATS[self.format], prompt, self.context)
+        return Renderer(self.load_tokenizer(), FORMATS[self.format], prompt, self.context)
 
 
 def identify(

@@ -1,11 +1,13 @@
-"""A model on a server. vLLM does everything; any other OpenAI-compatible server can only generate.
+"""A model on a server. vLLM does everything, SGLang labels too, and the others can only generate.
 
-Prompts are sent as token ids, so the server never reads a user's text as a marker.
+Where the server takes them, prompts are sent as token ids, so that it never reads a user's text as a marker.
 """
 
+import asyncio
 import math
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager, suppress
 from typing import Any
 
@@ -16,17 +18,29 @@ from codefilter.generators.interface import Completion, Request
 from codefilter.prompts.renderer import Pair
 from codefilter.prompts.tokenizer import Ids, PlainTokenizer
 
-COMPLETIONS = "/v1/completions"
+# `openai` is any other server that takes token ids, such as llama.cpp. `text` takes none, like TGI and LM Studio.
+BACKENDS = ("vllm", "sglang", "openai", "text", "ollama")
+COMPLETIONS, VLLM_TOKENS = "/v1/completions", "/inference/v1/generate"
+OLLAMA_CONTEXT = 4096  # This is its default. Asked for another, it would load the model again.
 SAMPLE_TEXT = "def größe(self, x=0):\n\treturn x ** 2  # 漢字\n"
 # Every setting that a server might otherwise take from the model's own generation config.
 GREEDY = {"temperature": 0, "top_p": 1, "repetition_penalty": 1, "frequency_penalty": 0, "presence_penalty": 0}
+GREEDY_TEXT = {"temperature": 0, "repeat_penalty": 1}  # TGI refuses a `top_p` of 1.
 MAX_ALLOWED_TOKENS = 1024  # With more `allowed_token_ids`, vLLM's engine dies, and every user's requests with it.
 MAX_LOGPROBS = 20  # VLLM refuses a request for more, unless it was started with another --max-logprobs.
 
 
 class ServedModel:
-    def __init__(self, endpoint: Endpoint, name: str, tokenizer: PlainTokenizer, is_vllm: bool) -> None:
-        self.endpoint, self.name, self.tokenizer, self.is_vllm = endpoint, name, tokenizer, is_vllm
+    def __init__(self, endpoint: Endpoint, name: str, tokenizer: PlainTokenizer, backend: str) -> None:
+        self.endpoint, self.name, self.tokenizer, self.backend = endpoint, name, tokenizer, backend
+        self._scores_from_cache: asyncio.Future[bool] | None = None
+
+    async def takes(self, prompt: Ids | str) -> bool:
+        try:
+            await self.endpoint.call(COMPLETIONS, {"model": self.name, "prompt": prompt, "max_tokens": 1})
+        except RefusedError:
+            return False
+        return True
 
     async def check_tokenizer(self) -> None:
         """Our ids must mean to the server what they mean to us. One without the route cannot be asked."""
@@ -34,18 +48,55 @@ class ServedModel:
         try:
             reply = await self.endpoint.call("/detokenize", {"model": self.name, "tokens": ids})
         except RefusedError:
-            if self.is_vllm:
+            if self.backend == "vllm":
                 raise
             return
         # Not every tokenizer gives the sample back: DeepSeek-Coder's loses the "ö".
-        if reply.get("prompt", reply.get("content")) not in (SAMPLE_TEXT, self.tokenizer.decode(ids)):
+        text = reply.get("prompt") or reply.get("content") or reply.get("text")
+        if text and text not in (SAMPLE_TEXT, self.tokenizer.decode(ids)):
             raise InputError(f"{self.name} on {self.endpoint.url} has another tokenizer than the model named here.")
 
     async def score(self, pair: Pair) -> float:
-        reply = await self._post(pair.context + pair.target, prompt_logprobs=0)
+        ids, start = pair.context + pair.target, len(pair.context) - 1
         with self._requiring("prompt log-probabilities (prompt_logprobs), so it cannot label"):
-            entries = reply["choices"][0]["prompt_logprobs"][len(pair.context) :]
-            return float(sum(entry[str(token)]["logprob"] for entry, token in zip(entries, pair.target, strict=True)))
+            if self.backend == "sglang":
+                entries = await self._sglang_logprobs(ids, start)
+            elif self.backend == "vllm" and await self._can_score_from_cache():
+                entries = await self._vllm_logprobs(ids, start, skip_reading_prefix_cache=False)
+            elif self.backend in ("text", "ollama"):
+                raise LookupError
+            else:
+                entries = (await self._post(ids, prompt_logprobs=0))["choices"][0]["prompt_logprobs"]
+            scored = zip(entries[len(pair.context) :], pair.target, strict=True)
+            return float(sum(entry[str(token)]["logprob"] for entry, token in scored))
+
+    async def _sglang_logprobs(self, ids: Ids, start: int) -> list[Any]:
+        """In vLLM's form: an entry for each token. SGLang's begin at `start`, and it reads the rest from its cache."""
+        body = {"input_ids": ids, "return_logprob": True, "logprob_start_len": start}
+        reply = await self.endpoint.call(
+            "/generate", body | {"sampling_params": {"max_new_tokens": 1, "temperature": 0}}
+        )
+        scored = reply["meta_info"]["input_token_logprobs"]
+        return [*[None] * start, *({str(token): {"logprob": logprob}} for logprob, token, _ in scored)]
+
+    async def _vllm_logprobs(self, ids: Ids, start: int, **settings: Any) -> list[Any]:
+        settings |= {"max_tokens": 1, "temperature": 0, "prompt_logprobs": 0, "prompt_logprob_start": start}
+        body = {"model": self.name, "token_ids": ids, "sampling_params": settings}
+        return (await self.endpoint.call(VLLM_TOKENS, body))["prompt_logprobs"]
+
+    async def _can_score_from_cache(self) -> bool:
+        """It needs `--enable-scale-out`, and a vLLM that can leave the context unscored."""
+
+        async def ask() -> bool:
+            with suppress(InputError, LookupError, TypeError):
+                entries = await self._vllm_logprobs(self.tokenizer.encode(SAMPLE_TEXT)[:4], 2)
+                return [entry is None for entry in entries] == [True, True, True, False]
+            return False
+
+        asked = self._scores_from_cache
+        if asked is None or (asked.done() and asked.exception()):
+            asked = self._scores_from_cache = asyncio.ensure_future(ask())
+        return await asyncio.shield(asked)
 
     async def probabilities(self, context: Ids, tokens: Ids) -> list[float]:
         # `allowed_token_ids` would not do: with it, the log-probabilities are still those of the raw top k.
@@ -57,9 +108,11 @@ class ServedModel:
     async def complete(self, request: Request) -> Completion:
         started = time.perf_counter()
         decoding = Decoding(request, self.tokenizer)
-        first_token = await (self._decode_ids if self.is_vllm else self._decode_text)(decoding) or time.perf_counter()
+        decode = self._decode_ids if self.backend == "vllm" else self._decode_text
+        first_token = await decode(decoding) or time.perf_counter()
         seconds = first_token - started, time.perf_counter() - first_token
-        reference = await self.score(request.reference) if request.reference and self.is_vllm else None
+        can_score = self.backend in ("vllm", "sglang")
+        reference = await self.score(request.reference) if request.reference and can_score else None
         return Completion(decoding.text, decoding.tokens, decoding.finish_reason or "stop", *seconds, reference)
 
     async def _decode_ids(self, decoding: Decoding) -> float | None:
@@ -70,7 +123,7 @@ class ServedModel:
             first_token = first_token or time.perf_counter()
         if decoding.finish_reason:
             return first_token
-        settings = {"max_tokens": request.max_new_tokens - decoding.tokens, "return_token_ids": True}
+        settings = {"max_tokens": request.max_new_tokens - decoding.tokens, "return_token_ids": True, **GREEDY}
         async with aclosing(self._stream(request.prompt.ids + decoding.ids, request, settings)) as choices:
             async for choice in choices:
                 first_token = first_token or time.perf_counter()
@@ -101,9 +154,16 @@ class ServedModel:
         """Such a server cannot constrain tokens, so there is no token healing."""
         request, first_token = decoding.request, None
         ids = request.prompt.ids + self.tokenizer.encode(request.prompt.healed_text)
-        # llama.cpp writes a special token as no text at all, and goes on, unless it is asked to preserve it.
-        settings = {"max_tokens": request.max_new_tokens, "preserved_tokens": request.stops}
-        async with aclosing(self._stream(ids, request, settings)) as choices:
+        settings: dict[str, Any] = {"max_tokens": request.max_new_tokens}
+        if self.backend == "ollama":
+            stream = self._stream_from_ollama(self._spelled(ids), request)
+        elif self.backend == "text":
+            stream = self._stream(self._spelled(ids), request, settings | GREEDY_TEXT)
+        else:
+            # Unless they are asked not to, llama.cpp and SGLang write a special token as no text at all, and go on.
+            kept = {"skip_special_tokens": False} if self.backend == "sglang" else {"preserved_tokens": request.stops}
+            stream = self._stream(ids, request, settings | GREEDY | kept)
+        async with aclosing(stream) as choices:
             async for choice in choices:
                 first_token = first_token or time.perf_counter()
                 decoding.add_text(choice.get("text") or "", choice.get("finish_reason"))
@@ -111,8 +171,26 @@ class ServedModel:
                     break
         return first_token
 
-    async def _stream(self, ids: Ids, request: Request, settings: dict[str, Any]) -> Any:
-        body = {"model": self.name, "prompt": ids, "stream": True, **GREEDY, **settings}
+    def _spelled(self, ids: Ids) -> str:
+        """The server adds the first token of a text by itself, and SentencePiece's first space."""
+        has_bos = len(ids) > 1 and ids[0] == self.tokenizer.bos
+        return re.sub("▁(?=<[A-Z]{3}>)", " ", self.tokenizer.spell(ids[has_bos:]).removeprefix("▁"))
+
+    async def _stream_from_ollama(self, prompt: str, request: Request) -> AsyncGenerator[Any, None]:
+        """By its own route, since its /v1/completions would wrap the prompt in the model's template."""
+        options = {"num_predict": request.max_new_tokens, "num_ctx": OLLAMA_CONTEXT, "stop": request.stops}
+        body = {"model": self.name, "prompt": prompt, "raw": True, "stream": True, "options": options | GREEDY_TEXT}
+        async with aclosing(self.endpoint.events("/api/generate", body)) as events:
+            async for event in events:
+                reason = (event.get("done_reason") or "stop") if event.get("done") else None
+                yield {"text": event.get("response"), "finish_reason": reason}
+        raise self._unfinished()
+
+    def _unfinished(self) -> CodeFilterError:
+        return CodeFilterError(f"The server {self.endpoint.url} ended a completion without finishing it.")
+
+    async def _stream(self, prompt: Ids | str, request: Request, settings: dict[str, Any]) -> AsyncGenerator[Any, None]:
+        body = {"model": self.name, "prompt": prompt, "stream": True, **settings}
         if request.banned:
             body["logit_bias"] = dict.fromkeys(map(str, request.banned), -100)
         finished = False
@@ -122,7 +200,7 @@ class ServedModel:
                     finished = bool(choice.get("finish_reason"))
                     yield choice
         if not finished:
-            raise CodeFilterError(f"The server {self.endpoint.url} ended a completion without finishing it.")
+            raise self._unfinished()
 
     async def _post(self, ids: Ids, **settings: Any) -> Any:
         body = {"model": self.name, "prompt": ids, "max_tokens": 1, **GREEDY, **settings}
@@ -133,12 +211,6 @@ class ServedModel:
         try:
             yield
         except (LookupError, TypeError, ValueError):
-            raise RefusedError(f"The server {self.endpoint.url} ignores requests for {what}. Use vLLM.") from None
-
-
-async def served_models(endpoint: Endpoint) -> dict[str, dict[str, Any]]:
-    """What the server says of each model that it holds, by name."""
-    listed = (await endpoint.call("/v1/models")).get("data")
-    if not (isinstance(listed, list) and listed and all(isinstance(model, dict) and "id" in model for model in listed)):
-        raise InputError(f"The server {endpoint.url} lists no model under /v1/models.")
-    return {str(model["id"]): model for model in listed}
+            raise RefusedError(
+                f"The server {self.endpoint.url} ignores requests for {what}. Use vLLM or SGLang."
+            ) from None

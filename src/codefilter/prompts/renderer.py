@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from zlib import crc32
 
 from codefilter.errors import InputError
 from codefilter.languages import PYTHON, language_of, split_lines
@@ -22,6 +23,7 @@ from codefilter.retrieval.chunks import Chunk
 ROOM_FOR_COMPLETION = 160  # Chunks never take these tokens of the model's context.
 CLOSING_TOKENS = 16
 MAX_PATH_CHARACTERS = 200
+STEADY_SLACK = 0.25  # A steady window may be longer than its budget by this share.
 SECRET_CONTEXT = 400  # This many characters beside a text may show that it is a secret.
 
 
@@ -52,6 +54,8 @@ class Frame:
     open_text: str
     prefix_end: str
     window: Window
+    heading: Ids  # It follows the chunks, if there are any.
+    ends_with_suffix: bool  # Only then may more text follow `body` without being taken for code at the cursor.
 
 
 class Renderer:
@@ -61,7 +65,12 @@ class Renderer:
         if self.budget < 16:
             raise InputError(f"The model reads {context} tokens, too few for prompt.in_file_tokens and any chunk.")
         self._template = form.fim if params.mode == "fim" and form.fim else form.left_to_right
-        self._markers = {name: tokenizer.marker(name) for name in form.markers if name in self._template}
+        if params.placement == "after_suffix" and form.is_suffix_first:
+            raise InputError(f"{form.name} has the suffix first, so prompt.placement must be before_prefix.")
+        used = self._template + (form.other_file or "")
+        self._markers = {name: tokenizer.marker(name) for name in form.markers if name in used}
+        spare = context - params.in_file_tokens - self.budget - ROOM_FOR_COMPLETION
+        self._slack = min(int(STEADY_SLACK * params.in_file_tokens), spare + ROOM_FOR_COMPLETION // 4)
         # The same chunk is counted, judged and rendered in several prompts.
         self._chunk_ids = lru_cache(maxsize=256)(self._encode_chunk)
 
@@ -69,7 +78,8 @@ class Renderer:
         """A worker gets it without its cache."""
         return Renderer, (self.tokenizer, self.format, self.params, self.context)
 
-    def frame(self, cursor: Cursor) -> Frame:
+    def frame(self, cursor: Cursor, steady: bool = False) -> Frame:
+        """A `steady` frame starts at the same line over many keystrokes, so that the generator's cache holds."""
         budget, suffix = self.params.in_file_tokens, ""
         suffix_budget = int(budget * self.params.suffix_share) if self.params.mode == "fim" else 0
         prefix, after = clear([cursor.prefix[-_reach(budget) :], cursor.suffix[: _reach(suffix_budget)]])
@@ -77,7 +87,7 @@ class Renderer:
             suffix = self.tokenizer.head(after, suffix_budget)
             budget -= len(self.tokenizer.encode(suffix))
         fields = {
-            "prefix": self.tokenizer.tail(prefix, budget),
+            "prefix": self._steady_tail(prefix, budget) if steady else self.tokenizer.tail(prefix, budget),
             "suffix": suffix,
             "path": _one_line(cursor.path),
             "repository": _one_line(cursor.repository),
@@ -89,7 +99,9 @@ class Renderer:
         open_text = "" if middle else self._pieces(body)[-1].format(**fields)
         head_ids, body_ids, middle_ids = (self._fill(part, fields) for part in (head, body, middle))
         window = Window(fields["prefix"].count("\n"), suffix.removesuffix("\n").count("\n"))
-        return Frame(bos + head_ids, body_ids, middle_ids, open_text, prefix[-SECRET_CONTEXT:], window)
+        heading, ends_with_suffix = self._fill(self.format.own_file, fields), body.endswith("{suffix}")
+        prefix_end = prefix[-SECRET_CONTEXT:]
+        return Frame(bos + head_ids, body_ids, middle_ids, open_text, prefix_end, window, heading, ends_with_suffix)
 
     def window(self, cursor: Cursor) -> Window:
         return self.frame(cursor).window
@@ -140,7 +152,18 @@ class Renderer:
         if self.params.placement == "after_suffix":
             return head + body + [token for chunk in chunks for token in self.chunk_ids(chunk)] + frame.middle
         # The best chunk stands last, nearest to the code.
-        return head + [token for chunk in reversed(chunks) for token in self.chunk_ids(chunk)] + body + frame.middle
+        shown = [token for chunk in reversed(chunks) for token in self.chunk_ids(chunk)]
+        return head + (shown + frame.heading if chunks else []) + body + frame.middle
+
+    def _steady_tail(self, prefix: str, budget: int) -> str:
+        """Of the lines that the slack allows, start at the one with the lowest hash: it stays so as the window slides."""
+        shortest, longest = (self.tokenizer.tail(prefix, tokens) for tokens in (budget, budget + self._slack))
+        lines = longest.split("\n")
+        if longest == prefix or not f"\n{prefix}".endswith(f"\n{longest}"):
+            return longest
+        spare = min(longest.count("\n", 0, len(longest) - len(shortest)), len(lines) - 2)
+        hashes = [crc32("\n".join(lines[row : row + 2]).encode(errors="replace")) for row in range(spare + 1)]
+        return "\n".join(lines[hashes.index(min(hashes)) :]) if hashes else longest
 
     def _encode_chunk(self, path: str, text: str, placement: str) -> Ids:
         limit = min(self.params.chunk_tokens, self.budget)

@@ -3,7 +3,7 @@
 import json
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -16,8 +16,18 @@ from codefilter.runtime.storage import digest, read_json, write_json
 
 Ids = list[int]
 
-TOKENIZER_FILE = "tokenizer.json"
+TOKENIZER_FILE, SAVED_TOKENIZER = "tokenizer.json", "generator.json.gz"  # In a model's folder, and in a bundle.
 MAX_CHARACTERS_PER_TOKEN = 32  # It bounds how much of a long text is encoded to find its first or last tokens.
+USUAL_CHARACTERS_PER_TOKEN = 6  # This much is tried first.
+EDGE_TOKENS = 8  # Cutting a text may change this many tokens beside the cut.
+
+# Gemma has a token for each of these, and they are code like any other.
+_HTML_TAG = re.compile(
+    r"</?(?:a|b|i|s|u|em|h[1-6]|li|ol|ul|t[dhr]|bbox|body|code|div|html|img|span|su[bp]|table|tbody|tfoot|thead"
+    r"|blockquote|caption|footer|iframe|strong)>"
+)
+# A server's model may reserve more than is known here, and these shapes are what families use.
+_LIKELY_MARKER = r"<\|[\w.-]{1,40}\|>|<｜[^\s｜]{1,40}｜>|<\[[^\s\]]{1,40}\]>"
 
 
 class PlainTokenizer:
@@ -58,12 +68,20 @@ class PlainTokenizer:
         definition = json.loads(backend.to_str())
         for token in definition["added_tokens"]:
             # Some families do not flag their markers as special.
-            token["special"] |= bool(re.fullmatch(r"▁?<\S+>", token["content"]))
+            token["special"] |= bool(re.fullmatch(r"▁?<\S+>", token["content"])) and not _HTML_TAG.fullmatch(
+                token["content"]
+            )
         for step in ("normalizer", "pre_tokenizer", "decoder"):
             definition[step] = _without_leading_space(definition[step])
         definition.update(post_processor=None, truncation=None, padding=None)
         backend.no_padding()
         return cls(definition, bos, eos, adds_bos=backend.encode("a").ids[0] == bos)
+
+    def with_markers(self, markers: Sequence[str]) -> "PlainTokenizer":
+        """A stand-in for the tokenizer of a model that has these markers. Its ids mean nothing to that model."""
+        backend = Tokenizer.from_str(json.dumps(self.definition | {"added_tokens": []}))
+        backend.add_special_tokens(list(markers))
+        return PlainTokenizer(json.loads(backend.to_str()), None, self.eos, adds_bos=False)
 
     @classmethod
     def load(cls, path: Path) -> "PlainTokenizer":
@@ -90,8 +108,7 @@ class PlainTokenizer:
 
     def spell(self, ids: Sequence[int]) -> str:
         """The ids as text, markers included. Text that only looks like a marker is broken by a zero-width space."""
-        markers = {number: str(self._backend.id_to_token(number)) for number in self.reserved}
-        lookalike = re.compile("|".join(map(re.escape, markers.values())) or "(?!)")
+        markers, lookalike = self._markers
         parts: list[str] = []
         for is_marker, run in groupby(ids, markers.__contains__):
             if is_marker:
@@ -102,6 +119,13 @@ class PlainTokenizer:
                 )
         return "".join(parts)
 
+    @cached_property
+    def _markers(self) -> tuple[dict[int, str], re.Pattern[str]]:
+        markers = {number: str(self._backend.id_to_token(number)) for number in self.reserved}
+        # With SentencePiece, the space before `<PRE>` in a user's code would complete the marker `▁<PRE>`.
+        spellings = (re.escape(marker.removeprefix("▁")) for marker in markers.values() if len(marker.strip("▁")) > 1)
+        return markers, re.compile("|".join([*spellings, _LIKELY_MARKER]))
+
     def marker(self, token: str) -> int:
         number = self._backend.token_to_id(token)
         if number is None:
@@ -110,20 +134,27 @@ class PlainTokenizer:
 
     def head(self, text: str, budget: int) -> str:
         """The start of `text` that fits `budget` tokens, in whole lines if one fits."""
-        start = text[: budget * MAX_CHARACTERS_PER_TOKEN]
-        offsets = self._backend.encode(_encodable(start)).offsets
+        start, offsets = self._enough_of(lambda length: text[:length], budget)
         if len(offsets) > budget:
             start = start[: offsets[budget][0]]
         return text if start == text else start[: start.rfind("\n") + 1] or start
 
     def tail(self, text: str, budget: int) -> str:
         """The end of `text` that fits `budget` tokens, from the start of a line unless that halves it."""
-        end = text[-budget * MAX_CHARACTERS_PER_TOKEN :]
-        offsets = self._backend.encode(_encodable(end)).offsets
+        end, offsets = self._enough_of(lambda length: text[-length:], budget)
         if len(offsets) > budget:
             end = end[offsets[-budget - 1][1] :]
         whole_lines = end.partition("\n")[2]
         return end if end == text or 2 * len(whole_lines) < len(end) else whole_lines
+
+    def _enough_of(self, cut: Callable[[int], str], budget: int) -> tuple[str, list[tuple[int, int]]]:
+        """A part of a text that holds `budget` tokens if the text does, and where its tokens lie."""
+        for characters in (USUAL_CHARACTERS_PER_TOKEN, MAX_CHARACTERS_PER_TOKEN):
+            part = cut(budget * characters)
+            offsets = self._backend.encode(_encodable(part)).offsets
+            if len(offsets) > budget + EDGE_TOKENS or len(part) < budget * characters:
+                break
+        return part, offsets
 
     def continuing(self, text: str) -> Ids:
         """For token healing: the tokens that start with `text`, or that `text` starts with."""

@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -31,6 +31,16 @@ def local_tracking_uri(workspace: Workspace) -> str:
     if not database.exists():
         _create(database, f"{location}/artifacts")
     return _uri(database)
+
+
+def may_hold_versions(workspace: Workspace) -> bool:
+    """False only if nothing was ever registered here. It needs no MLflow."""
+    database = workspace.mlflow / "mlflow.db"
+    if not database.exists():
+        return (workspace.mlflow / "location").exists()
+    with suppress(sqlite3.Error), closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
+        return bool(connection.execute("SELECT 1 FROM model_versions LIMIT 1").fetchone())
+    return True
 
 
 def _uri(database: Path) -> str:

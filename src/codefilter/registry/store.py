@@ -1,5 +1,6 @@
 """From a reference, which is an alias, a version number or a folder, to its version and its bundle."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,9 +8,11 @@ from typing import Any
 from codefilter.bundle.barred import barred_notice, forgotten_around, say_if_barred
 from codefilter.bundle.bundle import MANIFEST, Bundle
 from codefilter.errors import BlockedError, InputError
+from codefilter.installation import STARTER, STARTER_FOLDER
 from codefilter.params.file import load_params
 from codefilter.registry import promotion_log
 from codefilter.registry.client import CHALLENGER, CHAMPION, Registry, open_registry
+from codefilter.registry.database import may_hold_versions
 from codefilter.runtime.progress import say
 from codefilter.workspace import Workspace
 
@@ -50,8 +53,8 @@ def version_to_run(registry: Registry, reference: str | None) -> Any:
 
 def find_bundle(reference: str | None, start: Path | None = None) -> Bundle:
     """`reference` is an alias, a version number or a bundle's folder. The bundle is verified; a barred one says so."""
-    if reference and is_folder_reference(reference):
-        bundle = Bundle.open(Path(reference).expanduser()).verified()
+    if folder := folder_of(or_starter(reference, start)):
+        bundle = Bundle.open(folder).verified()
         number, forgotten = None, forgotten_around(bundle)
     else:
         workspace = Workspace.find(start)
@@ -62,5 +65,17 @@ def find_bundle(reference: str | None, start: Path | None = None) -> Bundle:
     return replace(bundle, forgotten=tuple(forgotten))
 
 
-def is_folder_reference(reference: str | None) -> bool:
-    return bool(reference and ((Path(reference) / MANIFEST).is_file() or "/" in reference))
+def folder_of(reference: str | None) -> Path | None:
+    """The bundle's folder, unless the reference is for the registry."""
+    if reference and ((Path(reference) / MANIFEST).is_file() or "/" in reference):
+        return Path(reference).expanduser()
+    return STARTER_FOLDER if reference == STARTER else None
+
+
+def or_starter(reference: str | None, start: Path | None = None) -> str | None:
+    """Where no filter is named and there is no registry to hold one, it is the starter."""
+    workspace = Workspace.around(start)
+    if reference or (workspace and (os.environ.get("MLFLOW_TRACKING_URI") or may_hold_versions(workspace))):
+        return reference
+    say("Using the starter filter, which was trained on public code. `codefilter init` and `run` train your own.")
+    return STARTER

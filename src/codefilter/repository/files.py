@@ -1,14 +1,16 @@
 """Turning a repository's bytes into source text, without what no person wrote, and with secrets masked."""
 
+import hashlib
 import io
 import re
 import tokenize
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from codefilter.errors import InputError
-from codefilter.languages import normalize_newlines
+from codefilter.languages import PYTHON, Language, language_of, normalize_newlines
 from codefilter.params.schema import IngestParams
 from codefilter.repository.selection import Dropped, printable, select_files
 from codefilter.repository.working_copy import folder_rules, list_folder
@@ -39,6 +41,14 @@ _STRING_VALUE = re.compile(r"""(?:[=(,+]|\breturn)[ \t]*[rfbu]{0,2}("{3}|'{3}|`)
 class SourceFile:
     path: str  # It is relative, with forward slashes.
     text: str  # Its line ends are LF.
+
+    @cached_property
+    def language(self) -> Language:
+        return language_of(self.path) or PYTHON
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text.encode(errors="replace")).hexdigest()[:32]
 
 
 def read_folder(root: Path, params: IngestParams) -> tuple[list[SourceFile], list[Dropped]]:
@@ -77,11 +87,15 @@ def decode(content: bytes, encoding: str | None = None) -> str:
 
 
 def decode_sources(
-    contents: Iterable[tuple[str, bytes]], encoding: str | None = None, wanted: Collection[str] = ()
+    contents: Iterable[tuple[str, bytes]],
+    encoding: str | None = None,
+    wanted: Collection[str] = (),
+    without_secrets: Container[str] = (),
 ) -> tuple[list[SourceFile], list[Dropped]]:
     """Decode each file, as it declares unless `encoding` is known, and sort the usable from the rest.
 
-    The paths in `wanted` are kept even if they look generated.
+    The paths in `wanted` are kept even if they look generated. `without_secrets` holds the digests of texts that
+    are known to need no masking.
     """
     files, dropped = [], []
     for path, content in contents:
@@ -93,7 +107,10 @@ def decode_sources(
         if path not in wanted and _is_generated(text):
             dropped.append(Dropped(path, "generated"))
         else:
-            files.append(SourceFile(path, mask_source(text)))
+            file = SourceFile(path, text)
+            files.append(
+                file if without_secrets and file.digest in without_secrets else SourceFile(path, mask_source(text))
+            )
     return files, dropped
 
 

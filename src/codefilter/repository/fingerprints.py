@@ -7,7 +7,7 @@ Spacing and punctuation do not count, so most of a line's fingerprints survive q
 import codecs
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from codefilter.languages import language_family, language_name
+from codefilter.repository.index_store import Part, joined
 from codefilter.repository.shingles import Hashes, distinct, mix
 from codefilter.repository.working_copy import Stamp, stamp
 
@@ -85,6 +86,24 @@ class FingerprintTable:
     files: dict[str, tuple[Stamp, Hashes]] = field(default_factory=dict)
     unread: frozenset[str] = frozenset()  # The languages of the files beyond the limits; "" stands for data.
 
+    @classmethod
+    def from_parts(cls, parts: Mapping[Path, Part]) -> "FingerprintTable":
+        """The table that was stored for each folder. `updated` then reads only what has changed."""
+        files: dict[str, tuple[Stamp, Hashes]] = {}
+        for root, part in parts.items():
+            for number, (path, key) in enumerate(zip(part.paths, part.keys, strict=True)):
+                modified, changed, size = map(int, key.split())
+                files[f"{root}/{path}"] = (modified, changed, size), part.of_file(number)["hashes"]
+        return cls(files=files)
+
+    def part(self, root: Path) -> Part | None:
+        inside = [(path, at, hashes) for path, (at, hashes) in self.files.items() if at and path.startswith(f"{root}/")]
+        paths, keys = (
+            [path.removeprefix(f"{root}/") for path, *_ in inside],
+            [" ".join(map(str, at)) for _, at, _ in inside],
+        )
+        return Part(paths, keys, joined([{"hashes": hashes} for *_, hashes in inside])) if inside else None
+
     def updated(self, paths: Iterable[str]) -> "FingerprintTable":
         """The table of these files as they are now. Only those that changed are read."""
         files: dict[str, tuple[Stamp, Hashes]] = {}
@@ -105,9 +124,8 @@ class FingerprintTable:
                 files[path] = entry
                 room -= len(entry[1])
         is_same = len(files) == len(self.files) and all(self.files.get(path) is files[path] for path in files)
-        if is_same and unread == self.unread:
-            return self
-        table = FingerprintTable(self.sampling, self.keeps_history, files, frozenset(unread))
+        is_same &= unread == self.unread
+        table = self if is_same else FingerprintTable(self.sampling, self.keeps_history, files, frozenset(unread))
         table.holds(np.zeros(1, np.uint64))  # The entries are sorted now, so that no request waits for it.
         return table
 

@@ -12,6 +12,7 @@ from codefilter.languages import normalize_newlines
 from codefilter.params.schema import IngestParams
 from codefilter.repository.egress import wrapped_secrets
 from codefilter.repository.files import SourceFile, decode, decode_sources
+from codefilter.repository.index_store import IndexStore, Part
 from codefilter.repository.patterns import lineage, parent
 from codefilter.repository.selection import Dropped, Listing, select_files
 from codefilter.repository.summary import summarize
@@ -19,6 +20,7 @@ from codefilter.repository.working_copy import Stamp, WorkingCopy, stamp
 from codefilter.secrets.masking import SOURCE_MASK
 
 MAX_PATH_CHARACTERS, MAX_NAME_CHARACTERS, MAX_DEPTH = 1000, 255, 50
+WITHOUT_SECRETS = "without-secrets"
 
 _LOCAL_URI = re.compile(r"file:(?://(?:localhost)?)?(?=/(?!/))", re.IGNORECASE)
 _REVISIONS = count()
@@ -30,6 +32,7 @@ class WatchedFolder:
     def __init__(self, root: Path, ingest: IngestParams, deny: Sequence[str] = (), name: str = "") -> None:
         self.working_copy = WorkingCopy(root, ingest, deny, name)
         self.root = self.working_copy.root
+        self.store = IndexStore(self.root)
         self._secrets: dict[str, set[int]] = {}
         self._stamps: dict[str, Stamp] | None = None
         self._screened: dict[str, SourceFile | Dropped] = {}
@@ -52,7 +55,13 @@ class WatchedFolder:
         unchanged -= selected.wanted ^ self._wanted
         changed = [path for path in selected.paths if path not in unchanged]
         contents = dict(zip(changed, listing.read(changed), strict=True))
-        usable, unusable = decode_sources(contents.items(), wanted=selected.wanted)
+        if self._listing is None or not self._listing.sizes.keys() <= listing.sizes.keys():
+            self.store.forget_private(listing.sizes, self.working_copy.is_private)
+        stored = None if unchanged else self.store.load(WITHOUT_SECRETS)
+        clean = set(stored.keys) if stored else ()
+        usable, unusable = decode_sources(contents.items(), wanted=selected.wanted, without_secrets=clean)
+        if not unchanged:
+            self._remember_clean([file for file in usable if SOURCE_MASK not in file.text], stored)
         self._secrets = {path: hashes for path, hashes in self._secrets.items() if path in unchanged}
         for path in (file.path for file in usable if SOURCE_MASK in file.text):
             self._secrets[path] = wrapped_secrets(normalize_newlines(decode(contents[path])))
@@ -61,6 +70,12 @@ class WatchedFolder:
         self._stamps, self._wanted, self._listing = stamps, selected.wanted, listing
         secrets = frozenset[int]().union(*self._secrets.values())
         return FolderSnapshot(self.working_copy, [*self._screened.values(), *selected.dropped], listing, secrets)
+
+    def _remember_clean(self, files: Sequence[SourceFile], stored: Part | None) -> None:
+        """Looking for secrets is most of the time that reading a repository takes."""
+        part = Part([file.path for file in files], [file.digest for file in files], {})
+        if part != stored:
+            self.store.save(WITHOUT_SECRETS, part)
 
     def _stamp(self, path: str) -> Stamp:
         return stamp(f"{self.root}/{path}")

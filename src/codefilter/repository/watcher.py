@@ -5,7 +5,7 @@ import re
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from codefilter.languages import language_name
 from codefilter.params.schema import IngestParams
 from codefilter.repository.fingerprints import BLOCK_BYTES, FingerprintTable
 from codefilter.repository.git_rules import repository_top
+from codefilter.repository.index_store import IndexStore
 from codefilter.repository.private_text import KnownFiles, PrivateTextError, TextMatch
 from codefilter.repository.selection import Listing
 from codefilter.repository.working_copy import Stamp, WorkingCopy, stamp
@@ -24,6 +25,7 @@ PAUSE_FACTOR, BULK_PAUSE_FACTOR = 4, 50
 # Between polls, a request looks for a change in so many of the shallowest small private files.
 QUICK_CHECKS, THOROUGH_CHECKS = 8, 2000
 SMALL_FILE_FINGERPRINTS = 2000
+PUBLIC_FINGERPRINTS = "fingerprints"  # Those of private files are never stored.
 
 _PACKAGE_FOLDERS = frozenset({"node_modules", "site-packages", "dist-packages", "bower_components"})
 _FOLDER_OF_COPIES = re.compile(r"/(?:build|dist|\.history|\.?worktrees)/")
@@ -37,16 +39,25 @@ _BACKUP = re.compile(r"(?:~|#|\.(?:bak|backup|old|orig|save|tmp))$")
 class FileWatcher:
     """Any thread may call it. `known` is replaced whole, so it is read without a lock."""
 
-    def __init__(self, working_copies: Callable[[], Sequence[WorkingCopy]]) -> None:
-        self._working_copies = working_copies
+    def __init__(
+        self, working_copies: Callable[[], Sequence[WorkingCopy]], stores: Mapping[Path, IndexStore] | None = None
+    ) -> None:
+        """`stores` keep the public files' fingerprints for the next start, by the root of their working copy."""
+        self._working_copies, stores = working_copies, stores or {}
         self._enclosing: dict[Path, WorkingCopy] = {}
         self._bulk_paths: list[str] = []
         self._small_files: list[tuple[str, Stamp]] = []
         self._listings: list[tuple[WorkingCopy, Listing]] = []
         self._lock = threading.Lock()
         self._due = self._bulk_due = 0.0
-        self.known = KnownFiles(FingerprintTable(), FingerprintTable(keeps_history=True), None)
+        parts = {root: part for root, store in stores.items() if (part := store.load(PUBLIC_FINGERPRINTS))}
+        stored = FingerprintTable.from_parts(parts)
+        self.known = KnownFiles(stored, FingerprintTable(keeps_history=True), None)
         self.refresh()
+        for root, store in stores.items() if self.known.public is not stored else ():
+            earlier, part = parts.get(root), self.known.public.part(root)
+            if part and not (earlier and (earlier.paths, earlier.keys) == (part.paths, part.keys)):
+                store.save(PUBLIC_FINGERPRINTS, part)
 
     def is_stale(self, thorough: bool) -> bool:
         """Whether a private file was saved since the last refresh. A thorough look also finds new files."""

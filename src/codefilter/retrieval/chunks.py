@@ -40,8 +40,10 @@ def distinct(chunks: Iterable[Chunk], count: int) -> list[Chunk]:
     """The first `count` chunks that are not blank and overlap no earlier one."""
     kept: list[Chunk] = []
     for chunk in chunks:
-        if len(kept) < count and chunk.text.strip() and not any(map(chunk.overlaps, kept)):
+        if chunk.text.strip() and not any(map(chunk.overlaps, kept)):
             kept.append(chunk)
+        if len(kept) == count:
+            break
     return kept
 
 

@@ -1,9 +1,11 @@
 """Sliding windows, ranked by the cosine of their embeddings under any Hugging Face encoder."""
 
 import json
+import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,8 @@ from codefilter.errors import InputError, first_line
 from codefilter.installation import MODEL_LIBRARIES, require_libraries
 from codefilter.params.schema import RetrieveParams
 from codefilter.repository.cursor import Cursor
+from codefilter.repository.files import SourceFile
+from codefilter.repository.index_store import Arrays
 from codefilter.retrieval.chunks import Chunk, lines_before
 from codefilter.retrieval.files import Files, Windows, top_positions
 from codefilter.runtime.storage import digest, folder_digests
@@ -26,7 +30,8 @@ class DenseRetriever:
     def __init__(self, files: Files, params: RetrieveParams) -> None:
         self._files, self._params, self._windows = files, params, Windows(files, params)
         self._encoder = _encoder(params.encoder, params.revision)
-        self._embeddings = self._encoder.embed_cached([text for text, _ in self._windows.texts()])
+        name = f"dense-{digest(params.encoder, self._encoder.revision, params.window, params.stride)[:16]}"
+        self._embeddings = files.indexed(name, self._scan, lambda _: {})["embeddings"]
 
     def retrieve(self, cursor: Cursor) -> list[Chunk]:
         query = "\n".join(lines_before(cursor, self._params.query_lines))
@@ -37,6 +42,11 @@ class DenseRetriever:
         best = top_positions(scores, 2 * self._params.top_k)
         return self._windows.top_chunks(((position, round(float(scores[position]), 4)) for position in best), "dense")
 
+    def _scan(self, files: Sequence[SourceFile]) -> list[Arrays]:
+        texts = list(map(self._windows.texts, files))
+        embeddings = self._encoder.embed_cached(list(chain(*texts)))
+        return [{"embeddings": part} for part in np.split(embeddings, np.cumsum(list(map(len, texts)))[:-1])]
+
 
 def encoder_revision(name: str, revision: str | None) -> str:
     """The encoder's commit on the hub, or the hash of its folder."""
@@ -45,12 +55,13 @@ def encoder_revision(name: str, revision: str | None) -> str:
 
 
 class _Encoder:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, revision: str) -> None:
         import torch
         from transformers import AutoModel, AutoTokenizer
         from transformers.utils import logging
 
         logging.disable_progress_bar()
+        self.revision, self._lock = revision, threading.Lock()  # The tokenizer serves one thread at a time.
         try:
             self._tokenizer = AutoTokenizer.from_pretrained(folder, split_special_tokens=True, trust_remote_code=False)
             self._model = AutoModel.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False).eval()
@@ -81,8 +92,8 @@ class _Encoder:
 
         limit = min(MAX_TOKENS, self._tokenizer.model_max_length)
         texts = [text[: 16 * limit].encode(errors="replace").decode() or " " for text in texts]
-        batch = self._tokenizer(texts, padding=True, truncation=True, max_length=limit, return_tensors="pt")
-        with torch.inference_mode():
+        with self._lock, torch.inference_mode():
+            batch = self._tokenizer(texts, padding=True, truncation=True, max_length=limit, return_tensors="pt")
             states = self._model(**batch.to(self._model.device)).last_hidden_state
             pooled = states[:, 0] if self._uses_cls_pooling else (states * batch["attention_mask"][..., None]).sum(1)
             return torch.nn.functional.normalize(pooled).cpu().numpy()
@@ -93,7 +104,7 @@ def _encoder(name: str, revision: str | None) -> _Encoder:
     require_libraries("The dense retriever", MODEL_LIBRARIES)
     if Path(name).expanduser().is_dir() and revision not in (None, encoder_revision(name, None)):
         raise InputError(f"The encoder {name} has changed since these labels were made.")
-    return _Encoder(_folder(name, revision))
+    return _Encoder(_folder(name, revision), revision or encoder_revision(name, None))
 
 
 def _folder(name: str, revision: str | None) -> Path:

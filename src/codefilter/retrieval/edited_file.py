@@ -4,35 +4,52 @@ Its text is the cursor's own, never the saved file's, which may hold the answer.
 editor sent, where the two clearly join.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+import numpy as np
+
+from codefilter.languages import Language
 from codefilter.repository.cursor import Cursor, Window
 from codefilter.repository.files import SourceFile
 from codefilter.retrieval.chunks import Chunk
 from codefilter.retrieval.files import Files
 
-MAX_LINES = 1500  # On each side of the cursor. They are indexed for every request.
+MAX_LINES = 1500  # On each side of the cursor. They are indexed again for each new line.
 ANCHOR_LINES = 4  # This many lines that are not blank must occur once in the saved file, to say where it joins.
 
 
-class EditedFile(Files):
-    """The parts above and below the window, as two files, so that no chunk spans it."""
+@dataclass(frozen=True)
+class Remainder:
+    """The text above and below the window, and the row at which each starts. It stays the same while a line is typed."""
 
-    def __init__(self, cursor: Cursor, window: Window, repository: Files | None) -> None:
+    path: str
+    language: Language
+    texts: tuple[str, str]
+    first_rows: tuple[int, int]
+
+    @classmethod
+    def of(cls, cursor: Cursor, window: Window) -> "Remainder":
         above, below = cursor.prefix.split("\n")[:-1], cursor.suffix.split("\n")[1:]
         end = max(len(above) - window.above, 0)
         start = max(end - MAX_LINES, 0)
-        parts = above[start:end], below[window.below : window.below + MAX_LINES]
-        super().__init__(SourceFile(cursor.path, "\n".join(lines)) for lines in parts)
-        self.languages, self.background = [cursor.language] * 2, repository
-        self._first_rows = start, len(above) + 1 + window.below
+        texts = "\n".join(above[start:end]), "\n".join(below[window.below : window.below + MAX_LINES])
+        return cls(cursor.path, cursor.language, texts, (start, len(above) + 1 + window.below))
+
+
+class EditedFile(Files):
+    """The remainder as two files, so that no chunk spans the window."""
+
+    def __init__(self, remainder: Remainder, repository: Files | None) -> None:
+        # The cursor may have no path, so the language is told by a made-up one.
+        super().__init__(SourceFile(f"edited{remainder.language.extensions[0]}", text) for text in remainder.texts)
+        self._remainder, self.background = remainder, repository
 
     def chunk(self, file_id: int, start: int, end: int, score: float, source: str) -> Chunk:
-        chunk, shift = super().chunk(file_id, start, end, score, source), self._first_rows[file_id]
-        return replace(chunk, start_line=chunk.start_line + shift, end_line=chunk.end_line + shift)
+        text, shift = super().chunk(file_id, start, end, score, source).text, self._remainder.first_rows[file_id]
+        return Chunk(self._remainder.path, start + 1 + shift, end + shift, text, score, source)
 
-    def hidden_from(self, cursor: Cursor) -> set[int]:
-        return set()
+    def hidden_from(self, cursor: Cursor) -> np.ndarray:
+        return np.zeros(2, bool)
 
 
 def spliced(cursor: Cursor, saved: str) -> Cursor:

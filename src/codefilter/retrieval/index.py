@@ -2,6 +2,7 @@
 
 Indexing a large repository takes seconds, so saved files go into a small second index and are hidden in the first.
 The two become one again in a quiet moment. Until then, a retriever that weighs words by rarity ranks approximately.
+The first is kept on disk, so building it again scans only the files that changed.
 """
 
 import time
@@ -13,12 +14,13 @@ from codefilter.params.schema import RetrieveParams
 from codefilter.repository.cursor import Cursor, Window
 from codefilter.repository.files import SourceFile
 from codefilter.repository.folder import FolderSnapshot, WatchedFolder
+from codefilter.repository.index_store import IndexStore
 from codefilter.retrieval.chunks import Chunk
 from codefilter.retrieval.files import Files
 from codefilter.retrieval.own_file import ResolvedCursor
-from codefilter.retrieval.retrievers import create_retriever, pooled
+from codefilter.retrieval.retrievers import Pool, create_retriever
 
-QUICK_CHARACTERS = 1_000_000  # So much is indexed within about a second.
+QUICK_CHARACTERS = 1_000_000  # Any retriever but `dense` indexes so much within about a second.
 QUIET_SECONDS = 30
 
 
@@ -27,10 +29,12 @@ class NoIndexError(CodeFilterError):
 
 
 class Segment:
-    def __init__(self, files: Iterable[SourceFile], params: RetrieveParams) -> None:
-        self.files = Files(files)
+    def __init__(self, files: Iterable[SourceFile], params: RetrieveParams, store: IndexStore | None = None) -> None:
+        self.files = Files(files, store)
+        self.own_file = self.files.own_file
         self.by_path = {file.path: file for file in self.files.sources}
         self.retriever = create_retriever(params.retriever, self.files, params)
+        self.pool = Pool(self.files, params)
 
 
 @dataclass(frozen=True)
@@ -39,15 +43,20 @@ class Snapshot:
 
     contents: FolderSnapshot
     params: RetrieveParams
-    base: Segment | None = None  # It is None while the folder cannot be read.
+    base: Segment | None = None  # It is None while the folder cannot be read, and while it is first indexed.
     stale: frozenset[str] = frozenset()  # These files of the base have changed, gone or become private.
     recent: Segment | None = None
+    is_building: bool = False
+
+    @property
+    def is_readable(self) -> bool:
+        return self.is_building or self.base is not None
 
     def recognise(self, cursor: Cursor) -> dict[str, int]:
         """The paths that may be the cursor's own file or a copy, each with the count of lines that it was known by."""
         found: dict[str, int] = {}
         for segment in filter(None, (self.base, self.recent)):
-            for number, count in segment.files.own_file.recognise(cursor).items():
+            for number, count in segment.own_file.recognise(cursor).items():
                 path = segment.files.sources[number].path
                 found[path] = max(count, found.get(path, 0))
         return found
@@ -59,6 +68,8 @@ class Snapshot:
 
         `window` is what the cursor's prompt shows. It is needed with `params.edited_file`.
         """
+        if self.is_building and window:
+            return Pool(None, self.params).best([], cursor, window)
         if self.base is None:
             raise NoIndexError("no index")
         hidden = frozenset(self.recognise(cursor) if hidden is None else hidden)
@@ -70,16 +81,21 @@ class Snapshot:
         if not self.params.edited_file:
             return chunks
         assert window is not None
-        return pooled(chunks, cursor, window, self.base.files, self.params)
+        return self.base.pool.best(chunks, cursor, window)
 
 
 class Index:
-    def __init__(self, folder: WatchedFolder, params: RetrieveParams) -> None:
+    def __init__(self, folder: WatchedFolder, params: RetrieveParams, wait: bool = True) -> None:
+        """Without `wait`, a large repository is only read now. The first `refresh` indexes it."""
         self.folder, self._params = folder, params
         self.used = 0.0  # This is when a request last read it, or a file was saved.
         self.snapshot = Snapshot(FolderSnapshot(folder.working_copy), params)
         try:
-            self.refresh()
+            contents = folder.read_if_changed()
+            assert contents is not None
+            self.snapshot = Snapshot(contents, params, is_building=True)
+            if wait or _size(contents.files) <= QUICK_CHARACTERS:
+                self._rebuild(contents)
         except InputError as error:
             raise InputError(f"{folder.root}: {error}") from None
 
@@ -88,6 +104,8 @@ class Index:
         try:
             if contents := self.folder.read_if_changed():
                 self._take(contents)
+            elif self.snapshot.is_building:
+                self._rebuild(self.snapshot.contents)
             if (self.snapshot.recent or self.snapshot.stale) and time.monotonic() - self.used > QUIET_SECONDS:
                 self._rebuild(self.snapshot.contents)
         except Exception:
@@ -111,7 +129,8 @@ class Index:
                 self._rebuild(contents)
 
     def _rebuild(self, contents: FolderSnapshot) -> None:
-        self.snapshot = Snapshot(contents, self._params, Segment(contents.files.values(), self._params))
+        base = Segment(contents.files.values(), self._params, self.folder.store)
+        self.snapshot = Snapshot(contents, self._params, base)
 
 
 def _size(files: Mapping[str, SourceFile]) -> int:

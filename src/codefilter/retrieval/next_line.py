@@ -1,95 +1,101 @@
-"""Features for whether a line of another file could be the line at the cursor."""
+"""Features for whether lines of other files could be the line at the cursor.
 
-import math
+Array names end in their dimensions: P positions, and B lines back from one.
+"""
+
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from codefilter.languages import IDENTIFIER, split_imports
-from codefilter.repository.cursor import Cursor
-from codefilter.retrieval.files import MAX_LINE_CHARACTERS
-from codefilter.retrieval.lines import words
+import numpy as np
 
-MAX_PREFIX_CHARACTERS = 20_000  # This much of the prefix is searched for the names that the file knows.
-RECENT_LINES = 12
-ENCLOSING_LINES = 80  # This many lines are searched for those that open the enclosing blocks.
-MAX_BLOCKS = 4
+from codefilter.languages import WORD
+from codefilter.retrieval import line_query as prefix
+from codefilter.retrieval.line_query import ENCLOSING_LINES, MAX_BLOCKS, RECENT_LINES, LineQuery
+from codefilter.retrieval.lines import LineIndex
+from codefilter.retrieval.terms import distinct_pairs, look_up, packed
 
-
-class NextLineFeatures:
-    """Compares candidate lines with what the prefix says about the line that continues it."""
-
-    def __init__(self, cursor: Cursor) -> None:
-        self._language = cursor.language
-        *lines, self.typed = cursor.prefix[-MAX_PREFIX_CHARACTERS:].split("\n")
-        self.above = [line[:MAX_LINE_CHARACTERS] for line in lines if line.strip()]
-        self._follows_blank = bool(lines) and not lines[-1].strip()
-        self._imported, code = split_imports(cursor.prefix, cursor.language)
-        used = set(IDENTIFIER.findall(code[-MAX_PREFIX_CHARACTERS:]))
-        self._known, self._unused = used | self._imported | cursor.language.keywords, self._imported - used
-        self._recent = _names_in([*self.above[-RECENT_LINES:], self.typed])
-        self._just_written = set(map(str.strip, self.above[-RECENT_LINES:]))
-        self._openers = _block_names(self.above[-ENCLOSING_LINES:]) - cursor.language.keywords
-        self._ending = words(self.typed[-MAX_LINE_CHARACTERS:])[-2:]
-
-    def features(self, line: str, above: Sequence[str], follows_blank: bool) -> dict[str, float]:
-        """The features of `line`. `above` holds the lines before it in its file."""
-        text, line_words, names = line.strip(), words(line), _names(line)
-        around = _names_in(above[-RECENT_LINES:])
-        openers = _block_names(above) - self._language.keywords
-        above_line = above[-1] if above else ""
-        above_cursor = self.above[-1] if self.above else ""
-        unknown, pairs = names - self._known, list(pairwise(line_words))
-        return {
-            "same_names_around": _jaccard(around, self._recent),
-            "same_blocks_around": _jaccard(openers, self._openers),
-            "same_indent_above": _indent(above_line) == _indent(above_cursor),
-            "same_ending_above": above_line.rstrip()[-1:] == above_cursor.rstrip()[-1:],
-            "same_gap_above": follows_blank == self._follows_blank,
-            "starts_as_typed": bool(self.typed.strip()) and text.startswith(self.typed.strip()),
-            "holds_last_word": bool(self._ending) and self._ending[-1] in line_words[:-1],
-            "holds_last_pair": tuple(self._ending) in pairs[:-1],
-            "known_share": 1 - (len(unknown) + 1) / (len(names) + 1),
-            "recent_share": len(names & self._recent) / (len(names) + 1),
-            "unknown_names": math.log1p(len(unknown)),
-            "foreign_locals": math.log1p(len(unknown & around)),
-            "uses_import": not names.isdisjoint(self._imported),
-            "uses_unused_import": not names.isdisjoint(self._unused),
-            "just_written": text in self._just_written,
-            "length": math.log1p(len(text)),
-            "one_word": len(line_words) < 2,
-            "calls": "(" in text,
-            "is_comment": text.startswith((self._language.line_comment, '"""', "*", "/*")),
-            "is_import": bool(re.match(self._language.import_line, text)),
-            "prose_share": sum(first.isalpha() and second.isalpha() for first, second in pairs) / (len(line_words) + 1),
-        }
+NO_OPENER = np.iinfo(np.int16).max
 
 
-def _block_names(above: Sequence[str]) -> frozenset[str]:
-    """The names in the last line and in the lines that open its enclosing blocks: its loop, function and class."""
-    openers: list[str] = []
-    indent = math.inf
-    for line in reversed(above):
-        # A line that starts with a bracket has the same indent as the line with the block's name.
-        if _indent(line) < indent and not line.lstrip().startswith((")", "]", "}", "{")):
-            indent = _indent(line)
-            openers.append(line)
-    return _names_in(openers[:MAX_BLOCKS])
+def next_line_features(
+    query: LineQuery, lines: LineIndex, positions_P: np.ndarray, texts: Sequence[str]
+) -> dict[str, np.ndarray]:
+    back_B, lines_above_P = np.arange(ENCLOSING_LINES + 1), lines.lines_above(positions_P)
+    is_above_PB = (back_B > 0) & (back_B <= lines_above_P[:, None])
+    places_PB = np.maximum(positions_P[:, None] - back_B, 0)
+    # A line opens an enclosing block if it is indented less than all the later ones.
+    indents_PB = np.where(is_above_PB & ~lines.starts_with_bracket[places_PB], lines.indents[places_PB], NO_OPENER)
+    opens_PB = np.diff(np.minimum.accumulate(indents_PB, axis=1), axis=1, prepend=NO_OPENER) < 0
+    own, around, openers = (
+        _Names(query, lines, places_PB, chosen_PB)
+        for chosen_PB in (
+            np.broadcast_to(back_B[:1] == 0, (len(positions_P), 1)),
+            is_above_PB[:, : RECENT_LINES + 1],
+            opens_PB & (opens_PB.cumsum(1) <= MAX_BLOCKS),
+        )
+    )
+    is_unknown = ~own.have(prefix.KNOWN)
+    names, unknown, has_above, last = own.count(), own.count(is_unknown), lines_above_P > 0, places_PB[:, 1]
+    return {
+        "same_names_around": _jaccard(around.count(around.have(prefix.RECENT)), around.count(), query.recent_count),
+        "same_blocks_around": _jaccard(
+            openers.count(openers.have(prefix.OPENER)), openers.count(~openers.have(prefix.KEYWORD)), query.opener_count
+        ),
+        "same_indent_above": lines.indents[last] * has_above == query.last_indent,
+        "same_ending_above": lines.endings[last] * has_above == query.last_ending,
+        "same_gap_above": (has_above & (lines.rows[positions_P] - lines.rows[last] > 1)) == query.follows_blank,
+        "known_share": 1 - (unknown + 1) / (names + 1),
+        "recent_share": own.count(own.have(prefix.RECENT)) / (names + 1),
+        "unknown_names": np.log1p(unknown),
+        "foreign_locals": np.log1p(own.count(is_unknown & (look_up(around.keys, own.keys) < len(around.keys)))),
+        "uses_import": own.count(own.have(prefix.IMPORTED)) > 0,
+        "uses_unused_import": own.count(own.have(prefix.UNUSED)) > 0,
+        **_text_features(query, texts),
+    }
 
 
-@lru_cache(maxsize=4096)  # Candidates share lines, and the next keystroke finds them again.
-def _names(line: str) -> frozenset[str]:
-    return frozenset(filter(IDENTIFIER.match, words(line)))
+class _Names:
+    """The distinct names in some lines near each position, with what the prefix says of each."""
+
+    def __init__(self, query: LineQuery, lines: LineIndex, places_PB: np.ndarray, chosen_PB: np.ndarray) -> None:
+        owners, back = chosen_PB.nonzero()
+        hashes, counts = lines.names(places_PB[owners, back])
+        self._owners, hashes = distinct_pairs(owners.repeat(counts), hashes)
+        self._flags, self._size = query.flags[look_up(query.names, hashes)], len(places_PB)
+        self.keys = packed(self._owners, hashes)
+
+    def have(self, flag: int) -> np.ndarray:
+        return self._flags & flag > 0
+
+    def count(self, among: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(self._owners, among, self._size)
 
 
-def _names_in(lines: Sequence[str]) -> frozenset[str]:
-    return frozenset().union(*map(_names, lines))
+def _text_features(query: LineQuery, texts: Sequence[str]) -> dict[str, np.ndarray]:
+    language = query.language
+    shapes = [_shape(text, language.line_comment, language.import_line) for text in texts]
+    last_word, last_pair = (f" {' '.join(query.ending[-count:])} " for count in (1, 2))
+    columns = np.array([values for _, values in shapes], float).reshape(-1, 6).T
+    return {
+        "starts_as_typed": np.array([text.startswith(query.typed or "\n") for text in texts]),
+        "holds_last_word": np.array([last_word in words for words, _ in shapes]) * bool(query.ending),
+        "holds_last_pair": np.array([last_pair in words for words, _ in shapes]) * (len(query.ending) == 2),
+        "just_written": np.array([text in query.just_written for text in texts]),
+        "length": np.log1p(columns[0]),
+        **dict(zip(("one_word", "calls", "is_comment", "is_import", "prose_share"), columns[1:], strict=True)),
+    }
 
 
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
+@lru_cache(maxsize=16_384)  # The next keystroke finds most of the same lines.
+def _shape(text: str, line_comment: str, import_line: str) -> tuple[str, tuple[float, ...]]:
+    """The line's words with a space before each, and the features that do not depend on the cursor."""
+    words = WORD.findall(text)
+    prose = sum(map(all, pairwise(map(str.isalpha, words)))) / (len(words) + 1)
+    is_comment, is_import = text.startswith((line_comment, '"""', "*", "/*")), bool(re.match(import_line, text))
+    return " ".join(["", *words]), (len(text), len(words) < 2, "(" in text, is_comment, is_import, prose)
 
 
-def _jaccard(first: frozenset[str], second: frozenset[str]) -> float:
-    return len(first & second) / (len(first | second) + 1)
+def _jaccard(shared: np.ndarray, sizes: np.ndarray, size: int) -> np.ndarray:
+    return shared / (sizes + size - shared + 1)

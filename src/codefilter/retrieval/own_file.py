@@ -1,12 +1,18 @@
 """Recognising the file being completed among a repository's files, and its copies: they hold the answer."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from zlib import crc32
 
-from codefilter.languages import PYTHON, Language, language_of
+import numpy as np
+
+from codefilter.languages import Language
 from codefilter.repository.cursor import Cursor
 from codefilter.repository.files import SourceFile
+from codefilter.repository.index_store import Arrays
+from codefilter.retrieval.postings import Postings, inverted
+from codefilter.retrieval.scanning import Indexer
 
 COPY_SHARE = 0.8  # A copy holds this share of a file's lines.
 EDITED_SHARE = 0.5  # An editor's text and its saved file share this much of the lines of one of them.
@@ -23,19 +29,15 @@ class ResolvedCursor(Cursor):
 
 
 class OwnFileFinder:
-    def __init__(self, files: Sequence[SourceFile]) -> None:
+    def __init__(self, files: Sequence[SourceFile], indexed: Indexer) -> None:
         self._files = files
         self._number = {file.path: number for number, file in enumerate(files)}
-        self._files_by_line: dict[int, list[int]] = defaultdict(list)
         self._files_by_text: dict[str, list[int]] = defaultdict(list)
-        self._copies_of: dict[int, set[int]] = {}
-        self._sizes: list[int] = []
         for number, file in enumerate(files):
-            self._files_by_text[file.text].append(number)
-            lines = self._lines_of(number)
-            self._sizes.append(len(lines))
-            for line in lines:
-                self._files_by_line[line].append(number)
+            self._files_by_text[file.digest].append(number)
+        self._copies_of: dict[int, set[int]] = {}
+        arrays = indexed("own-file", _scan, lambda arrays: inverted(arrays["lines"], np.diff(arrays["lines offsets"])))
+        self._postings, self._sizes = Postings(arrays), np.diff(arrays["lines offsets"])
 
     def find(self, cursor: Cursor) -> set[int]:
         """The numbers of the files that must not be offered."""
@@ -50,20 +52,19 @@ class OwnFileFinder:
         # Editors send no path, and their text has moved on since the file was saved.
         before = cursor.prefix.rsplit("\n", LINES_AROUND)[-LINES_AROUND:-1]
         after = cursor.suffix.split("\n", LINES_AROUND)[1:LINES_AROUND]
-        lines = _significant_lines(before + after, cursor.language)
+        lines = _significant_lines("\n".join(before + after), cursor.language)
         shared = self._shared_counts(lines)
         found = self._copies(lines, shared)
         if not cursor.path:
-            found.update(
-                *map(self._with_copies, self._edited(lines, shared) if lines else self._opening(cursor.prefix))
-            )
-        return {number: shared[number] for number in found}
+            edited = self._edited(lines, shared) if len(lines) else self._opening(cursor.prefix)
+            found.update(*map(self._with_copies, edited))
+        return {number: int(shared[number]) for number in found}
 
-    def _edited(self, lines: set[int], shared: Counter[int]) -> list[int]:
+    def _edited(self, lines: np.ndarray, shared: np.ndarray) -> list[int]:
         """The best match; without a good one, any file that may have grown into the editor's text."""
-        if (most := max(shared.values(), default=0)) >= EDITED_SHARE * len(lines):
-            return [number for number, count in shared.items() if count == most]
-        return [number for number, count in shared.items() if count >= EDITED_SHARE * self._sizes[number]]
+        if (most := shared.max(initial=0)) >= EDITED_SHARE * len(lines):
+            return np.flatnonzero(shared == most).tolist()
+        return np.flatnonzero(shared >= np.maximum(EDITED_SHARE * self._sizes, 1)).tolist()
 
     def _opening(self, prefix: str) -> list[int]:
         """At the top of a file there is no whole line to go by."""
@@ -72,28 +73,28 @@ class OwnFileFinder:
 
     def _with_copies(self, number: int) -> set[int]:
         if number not in self._copies_of:
-            lines = self._lines_of(number)
+            file = self._files[number]
+            lines = _significant_lines(file.text, file.language)
             self._copies_of[number] = {
-                *self._files_by_text[self._files[number].text],
+                *self._files_by_text[file.digest],
                 *self._copies(lines, self._shared_counts(lines)),
             }
         return self._copies_of[number]
 
-    def _lines_of(self, number: int) -> set[int]:
-        file = self._files[number]
-        return _significant_lines(file.text.split("\n"), language_of(file.path) or PYTHON)
-
-    def _shared_counts(self, lines: set[int]) -> Counter[int]:
-        return Counter(number for line in lines for number in self._files_by_line.get(line, ()))
+    def _shared_counts(self, lines: np.ndarray) -> np.ndarray:
+        return np.bincount(self._postings.rows(*self._postings.find(lines)), minlength=len(self._files))
 
     @staticmethod
-    def _copies(lines: set[int], shared: Counter[int]) -> set[int]:
-        return {number for number, count in shared.items() if count >= max(COPY_SHARE * len(lines), MIN_LINES)}
+    def _copies(lines: np.ndarray, shared: np.ndarray) -> set[int]:
+        return set(np.flatnonzero(shared >= max(COPY_SHARE * len(lines), MIN_LINES)).tolist())
 
 
-def _significant_lines(lines: Iterable[str], language: Language) -> set[int]:
+def _scan(files: Sequence[SourceFile]) -> list[Arrays]:
+    return [{"lines": _significant_lines(file.text, file.language)} for file in files]
+
+
+def _significant_lines(text: str, language: Language) -> np.ndarray:
     """Hashes of the lines that say which file this is. Comments do not: a licence header is everywhere."""
-    stripped = (line.strip() for line in lines)
-    return {
-        hash(line) for line in stripped if len(line) >= MIN_LINE_LENGTH and not line.startswith(language.line_comment)
-    }
+    lines, comment = set(map(bytes.strip, text.encode(errors="replace").split(b"\n"))), language.line_comment.encode()
+    hashes = {crc32(line) for line in lines if len(line) >= MIN_LINE_LENGTH and not line.startswith(comment)}
+    return np.fromiter(hashes, np.uint32, len(hashes))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 
@@ -11,8 +12,10 @@ from codefilter.repository.cursor import Cursor, Window, WindowOf
 from codefilter.repository.files import SourceFile
 from codefilter.retrieval.chunks import Chunk, Retriever, distinct
 from codefilter.retrieval.dense import encoder_revision
-from codefilter.retrieval.edited_file import EditedFile
+from codefilter.retrieval.edited_file import EditedFile, Remainder
 from codefilter.retrieval.files import Files
+
+MAX_EDITED_FILES = 64  # About so many people may be typing at once.
 
 
 class HybridRetriever:
@@ -34,23 +37,29 @@ def create_retriever(name: str, files: Files, params: RetrieveParams) -> Retriev
     return getattr(import_module(f"codefilter.retrieval.{entry.module}"), entry.class_name)(files, params)
 
 
+class Pool:
+    """Adds the edited file's chunks to those that were retrieved from `files`, and keeps the best."""
+
+    def __init__(self, files: Files | None, params: RetrieveParams) -> None:
+        self._top_k = params.top_k
+        self._retriever_of = lru_cache(MAX_EDITED_FILES)(
+            lambda remainder: create_retriever(params.retriever, EditedFile(remainder, files), params)
+        )
+
+    def best(self, chunks: list[Chunk], cursor: Cursor, window: Window) -> list[Chunk]:
+        edited = self._retriever_of(Remainder.of(cursor, window)).retrieve(cursor)
+        return distinct(sorted([*edited, *chunks], key=lambda chunk: -chunk.score), self._top_k)
+
+
 class PooledRetriever:
     """A retriever over the other files and the edited one."""
 
     def __init__(self, files: Files, params: RetrieveParams, window_of: WindowOf) -> None:
-        self._files, self._params, self._window_of = files, params, window_of
         self._retriever = create_retriever(params.retriever, files, params)
+        self._pool, self._window_of = Pool(files, params), window_of
 
     def retrieve(self, cursor: Cursor) -> list[Chunk]:
-        return pooled(self._retriever.retrieve(cursor), cursor, self._window_of(cursor), self._files, self._params)
-
-
-def pooled(
-    chunks: list[Chunk], cursor: Cursor, window: Window, files: Files | None, params: RetrieveParams
-) -> list[Chunk]:
-    """The best of the `chunks`, which were retrieved from `files`, and of the edited file's."""
-    edited = create_retriever(params.retriever, EditedFile(cursor, window, files), params).retrieve(cursor)
-    return distinct(sorted([*edited, *chunks], key=lambda chunk: -chunk.score), params.top_k)
+        return self._pool.best(self._retriever.retrieve(cursor), cursor, self._window_of(cursor))
 
 
 def build_retriever(

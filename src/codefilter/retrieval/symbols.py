@@ -1,22 +1,27 @@
 """Definitions and signatures of what the code at the cursor imports and uses."""
 
+import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import astuple, dataclass
+from itertools import pairwise
 from operator import attrgetter
 from pathlib import PurePosixPath
 
+import numpy as np
 from tree_sitter import Node
 
 from codefilter.languages import Language, identifiers, name_parts, split_imports
 from codefilter.params.schema import RetrieveParams
 from codefilter.repository.cursor import Cursor
+from codefilter.repository.files import SourceFile
+from codefilter.repository.index_store import Arrays
 from codefilter.repository.syntax import captures, last_row, node_text
 from codefilter.retrieval.chunks import Chunk, distinct, lines_before
-from codefilter.retrieval.files import MAX_LINE_CHARACTERS, Files
+from codefilter.retrieval.files import Files
+from codefilter.retrieval.terms import MAX_LINE_CHARACTERS
 
 RECENT_LINES = 30
 MAX_PREFIX_CHARACTERS = 40_000  # This much of the prefix is searched for the names used so far.
@@ -39,8 +44,9 @@ class SymbolRetriever:
         self._modules = [_module(file.path) for file in files.sources]
         self._by_name: dict[str, list[tuple[int, Definition]]] = defaultdict(list)
         self._by_owner: dict[str, list[tuple[int, Definition]]] = defaultdict(list)
-        for file_id, (file, language) in enumerate(zip(files.sources, files.languages, strict=True)):
-            for definition in _definitions(file.text, language):
+        arrays = files.indexed("symbols", _scan, lambda _: {})
+        for file_id, (start, end) in enumerate(pairwise(arrays["definitions offsets"])):
+            for definition in (Definition(*row) for row in json.loads(arrays["definitions"][start:end].tobytes())):
                 self._by_name[definition.name].append((file_id, definition))
                 self._by_owner[definition.owner or self._modules[file_id]].append((file_id, definition))
 
@@ -79,7 +85,7 @@ class SymbolRetriever:
             for name in {*recent, *imported}
             for index in (self._by_name, self._by_owner)
             for entry in index.get(name, ())[:MAX_DEFINITIONS_PER_NAME]
-            if entry[0] not in hidden
+            if not hidden[entry[0]]
         }
         scores = {entry: round(score(*entry), 5) for entry in candidates}
         ranked = sorted(scores, key=lambda entry: (-scores[entry], entry[0], entry[1].first, entry[1]))
@@ -88,7 +94,7 @@ class SymbolRetriever:
 
     def _chunk_of(self, file_id: int, definition: Definition, score: float) -> Chunk:
         end = max(definition.first + self._params.lines_after, definition.signature_end + 1)
-        end = min(end, definition.first + MAX_SIGNATURE_LINES, definition.last + 1, len(self._files.lines[file_id]))
+        end = min(end, definition.first + MAX_SIGNATURE_LINES, definition.last + 1, len(self._files.lines(file_id)))
         return self._files.chunk(file_id, definition.first, end, score, "symbols")
 
 
@@ -112,9 +118,11 @@ def _open_call(text: str) -> str | None:
     return calls[-1] if calls else None
 
 
-@lru_cache(maxsize=4096)  # A server indexes again after each save, when most files have not changed.
-def _definitions(text: str, language: Language) -> tuple[Definition, ...]:
-    return tuple(dict.fromkeys(sorted(_read_definitions(text, language), key=attrgetter("first", "name"))))
+def _scan(files: Sequence[SourceFile]) -> list[Arrays]:
+    """Each file's definitions, as JSON."""
+    found = (sorted(_read_definitions(file.text, file.language), key=attrgetter("first", "name")) for file in files)
+    documents = (json.dumps(list(map(astuple, dict.fromkeys(definitions)))) for definitions in found)
+    return [{"definitions": np.frombuffer(document.encode(), np.uint8)} for document in documents]
 
 
 def _read_definitions(text: str, language: Language) -> Iterator[Definition]:

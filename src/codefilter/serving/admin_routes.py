@@ -78,7 +78,7 @@ def _status(request: Request) -> dict[str, Any]:
     service, release, grant = request.app.state.service, request.state.release, request.state.grant
     snapshots = {name: release.indexes[name].snapshot for name in grant.repositories}
     problems = [tracker.problem for tracker in service.trackers if tracker.problem and grant.is_admin]
-    problems += [f"The repository {name} cannot be read." for name in snapshots if snapshots[name].base is None]
+    problems += [f"The repository {name} cannot be read." for name in snapshots if not snapshots[name].is_readable]
     if service.tracker.forgotten and not grant.is_admin:  # Such a key may not see other repositories' names.
         problems.append("This filter is barred: it learned from a repository that is now forgotten.")
     if not release.is_validated:
@@ -92,6 +92,7 @@ def _status(request: Request) -> dict[str, Any]:
         "has_evaluation": release.evaluated is not None,
         "problems": problems,
         "repositories": {name: {"files": len(snapshot.contents.files)} for name, snapshot in snapshots.items()},
+        "indexing": [name for name, snapshot in snapshots.items() if snapshot.is_building],
         "traffic": service.monitor.traffic(release, None if grant.is_admin else grant.repositories),
         "shadow": service.shadow.report() if service.shadow and grant.is_admin else None,
     }

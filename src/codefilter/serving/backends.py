@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from codefilter.errors import CodeFilterError
 from codefilter.generators.endpoint import Endpoint
-from codefilter.generators.identity import ModelIdentity, read_tokenizer
+from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.interface import Completion, Request
 from codefilter.generators.loading import load_generator
 from codefilter.generators.served import ServedModel
@@ -48,11 +48,11 @@ def open_backend(identity: ModelIdentity, runtime: RuntimeParams, max_requests: 
     if identity.server and identity.served_name:
         # An editor asks again at the next keystroke, so a failed request is not retried.
         endpoint = Endpoint(identity.server, max_requests, retries=False)
-        tokenizer = read_tokenizer(identity.folder())
-        backend = ServedModel(endpoint, identity.served_name, tokenizer, identity.backend == "vllm")
+        backend = ServedModel(endpoint, identity.served_name, identity.load_tokenizer(), identity.backend)
     else:
         backend = LocalBackend(identity, runtime)
-    backend.tokenizer.continuing("a")  # It sorts the vocabulary on first use.
+    if isinstance(backend, LocalBackend) or backend.backend == "vllm":
+        backend.tokenizer.continuing("a")  # Token healing sorts the vocabulary on first use.
     return backend
 
 

@@ -14,12 +14,13 @@ from codefilter.repository.language_detection import could_be
 from codefilter.retrieval.chunks import Chunk, lines_before
 from codefilter.retrieval.edited_file import spliced
 from codefilter.retrieval.index import NoIndexError
-from codefilter.retrieval.retrievers import pooled
+from codefilter.retrieval.retrievers import Pool
 from codefilter.serving.egress_guard import ClearedRequest
 from codefilter.serving.releases import Release
 
 # Why a request went on with the in-file context. Any other reason is a fault.
 OFF, DEADLINE, NO_INDEX, OTHER_LANGUAGE = "switched off", "deadline", "no index", "language not labelled"
+OVERLOADED = "overloaded"
 
 
 @dataclass
@@ -79,7 +80,7 @@ def select_context(release: Release, request: ClearedRequest, deadline: float | 
             if snapshot:
                 retrieved = _related(snapshot.retrieve(cursor, hidden, window), possible)
             else:
-                retrieved = pooled([], cursor, window, None, params) if window else []
+                retrieved = Pool(None, params).best([], cursor, window) if window else []
                 if not retrieved and not chunks:
                     raise NoIndexError(NO_INDEX)
             chunks = _merged(retrieved, chunks, cursor, params)

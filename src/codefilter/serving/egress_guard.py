@@ -33,7 +33,8 @@ class EgressGuard:
     """Refuses an ignored or denied file, by its path or by its text. This holds with the filter off too."""
 
     def __init__(self, indexes: Callable[[], Mapping[str, Index]]) -> None:
-        self.watcher = FileWatcher(lambda: [index.folder.working_copy for index in indexes().values()])
+        stores = {index.folder.root: index.folder.store for index in indexes().values()}
+        self.watcher = FileWatcher(lambda: [index.folder.working_copy for index in indexes().values()], stores)
         reader = threading.Thread(target=self.watcher.poll_bulk, daemon=True)
         reader.start()
         reader.join(BULK_WAIT_SECONDS)

@@ -8,7 +8,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
 from codefilter.filtering.loop import OUTCOMES
-from codefilter.serving.context import DEADLINE, NO_INDEX, OFF, OTHER_LANGUAGE, ContextResult
+from codefilter.serving.context import DEADLINE, NO_INDEX, OFF, OTHER_LANGUAGE, OVERLOADED, ContextResult
 from codefilter.serving.drift import RATE_OUTCOMES, Comparison, DriftWindow
 from codefilter.serving.releases import Release
 
@@ -46,7 +46,7 @@ class Monitor:
         self._outcomes.labels(*labels, selection.outcome).inc()
         self._withheld.labels(*labels).inc(result.withheld)
         if selection.reason:
-            is_known = selection.reason in (OFF, DEADLINE, NO_INDEX, OTHER_LANGUAGE)
+            is_known = selection.reason in (OFF, DEADLINE, NO_INDEX, OTHER_LANGUAGE, OVERLOADED)
             self._fallbacks.labels(*labels, selection.reason if is_known else "fault").inc()
         if selection.reason in (OFF, OTHER_LANGUAGE):
             return

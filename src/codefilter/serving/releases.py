@@ -17,12 +17,13 @@ from codefilter.errors import CodeFilterError, InputError
 from codefilter.filtering.filter import Filter, with_recorded_excludes
 from codefilter.filtering.requests import RequestBuilder
 from codefilter.generators.identity import ModelIdentity
+from codefilter.installation import STARTER
 from codefilter.judges.loading import token_model
 from codefilter.params.schema import Params
 from codefilter.prompt_formats import FORMATS
 from codefilter.prompts.renderer import Renderer
 from codefilter.registry.client import CHALLENGER, CHAMPION, Registry, open_registry
-from codefilter.registry.store import is_folder_reference, version_to_run
+from codefilter.registry.store import folder_of, or_starter, version_to_run
 from codefilter.repository.cursor import Cursor
 from codefilter.repository.folder import WatchedFolder
 from codefilter.retrieval.chunks import Chunk
@@ -64,6 +65,7 @@ class ReleaseLoader:
         self._roots, self._options, self._settings, self._find_generator = roots, options, settings, find_generator
         self._generator: ModelIdentity | None = None
         self._backend: Backend | None = None
+        self._is_first = True
         self._indexes: WeakValueDictionary[tuple[str, str], Index] = WeakValueDictionary()
 
     def load(
@@ -71,14 +73,15 @@ class ReleaseLoader:
     ) -> Release:
         options, is_self = self._options, self._find_generator is None
         params = self.params if Workspace.around() else with_recorded_excludes(self.params, bundle)
-        params = bundle.adapt(params, self._settings, options.judge)
         if self._find_generator is None:
             generator = token_model(bundle, params.runtime)
         else:
             generator = self._generator = self._generator or self._find_generator(bundle)
+        bundle = bundle.fitted_to(generator, self._settings)
+        params = bundle.adapt(params, self._settings, options.judge)
         if params.prompt.mode == "fim" and FORMATS[generator.format].fim is None:
             raise InputError(f"Version {version} was labelled for fim, which {generator.model} cannot do.")
-        is_validated = is_self or holds_for(generator)
+        is_validated = is_self or bundle.is_starter or holds_for(generator)
         if not (is_validated or options.insist):
             raise InputError(
                 f"Version {version} was neither labelled for this generator ({generator.model}) nor found to agree "
@@ -91,23 +94,25 @@ class ReleaseLoader:
         loaded = replace(loaded, renderer=renderer)
         judge = loaded.judge_name
         _warm_up(loaded)
+        indexes, self._is_first = {name: self._index(name, params) for name in self._roots}, False
+        has_control_tokens = is_self and bundle.manifest.has_control_tokens
         return Release(
             version=version,
             filter=loaded,
             deadline_seconds=(options.deadline_ms or JUDGES[judge].deadline_ms) / 1000,
-            request_builder=RequestBuilder(generator, renderer, is_self and bundle.manifest.has_control_tokens),
+            request_builder=RequestBuilder(generator, renderer, has_control_tokens, is_steady=True),
             backend=backend,
-            indexes={name: self._index(name, params) for name in self._roots},
+            indexes=indexes,
             evaluated=evaluation.judges.get(judge) if evaluation and loaded.policy == bundle.policy(judge) else None,
             is_validated=is_validated,
         )
 
     def _index(self, name: str, params: Params) -> Index:
-        """Releases that retrieve alike share an index."""
+        """Releases that retrieve alike share an index. Only the first serves before its index is built."""
         key = name, params.model_dump_json(include={"ingest", "retrieve"})
         if (index := self._indexes.get(key)) is None:
-            index = Index(WatchedFolder(self._roots[name], params.ingest, self._options.deny, name), params.retrieve)
-            self._indexes[key] = index
+            folder = WatchedFolder(self._roots[name], params.ingest, self._options.deny, name)
+            index = self._indexes[key] = Index(folder, params.retrieve, wait=not self._is_first)
         return index
 
 
@@ -123,17 +128,18 @@ class ReleaseTracker:
         self._refused: tuple[int | None, float] = None, -math.inf
         self._failure: str | None = None
         self.forgotten: list[str] = []  # The forgotten repositories that the current release learned from.
-        if reference and is_folder_reference(reference):
-            bundle = Bundle.open(Path(reference).expanduser()).verified()
-            self.current = loader.load(bundle, bundle.hash[:12], bundle.is_labelled_for, _evaluation_near(bundle))
+        if folder := folder_of(or_starter(reference)):
+            bundle = Bundle.open(folder).verified()
+            version = STARTER if bundle.is_starter else bundle.hash[:12]
+            self.current = loader.load(bundle, version, bundle.is_labelled_for, _evaluation_near(bundle))
             self._check_forgotten(forgotten_around(bundle))
             return
         self._workspace = Workspace.find()
         with open_registry(self._workspace, loader.params.registry) as registry:
             self._check_champion(registry)
-            version = version_to_run(registry, reference)
-            self.current = self._load(registry, version)
-            self._check_forgotten(registry.forgotten(version))
+            registered = version_to_run(registry, reference)
+            self.current = self._load(registry, registered)
+            self._check_forgotten(registry.forgotten(registered))
 
     @property
     def problem(self) -> str | None:

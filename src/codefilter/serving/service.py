@@ -3,18 +3,15 @@
 import asyncio
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import AsyncGenerator, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, contextmanager
 from dataclasses import replace
 from functools import partial
 
 from codefilter.generators.interface import Completion
-from codefilter.retrieval.chunks import Chunk
 from codefilter.runtime.progress import say
 from codefilter.serving.backends import Delta, stream_completion
-from codefilter.serving.context import DEADLINE, OFF, ContextResult, select_context
+from codefilter.serving.context import DEADLINE, OFF, OVERLOADED, ContextResult, select_context
 from codefilter.serving.egress_guard import ClearedRequest, EgressGuard
 from codefilter.serving.fitting import CompletionFitter
 from codefilter.serving.monitor import Monitor, line_key, metric_labels
@@ -22,10 +19,9 @@ from codefilter.serving.options import FULL_RETRIEVAL, ServeOptions
 from codefilter.serving.releases import Release, ReleaseLoader, ReleaseTracker
 from codefilter.serving.requests import CompletionLimits, EditorRequest, RequestError
 from codefilter.serving.shadow import ServedCompletion, Shadow
+from codefilter.serving.steady_chunks import SteadyChunks
 from codefilter.serving.type_through import TypeThroughCache, place_of
-
-FILTER_THREADS = 4
-MAX_CACHED_ORDERS = 256
+from codefilter.serving.workers import Workers
 
 
 class Service:
@@ -38,9 +34,7 @@ class Service:
         shadow_tracker = self.trackers[1] if len(self.trackers) > 1 else None
         self.shadow = Shadow(shadow_tracker, options.shadow_share) if options.shadow else None
         self._guard = EgressGuard(lambda: self.tracker.current.indexes)
-        self._threads = ThreadPoolExecutor(FILTER_THREADS, "filter")
-        self._jobs: set[asyncio.Future[ContextResult]] = set()
-        self._orders: OrderedDict[tuple[int, frozenset[int]], list[int]] = OrderedDict()
+        self._workers, self._steady = Workers(2 * options.max_requests), SteadyChunks()
         self._suggestions = TypeThroughCache()
 
     @contextmanager
@@ -49,6 +43,8 @@ class Service:
         stopped = threading.Event()
 
         def repeat(step: Callable[[], None]) -> None:
+            if step == self._refresh_files:  # It also builds the indexes that the server did not wait for.
+                step()
             while not stopped.wait(self.options.poll_seconds):
                 step()
 
@@ -108,21 +104,16 @@ class Service:
         return result
 
     async def _select_in_time(self, release: Release, request: ClearedRequest) -> ContextResult:
-        """The loop looks at its deadline between steps. A step that hangs is not waited for, but holds a place."""
-        if len(self._jobs) < 2 * self.options.max_requests:
-            deadline = time.monotonic() + release.deadline_seconds
-            job = asyncio.get_running_loop().run_in_executor(self._threads, _select_safely, release, request, deadline)
-            self._jobs.add(job)
-            job.add_done_callback(self._jobs.discard)
-            await asyncio.wait([job], timeout=release.deadline_seconds)
-            if job.done():
-                return job.result()
-        return ContextResult.unfiltered(request, DEADLINE)
+        seconds = release.deadline_seconds
+        if self._workers.is_overloaded(seconds):
+            return ContextResult.unfiltered(request, OVERLOADED)
+        result = await self._workers.run(partial(_select_safely, release, request, time.monotonic() + seconds), seconds)
+        return result or ContextResult.unfiltered(request, DEADLINE)
 
     async def _generate(
         self, request: EditorRequest, limits: CompletionLimits, release: Release, result: ContextResult
     ) -> AsyncGenerator[Delta, None]:
-        chunks, builder = self._in_stable_order(result), release.request_builder
+        chunks, builder = self._steady.of(line_key(result), result.selection), release.request_builder
         generation = await asyncio.to_thread(builder.request, result.cursor, chunks, limits.max_tokens)
         fitter = CompletionFitter.for_request(request.prefix, request.suffix, limits, generation, builder.renderer)
         return stream_completion(release.backend, generation, fitter, self.options.timeout_seconds)
@@ -132,23 +123,15 @@ class Service:
     ) -> str:
         return "".join([delta.text async for delta in await self._generate(request, limits, release, result)])
 
-    def _in_stable_order(self, result: ContextResult) -> list[Chunk]:
-        """While a line is typed, the same chunks keep their order: another would cost the generator its cache."""
-        kept = {hash((chunk.path, chunk.text)): chunk for chunk in result.selection.kept}
-        if len(kept) < max(len(result.selection.kept), 2):
-            return result.selection.kept
-        order = self._orders.setdefault((line_key(result), frozenset(kept)), list(kept))
-        if len(self._orders) > MAX_CACHED_ORDERS:
-            self._orders.popitem(last=False)
-        return [kept[key] for key in order]
-
     def _refresh_files(self) -> None:
         self._guard.watcher.poll()  # It comes first, since indexing may take seconds.
         indexes = {index: name for tracker in self.trackers for name, index in tracker.current.indexes.items()}
         for index, name in indexes.items():
-            was_readable = index.snapshot.base is not None
+            was_readable, was_building = index.snapshot.is_readable, index.snapshot.is_building
             try:
                 index.refresh()
+                if was_building:
+                    say(f"The index of {name} is ready.")
             except Exception as error:  # Its text may name a file.
                 if was_readable:
                     say(f"The repository {name} cannot be read ({type(error).__name__}); nothing of it is offered.")

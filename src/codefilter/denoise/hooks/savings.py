@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from codefilter.denoise import store
 from codefilter.denoise.api import Denoised
+from codefilter.runtime.home import home
 
 
 class Savings(NamedTuple):
@@ -16,7 +16,7 @@ class Savings(NamedTuple):
 
 
 def _path() -> Path:
-    return store.home() / "savings.tsv"
+    return home() / "savings.tsv"
 
 
 def record(host: str, log: str | bytes, result: Denoised) -> None:

@@ -15,6 +15,7 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 
 from codefilter.generators.decoding import Decoding
 from codefilter.generators.interface import Completion, Request
+from codefilter.generators.local.drafting import Drafter
 from codefilter.generators.local.packing import Batch, KVCache, Pack, enable_packing
 from codefilter.prompts.renderer import Pair
 from codefilter.prompts.tokenizer import Ids, PlainTokenizer, shared_length
@@ -23,6 +24,7 @@ PACK_TOKENS = {"cpu": 768, "cuda": 16_384}  # On a CPU, a larger pack's activati
 PACK_LOGITS = {"cpu": 512, "cuda": 2048}
 BATCH_TOKENS = {"cpu": 8_000, "cuda": 64_000}  # It bounds the prompts that are decoded together, padding included.
 BATCH_ROWS = 64
+DRAFT_TOKENS = {"cpu": 48, "cuda": 1024}  # A step checks at most so many guessed tokens, over all its rows.
 
 
 class _EarlyExitError(Exception):
@@ -41,6 +43,7 @@ class LocalGenerator:
         self.packed = enable_packing(model)
         self.layers = layers_of(model)
         self._device: torch.device = model.device
+        self.draft_tokens = DRAFT_TOKENS[self._device.type]
         # A judge's next prompt, like an editor's next keystroke, shares a prefix with the last one.
         self._kv_cache = KVCache()
         self._lock = threading.Lock()
@@ -48,10 +51,12 @@ class LocalGenerator:
     @torch.inference_mode()
     def score(self, pairs: Sequence[Pair]) -> list[float]:
         # Nothing is carried over from an earlier call, so a score does not depend on what was scored before it.
-        scores = [0.0] * len(pairs)
+        # A GPU is waited for once, at the end: each copy to or from it would leave it idle.
+        targets_T = torch.tensor([token for pair in pairs for token in pair.target], device=self._device)
+        targets, scores = targets_T.split([len(pair.target) for pair in pairs]), {}
         for index, logits_TV, _ in self._forward([_teacher_forced(pair) for pair in pairs], KVCache()):
-            scores[index] = _log_likelihood(logits_TV, pairs[index].target)
-        return scores
+            scores[index] = _log_likelihood(logits_TV, targets[index])
+        return torch.stack([scores[index] for index in range(len(pairs))]).tolist() if pairs else []
 
     @torch.inference_mode()
     def probabilities(self, contexts: Sequence[Ids], tokens: Ids) -> list[list[float]]:
@@ -179,7 +184,7 @@ class LocalGenerator:
                 decodings[index].add(self._pick(logits_TV[0], decodings[index]))
             else:
                 row, pair = scored[index - len(requests)]
-                references[row] = _log_likelihood(logits_TV, pair.target)
+                references[row] = float(_log_likelihood(logits_TV, torch.tensor(pair.target, device=self._device)))
         if reuse_cache:
             self._kv_cache = KVCache(caches[0].ids, dict(caches[0].states_GKD))
         return caches, references
@@ -191,16 +196,29 @@ class LocalGenerator:
         decodings = [decodings[row] for row in active]
         room = max(decoding.request.max_new_tokens + len(decoding.request.prompt.healed_text) for decoding in decodings)
         batch = Batch([caches[row] for row in active], room, self._device)
+        drafters = {decoding: Drafter(decoding.request.prompt.ids, self._ends_line) for decoding in decodings}
         while active := [row for row, decoding in enumerate(decodings) if not decoding.finish_reason]:
             if len(active) <= 0.75 * len(decodings):  # Dropping rows copies the batch, so it waits for several.
                 batch.keep(active)
                 decodings = [decodings[row] for row in active]
-            logits_BV = batch.step(self.model, [decoding.ids[-1] for decoding in decodings])
-            likeliest = logits_BV[:, : self.tokenizer.size].argmax(-1).tolist()
-            for decoding, token, logits_V in zip(decodings, likeliest, logits_BV, strict=True):
-                if not decoding.finish_reason:
-                    is_unconstrained = token not in decoding.request.banned and decoding.allowed() is None
-                    decoding.add(token if is_unconstrained else self._pick(logits_V, decoding))
+            spare = self.draft_tokens // len(decodings)
+            drafts = [drafters[decoding].draft(decoding.ids, min(spare, decoding.room - 1)) for decoding in decodings]
+            tokens = [[decoding.ids[-1], *draft] for decoding, draft in zip(decodings, drafts, strict=True)]
+            logits_TV = batch.step(self.model, tokens)
+            likeliest, first = logits_TV[:, : self.tokenizer.size].argmax(-1).tolist(), 0
+            for row, (decoding, draft) in enumerate(zip(decodings, drafts, strict=True)):
+                for place, guess in enumerate([*draft, None], first) if not decoding.finish_reason else ():
+                    is_unconstrained = likeliest[place] not in decoding.request.banned and decoding.allowed() is None
+                    decoding.add(
+                        token := likeliest[place] if is_unconstrained else self._pick(logits_TV[place], decoding)
+                    )
+                    batch.lengths[row] += 1
+                    if decoding.finish_reason or token != guess:
+                        break
+                first += len(draft) + 1
+
+    def _ends_line(self, token: int) -> bool:
+        return "\n" in self.tokenizer.decode([token])
 
     def _decode_alone(self, decoding: Decoding) -> None:
         """Through `generate`, which knows every model's kind of cache."""
@@ -237,6 +255,5 @@ def _teacher_forced(pair: Pair) -> tuple[Ids, int]:
     return pair.context + pair.target[:-1], len(pair.target)
 
 
-def _log_likelihood(logits_TV: Tensor, target: Ids) -> float:
-    target_T = torch.tensor(target, device=logits_TV.device)
-    return -float(torch.nn.functional.cross_entropy(logits_TV.float(), target_T, reduction="sum"))
+def _log_likelihood(logits_TV: Tensor, target_T: Tensor) -> Tensor:
+    return -torch.nn.functional.cross_entropy(logits_TV.float(), target_T, reduction="sum")

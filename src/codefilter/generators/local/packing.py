@@ -5,7 +5,7 @@ tokens, and gives each a path: the places of all its tokens. A token has the pos
 attends along its own path, so every sequence gets what a pass of its own would give.
 
 The model is reached through transformers' attention interface alone. Tensor names end in their dimensions:
-B batch, H query heads, G key heads, Q queries, K keys, D head size, V vocabulary.
+B batch, H query heads, G key heads, Q queries, K keys, D head size, T tokens, V vocabulary.
 """
 
 import re
@@ -167,53 +167,77 @@ class Pack:
 
 
 class Batch:
-    """Sequences of any lengths that grow by a token a step."""
+    """Sequences of any lengths that grow by a few tokens a step. A token's key is kept at its position in its row."""
 
     def __init__(self, caches: Sequence[KVCache], room: int, device: torch.device) -> None:
-        self.device = device
+        self.device, self.lengths = device, [len(cache.ids) for cache in caches]
         self.unknown_arguments: set[str] = set()
-        # They are aligned at their ends, so that a step writes one column.
-        self._end = max(len(cache.ids) for cache in caches)
-        self._starts_B = torch.tensor([self._end - len(cache.ids) for cache in caches], device=device)
+        width = max(self.lengths) + room
         self._states_BGKD: dict[nn.Module, list[Tensor]] = {}
         for layer in list(caches[0].states_GKD):
             sides = zip(*(cache.states_GKD.pop(layer) for cache in caches), strict=True)
             self._states_BGKD[layer] = [
-                torch.stack([functional.pad(states, (0, 0, self._end - states.shape[1], room)) for states in side])
+                torch.stack([functional.pad(states, (0, 0, 0, width - states.shape[1])) for states in side])
                 for side in sides
             ]
 
-    def step(self, model: nn.Module, tokens: Ids) -> Tensor:
-        ids_B1, positions_B1 = torch.tensor(tokens, device=self.device)[:, None], (self._end - self._starts_B)[:, None]
-        self._end += 1
-        self._padding_BK = torch.arange(self._end, device=self.device) < self._starts_B[:, None]
-        return model(ids_B1, position_ids=positions_B1, use_cache=False, layout=self).logits[:, 0]
+    def step(self, model: nn.Module, tokens: Sequence[Ids]) -> Tensor:
+        """The logits after each of each row's tokens, end to end. Add to `lengths` those tokens that are to stay."""
+        entries = [
+            (token, row, offset, self.lengths[row] + offset)
+            for row, ids in enumerate(tokens)
+            for offset, token in enumerate(ids)
+        ]
+        ids_T, self._rows_T, self._offsets_T, self._positions_T = torch.tensor(entries, device=self.device).T
+        self._queries, self._end = max(map(len, tokens)), max(position for *_, position in entries) + 1
+        self._masks_BQK: dict[tuple[int | None, int], Tensor] = {}
+        return model(ids_T[None], position_ids=self._positions_T[None], use_cache=False, layout=self).logits[0]
 
     def keep(self, rows: list[int]) -> None:
-        self._starts_B = self._starts_B[rows]
+        self.lengths = [self.lengths[row] for row in rows]
         for layer, sides in self._states_BGKD.items():
             self._states_BGKD[layer] = [side[rows] for side in sides]
 
     def attend(
         self, layer: nn.Module, query_BHQD: Tensor, key_BGKD: Tensor, value_BGKD: Tensor, options: AttentionOptions
     ) -> Tensor:
-        keys_BGKD, values_BGKD = self._states_BGKD[layer]
-        keys_BGKD[:, :, self._end - 1], values_BGKD[:, :, self._end - 1] = key_BGKD[:, :, 0], value_BGKD[:, :, 0]
-        seen = slice(max(self._end - options.window, 0) if options.window else 0, self._end)
-        query_BGHD = query_BHQD[:, :, 0].unflatten(1, (keys_BGKD.shape[1], -1))
-        keys_BGKD, values_BGKD, padding = (
-            keys_BGKD[:, :, seen],
-            values_BGKD[:, :, seen],
-            self._padding_BK[:, None, None, seen],
-        )
-        if options.softcap:
-            scores_BGHK = _capped(query_BGHD @ keys_BGKD.mT * options.scaling, options.softcap)
-            mixed_BGHD = scores_BGHK.masked_fill(padding, -torch.inf).softmax(-1) @ values_BGKD
+        rows_T, offsets_T, groups = self._rows_T, self._offsets_T, key_BGKD.shape[1]
+        for kept_BGKD, new_BGKD in zip(self._states_BGKD[layer], (key_BGKD, value_BGKD), strict=True):
+            kept_BGKD[rows_T, :, self._positions_T] = new_BGKD[0].transpose(0, 1)
+        keys_BGKD, values_BGKD = (states[:, :, : self._end] for states in self._states_BGKD[layer])
+        query_QHD = query_BHQD[0].transpose(0, 1)
+        if self._is_ragged:
+            padded_BQHD = query_QHD.new_zeros(len(keys_BGKD), self._queries, *query_QHD.shape[1:])
+            padded_BQHD[rows_T, offsets_T] = query_QHD
         else:
-            mixed_BGHD = functional.scaled_dot_product_attention(
-                query_BGHD, keys_BGKD, values_BGKD, ~padding, scale=options.scaling
+            padded_BQHD = query_QHD.unflatten(0, (len(keys_BGKD), -1))
+        # The heads that share a key head become rows of one product, so keys are never repeated.
+        query_BGQD = padded_BQHD.unflatten(2, (groups, -1)).transpose(1, 2).flatten(2, 3)
+        mask_BQK = self._mask(options.window, query_BHQD.shape[1] // groups, query_QHD.dtype)[:, None]
+        if options.softcap:
+            scores_BGQK = _capped(query_BGQD @ keys_BGKD.mT * options.scaling, options.softcap)
+            mixed_BGQD = (scores_BGQK + mask_BQK).softmax(-1) @ values_BGKD
+        else:
+            mixed_BGQD = functional.scaled_dot_product_attention(
+                query_BGQD, keys_BGKD, values_BGKD, mask_BQK, scale=options.scaling
             )
-        return mixed_BGHD.flatten(1, 2)[:, None]
+        mixed_BQHD = mixed_BGQD.unflatten(2, (self._queries, -1)).transpose(1, 2).flatten(2, 3)
+        return (mixed_BQHD[rows_T, offsets_T] if self._is_ragged else mixed_BQHD.flatten(0, 1))[None]
+
+    @property
+    def _is_ragged(self) -> bool:
+        return len(self._rows_T) < len(self.lengths) * self._queries
+
+    def _mask(self, window: int | None, heads_per_group: int, dtype: torch.dtype) -> Tensor:
+        if (window, heads_per_group) not in self._masks_BQK:
+            positions_BQ = self._positions_T.new_zeros(len(self.lengths), self._queries)
+            positions_BQ[self._rows_T, self._offsets_T] = self._positions_T
+            ages_BQK = positions_BQ.repeat_interleave(heads_per_group, 1)[..., None] - torch.arange(
+                self._end, device=self.device
+            )
+            is_unseen_BQK = (ages_BQK < 0) | (ages_BQK >= (window or self._end))
+            self._masks_BQK[window, heads_per_group] = torch.where(is_unseen_BQK, -torch.inf, 0).to(dtype)
+        return self._masks_BQK[window, heads_per_group]
 
 
 def _even_blocks(count: int) -> list[range]:

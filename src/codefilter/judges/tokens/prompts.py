@@ -11,7 +11,7 @@ from codefilter.retrieval.chunks import POLARITIES, Chunk
 
 MORE, ENOUGH = "<MC>", "<EC>"
 CONTROL_TOKENS = (MORE, ENOUGH, *(f"<{name}>" for name in POLARITIES))
-# Left to right, the prefix's last token is where code goes on. Without a cue, it would have to predict both.
+# Left to right, or with the suffix first, the prefix's last token is where code goes on. Without a cue, it would have to predict both.
 CURSOR_CUE = "<cursor>\n"
 
 
@@ -21,7 +21,7 @@ class ControlPrompts:
         self._renderer, self._frame = renderer, frame
         self.more, self.enough = tokenizer.marker(MORE), tokenizer.marker(ENOUGH)
         self.polarities = {name: tokenizer.marker(f"<{name}>") for name in POLARITIES}
-        self._in_file = frame.head + frame.body + ([] if frame.middle else tokenizer.encode(CURSOR_CUE))
+        self._in_file = frame.head + frame.body + ([] if frame.ends_with_suffix else tokenizer.encode(CURSOR_CUE))
 
     def for_sufficiency(self, accepted: Sequence[Chunk]) -> Ids:
         """in-file <MC> c <pos> <MC> c <pos>"""

@@ -78,9 +78,9 @@ def generation_sample(task: TrainingTask, renderer: Renderer, params: TrainParam
             return segments
         accepted.append(chunk)
     segments.append(TrainingSegment(prompts.for_sufficiency(accepted), [prompts.enough], params.control_weight))
-    # The target is taught in the prompt that the model will generate from: without FIM, the ordinary one.
+    # The target is taught in the prompt that the model will generate from: unless the suffix is last, the ordinary one.
     pair = renderer.pairs(task.frame, [accepted], task.target)[0]
-    context = prompts.for_infilling(accepted) if task.frame.middle else pair.context
+    context = prompts.for_infilling(accepted) if task.frame.ends_with_suffix else pair.context
     return [*segments, TrainingSegment(context, pair.target, 1.0)] if len(context) <= room else segments
 
 

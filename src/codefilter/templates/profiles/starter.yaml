@@ -2,7 +2,7 @@
 ingest:
   languages: [python, java, typescript, tsx, javascript, go, rust, csharp, c, cpp]
   # Of Go's own library, a few packages are enough.
-  exclude: [/go/test/, /go/misc/, "/go/src/*", "!/go/src/archive/", "!/go/src/database/", "!/go/src/encoding/"]
+  exclude: [/go/misc/, "/go/src/*", "!/go/src/archive/", "!/go/src/database/", "!/go/src/encoding/"]
 split: {train: 0.7, validation: 0.3, test: 0}
 sample:
   tasks: {train: 130, validation: 70, test: 12}

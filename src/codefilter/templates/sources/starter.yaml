@@ -1,12 +1,12 @@
 # Public packages in several languages. Some that are published for one language hold the source of another.
 sources:
-  # Python.
-  - {source: attrs==24.2.0, split: train}
-  - {source: flask==3.0.3, split: train}
-  - {source: httpx==0.27.2, split: train}
-  - {source: sqlparse==0.5.1, split: train}
-  - {source: urllib3==2.2.3, split: validation}
-  - {source: tomlkit==0.13.2, split: test}
+  # Python. No other profile has these, so its test tasks are new to the starter.
+  - {source: falcon==4.0.2, split: train}
+  - {source: webob==1.8.9, split: train}
+  - {source: cliff==4.7.0, split: train}
+  - {source: cerberus==1.3.5, split: train}
+  - {source: pyinfra==3.1.1, split: validation}
+  - {source: waitress==3.0.1, split: test}
   # TypeScript, TSX and JavaScript.
   - {source: npm:rxjs@7.8.1, split: train}
   - {source: npm:react-native-paper@5.12.5, split: train}
@@ -26,4 +26,4 @@ sources:
   # C and C++.
   - {source: npm:hiredis@0.5.0, split: train}
   - {source: npm:leveldown@6.1.1, split: train}
-  - {source: npm:canvas@2.11.2, split: validation}
+  - {source: npm:canvas@2.11.2, split: validation, licence: MIT}
