@@ -21,7 +21,8 @@ from unittest.mock import patch
 
 import httpx
 import numpy as np
-from serving_latency import PACKAGES, cut_repository, ratio, sample_positions
+from real_code import PACKAGES, cut_repository, sample_positions
+from serving_latency import ratio
 
 from codefilter.api.serving import open_server
 from codefilter.generators.interface import Completion

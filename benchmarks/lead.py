@@ -143,7 +143,8 @@ def bm25(files: Files) -> Callable[[Cursor], list[Chunk]]:
     import bm25s
 
     windows, index = Windows(files, RetrieveParams()), bm25s.BM25()
-    index.index([sorted(identifiers(*window)) or ["_"] for window in windows.texts()], show_progress=False)
+    names = (identifiers(text, file.language) for file in files.sources for text in windows.texts(file))
+    index.index([sorted(window) or ["_"] for window in names], show_progress=False)
 
     def search(cursor: Cursor) -> list[Chunk]:
         scores = index.get_scores(sorted(identifiers(query_of(cursor), cursor.language)) or ["_"])

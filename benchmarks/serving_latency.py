@@ -7,67 +7,24 @@ after. Each asks for one token. The first at a cursor is cold; then a character 
 """
 
 import argparse
-import ast
-import random
 import shutil
 import tempfile
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
 import numpy as np
+from real_code import Position, cut_repository, sample_positions
 
 from codefilter.api.serving import Server, open_server
 from codefilter.bundle.bundle import Bundle
-from codefilter.params.schema import IngestParams
-from codefilter.repository.files import SourceFile, read_folder
 from codefilter.serving.shadow import with_full_retrieval
 
-PACKAGES = ("dvc", "prefect", "great_expectations", "mlflow")
 IN_FILE_TOKENS = (192, 1024)
 ARMS = ("none", "filter", "full")
-CONTEXT_CURSORS, SAVES, LINES_ABOVE = 300, 5, 150
-
-
-@dataclass(frozen=True)
-class Position:
-    lines: list[str]
-    row: int
-    column: int
-
-    def texts(self, typed: int = 0) -> tuple[str, str]:
-        above, line = self.lines[max(self.row - 256, 0) : self.row], self.lines[self.row][: self.column + typed]
-        return "\n".join([*above, line]), "\n".join(["", *self.lines[self.row + 1 : self.row + 65]])
-
-
-def cut_repository(root: Path, lines: int) -> list[SourceFile]:
-    files = []
-    for package in PACKAGES:
-        for file in read_folder(Path(find_spec(package).origin).parent, IngestParams())[0]:
-            (root / package / file.path).parent.mkdir(parents=True, exist_ok=True)
-            (root / package / file.path).write_text(file.text, encoding="utf-8")
-            files.append(file)
-            if (lines := lines - file.text.count("\n")) <= 0:
-                return files
-    raise SystemExit("The installed packages have too few lines.")
-
-
-def sample_positions(files: list[SourceFile], count: int, keystrokes: int) -> list[Position]:
-    """Inside simple statements, far enough down a file to fill the in-file budget."""
-    rng, positions = random.Random(0), []
-    files = [file for file in files if file.text.count("\n") > LINES_ABOVE]
-    while len(positions) < count:
-        text = rng.choice(files).text
-        simple = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Assign | ast.Return | ast.Raise)]
-        if nodes := [node for node in simple if node.lineno > LINES_ABOVE]:
-            node, lines = rng.choice(nodes), text.split("\n")
-            if columns := range(node.col_offset, len(lines[node.lineno - 1]) - keystrokes):
-                positions.append(Position(lines, node.lineno - 1, rng.choice(columns)))
-    return positions
+CONTEXT_CURSORS, SAVES = 300, 5
 
 
 def with_budget(bundle: Path, folder: Path, in_file_tokens: int) -> str:

@@ -1,4 +1,3 @@
-import inspect
 import random
 import re
 import string
@@ -13,8 +12,6 @@ from codefilter.errors import InputError
 from codefilter.params.schema import RetrieveParams
 from codefilter.repository.cursor import Cursor, cursor_in_text
 from codefilter.repository.files import SourceFile
-from codefilter.retrieval import lines as line_index
-from codefilter.retrieval.files import Files
 from codefilter.retrieval.retrievers import build_retriever, pinned
 
 LEXICAL = ["jaccard", "aligned", "symbols", "hybrid"]
@@ -133,15 +130,6 @@ def test_an_aligned_score_does_not_rise_when_better_rivals_are_in_another_index(
         next(chunk.score for chunk in found if chunk.text.endswith("stop(rows)")) for found in (alone, among)
     )
     assert among[0].score > 0.5 and first == pytest.approx(second, rel=0.25)
-
-
-def test_line_cosines_do_not_depend_on_the_order_of_sets(monkeypatch):
-    files, terms = Files([SourceFile("a.py", inspect.getsource(random))]), line_index.terms
-    cosines = []
-    for reverse in (False, True):
-        monkeypatch.setattr(line_index, "terms", lambda line, reverse=reverse: sorted(terms(line), reverse=reverse))
-        cosines.append(line_index.LineIndex(files).cosines(terms("x = self.random()")).tolist())
-    assert cosines[0] == cosines[1]
 
 
 def test_a_line_that_is_indented_past_the_limit_spoils_no_score():

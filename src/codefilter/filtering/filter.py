@@ -88,13 +88,26 @@ class Filter:
 
     @classmethod
     def from_bundle(
-        cls, bundle: Bundle, params: Params, judge: str | None = None, model: Generator | None = None
+        cls,
+        bundle: Bundle,
+        params: Params,
+        judge: str | None = None,
+        model: Generator | None = None,
+        renderer: Renderer | None = None,
     ) -> "Filter":
-        """`params` come from `bundle.adapt`. `model` is the judge's language model, if the caller already runs it."""
+        """`params` come from `bundle.adapt`. `model` is the judge's language model, if the caller already runs it.
+
+        `renderer` is by default that of the generator that made the labels.
+        """
         name = judge or bundle.manifest.judge
         policy = params.filter.policy(bundle.policy(name).thresholds)
         return cls(
-            bundle, name, load_judge(bundle, name, policy, params.runtime, model), policy, bundle.renderer, params
+            bundle,
+            name,
+            load_judge(bundle, name, policy, params.runtime, model),
+            policy,
+            renderer or bundle.renderer,
+            params,
         )
 
     def select(

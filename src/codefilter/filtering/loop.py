@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from codefilter.errors import CodeFilterError
@@ -40,8 +40,10 @@ class Selection:
         return [decision.chunk for decision in self.decisions if decision.kept]
 
     def as_json(self) -> dict[str, Any]:
-        document = asdict(self)
-        chunks = [{**decision.pop("chunk"), **decision} for decision in document.pop("decisions")]
+        document = asdict(replace(self, decisions=[]))
+        decisions = [vars(decision) | {"probabilities": dict(decision.probabilities)} for decision in self.decisions]
+        chunks = [{**vars(decision.pop("chunk")), **decision} for decision in decisions]
+        del document["decisions"]
         return {"outcome": self.outcome, "chunks": chunks, **document}
 
     @classmethod

@@ -94,7 +94,7 @@ class ModelIdentity(BaseModel):
         """Without the model's files, the starter's tokenizer counts its budget, and its server is sent text."""
         if self.revision:
             return read_tokenizer(self.folder())
-        return PlainTokenizer.load(STARTER_FOLDER / SAVED_TOKENIZER).with_markers(FORMATS[self.format].special_tokens)
+        return PlainTokenizer.stand_in(STARTER_FOLDER / SAVED_TOKENIZER, FORMATS[self.format].special_tokens)
 
     def renderer(self, prompt: PromptParams) -> Renderer:
         return Renderer(self.load_tokenizer(), FORMATS[self.format], prompt, self.context)

@@ -156,7 +156,7 @@ class Renderer:
         return head + (shown + frame.heading if chunks else []) + body + frame.middle
 
     def _steady_tail(self, prefix: str, budget: int) -> str:
-        """Of the lines that the slack allows, start at the one with the lowest hash: it stays so as the window slides."""
+        """Of the lines that the slack allows, start at the one with the lowest hash, which seldom changes."""
         shortest, longest = (self.tokenizer.tail(prefix, tokens) for tokens in (budget, budget + self._slack))
         lines = longest.split("\n")
         if longest == prefix or not f"\n{prefix}".endswith(f"\n{longest}"):

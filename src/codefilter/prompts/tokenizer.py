@@ -5,7 +5,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +33,10 @@ _LIKELY_MARKER = r"<\|[\w.-]{1,40}\|>|<｜[^\s｜]{1,40}｜>|<\[[^\s\]]{1,40}\]>
 class PlainTokenizer:
     """It needs the `tokenizers` library alone, so it loads in milliseconds."""
 
-    def __init__(self, definition: dict[str, Any], bos: int | None, eos: int | None, adds_bos: bool) -> None:
-        self.definition, self.bos, self.eos, self.adds_bos = definition, bos, eos, adds_bos
-        self._backend = Tokenizer.from_str(json.dumps(definition))
+    def __init__(self, definition: dict[str, Any] | str, bos: int | None, eos: int | None, adds_bos: bool) -> None:
+        self._json = definition if isinstance(definition, str) else json.dumps(definition)
+        self.bos, self.eos, self.adds_bos = bos, eos, adds_bos
+        self._backend = Tokenizer.from_str(self._json)
         self._backend.encode_special_tokens = True  # This encodes them as plain text.
         added = self._backend.get_added_tokens_decoder()
         self.reserved = frozenset(number for number, token in added.items() if token.special)
@@ -77,18 +78,26 @@ class PlainTokenizer:
         backend.no_padding()
         return cls(definition, bos, eos, adds_bos=backend.encode("a").ids[0] == bos)
 
-    def with_markers(self, markers: Sequence[str]) -> "PlainTokenizer":
-        """A stand-in for the tokenizer of a model that has these markers. Its ids mean nothing to that model."""
-        backend = Tokenizer.from_str(json.dumps(self.definition | {"added_tokens": []}))
-        backend.add_special_tokens(list(markers))
-        return PlainTokenizer(json.loads(backend.to_str()), None, self.eos, adds_bos=False)
+    @classmethod
+    def stand_in(cls, path: Path, markers: Sequence[str]) -> "PlainTokenizer":
+        """A saved tokenizer with another model's markers. It counts tokens, and its ids mean nothing to that model."""
+        definition = json.loads(read_json(path)["definition"])
+        flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False) | {"special": True}
+        vocabulary, fresh = definition["model"]["vocab"], count(len(definition["model"]["vocab"]))
+        ids = {marker: vocabulary[marker] if marker in vocabulary else next(fresh) for marker in markers}
+        added = [{"id": number, "content": marker, **flags} for marker, number in ids.items()]
+        return cls(definition | {"added_tokens": added}, None, added[0]["id"], adds_bos=False)
 
     @classmethod
     def load(cls, path: Path) -> "PlainTokenizer":
         return cls(**read_json(path))
 
     def save(self, path: Path) -> None:
-        write_json(path, {"definition": self.definition, "bos": self.bos, "eos": self.eos, "adds_bos": self.adds_bos})
+        write_json(path, {"definition": self._json, "bos": self.bos, "eos": self.eos, "adds_bos": self.adds_bos})
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        return json.loads(self._json)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -96,9 +105,8 @@ class PlainTokenizer:
 
     @property
     def has_fim_markers(self) -> bool:
-        return any(
-            re.search(r"(?i)fim|<(pre|mid)>|\[middle]", token["content"]) for token in self.definition["added_tokens"]
-        )
+        added = self._backend.get_added_tokens_decoder().values()
+        return any(re.search(r"(?i)fim|<(pre|mid)>|\[middle]", token.content) for token in added)
 
     def encode(self, text: str) -> Ids:
         return self._backend.encode(_encodable(text)).ids

@@ -4,10 +4,12 @@ import json
 import logging
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,7 +21,8 @@ from codefilter.errors import CodeFilterError, InputError
 from codefilter.generators.identity import ModelIdentity
 from codefilter.installation import require_libraries
 from codefilter.params.schema import RegistryParams
-from codefilter.registry.database import local_tracking_uri
+from codefilter.registry.database import local_database, tracking_uri_of
+from codefilter.registry.local_reader import LocalReader
 from codefilter.repository.forgotten import read_forgotten
 from codefilter.runtime.documents import Document
 from codefilter.runtime.storage import write_text
@@ -39,9 +42,21 @@ FORGOTTEN_TAG = "forgotten."
 @dataclass(frozen=True)
 class Registry:
     workspace: Workspace
-    client: Any
     model: str  # The registered model and the experiment share this name.
-    is_local: bool
+    local: LocalReader | None  # It is None for a server.
+
+    @property
+    def is_local(self) -> bool:
+        return self.local is not None
+
+    @cached_property
+    def client(self) -> Any:
+        from mlflow import MlflowClient
+
+        for library in ("mlflow", "alembic", "urllib3"):
+            logging.getLogger(library).setLevel(logging.ERROR)
+        uri = self.local and tracking_uri_of(self.local.database)
+        return MlflowClient(uri or os.environ["MLFLOW_TRACKING_URI"], uri)
 
     def experiment(self) -> str:
         if existing := self.client.get_experiment_by_name(self.model):
@@ -66,6 +81,8 @@ class Registry:
 
     def versions(self, model: str | None = None) -> list[Any]:
         """A registered model's versions, oldest first."""
+        if self.local:
+            return self.local.versions(model or self.model)
         query = f"name = '{model or self.model}'"
         page = self.client.search_model_versions(query)
         versions = list(page)
@@ -74,17 +91,27 @@ class Registry:
             versions += page
         return sorted(versions, key=lambda version: int(version.version))
 
+    def newest(self, model: str) -> Any:
+        """A registered model's last version, or None."""
+        if self.local:
+            return next(reversed(self.local.versions(model)), None)
+        found = self.client.search_model_versions(f"name = '{model}'", max_results=1, order_by=["version_number DESC"])
+        return next(iter(found), None)
+
     def alias(self, name: str) -> int | None:
         """The version that MLflow's alias points to. For the champion, `store.aliases` asks the promotion log."""
         return self.stored_aliases().get(name)
 
     def stored_aliases(self) -> dict[str, int]:
+        if self.local:
+            return self.local.aliases(self.model)
         models = self.client.search_registered_models(f"name = '{self.model}'")
         aliases = self.client.get_registered_model(self.model).aliases if models else {}
         return {alias: int(version) for alias, version in aliases.items()}
 
     def numbered(self, number: int) -> Any:
-        return self.client.get_model_version(self.model, str(number))
+        found = [version for version in self.versions() if version.version == int(number)] if self.local else []
+        return found[0] if found else self.client.get_model_version(self.model, str(number))
 
     def forgotten(self, version: Any, bundle: Bundle | None = None) -> list[str]:
         """The forgotten repositories that it learned from: by its tags, and by this workspace's list, if newer.
@@ -123,7 +150,8 @@ class Registry:
     def _document(self, version: Any, name: str, kind: type[Stored]) -> Stored:
         """Read one logged file without fetching the rest of the bundle."""
         with tempfile.TemporaryDirectory() as scratch:
-            path = self.client.download_artifacts(version.run_id, name, scratch)
+            here = self.artifact(version, name) if self.local else None
+            path = str(here) if here else self.client.download_artifacts(version.run_id, name, scratch)
             try:
                 return kind.read(Path(path))
             except InputError as error:
@@ -180,18 +208,18 @@ def open_registry(workspace: Workspace, params: RegistryParams) -> Iterator[Regi
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # By default it waits minutes for a dead server.
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    from mlflow import MlflowClient
-    from mlflow.exceptions import MlflowException
-
-    for library in ("mlflow", "alembic", "urllib3"):
-        logging.getLogger(library).setLevel(logging.ERROR)
-    server = os.environ.get("MLFLOW_TRACKING_URI")
-    uri = server or local_tracking_uri(workspace)
+    local = None if os.environ.get("MLFLOW_TRACKING_URI") else LocalReader(local_database(workspace))
     try:
-        client = MlflowClient(uri, None if server else uri)
-        yield Registry(workspace, client, params.model or _default_model_name(workspace), is_local=not server)
-    except MlflowException as error:
-        raise CodeFilterError(f"MLflow: {mask_secrets(error.message.splitlines()[0])[:300]}") from error
+        yield Registry(workspace, params.model or _default_model_name(workspace), local)
+    except Exception as error:
+        if not is_mlflow_error(error):
+            raise
+        raise CodeFilterError(f"MLflow: {mask_secrets(str(error).splitlines()[0])[:300]}") from error
+
+
+def is_mlflow_error(error: Exception) -> bool:
+    """It does not import MLflow just to ask."""
+    return (errors := sys.modules.get("mlflow.exceptions")) is not None and isinstance(error, errors.MlflowException)
 
 
 def forgotten_in(version: Any) -> list[str]:

@@ -16,7 +16,7 @@ from codefilter.workspace import Workspace
 LOCATIONS = {"experiments": "artifact_location", "runs": "artifact_uri", "model_versions": "storage_location"}
 
 
-def local_tracking_uri(workspace: Workspace) -> str:
+def local_database(workspace: Workspace) -> Path:
     database, record = workspace.mlflow / "mlflow.db", workspace.mlflow / "location"
     location = workspace.mlflow.as_uri()
     previous = record.read_text(encoding="utf-8") if record.exists() else None
@@ -30,7 +30,7 @@ def local_tracking_uri(workspace: Workspace) -> str:
         write_text(record, location)
     if not database.exists():
         _create(database, f"{location}/artifacts")
-    return _uri(database)
+    return database
 
 
 def may_hold_versions(workspace: Workspace) -> bool:
@@ -43,7 +43,7 @@ def may_hold_versions(workspace: Workspace) -> bool:
     return True
 
 
-def _uri(database: Path) -> str:
+def tracking_uri_of(database: Path) -> str:
     from sqlalchemy import URL
 
     return URL.create("sqlite", database=str(database)).render_as_string()
@@ -57,7 +57,7 @@ def _create(database: Path, artifacts: str) -> None:
     with FileLock(database.with_suffix(".lock")):
         if not database.exists():
             with replacing(database) as draft:
-                SqlAlchemyStore(_uri(draft), artifacts).engine.dispose()
+                SqlAlchemyStore(tracking_uri_of(draft), artifacts).engine.dispose()
 
 
 def _adopt_stray_database(location: str, database: Path) -> None:

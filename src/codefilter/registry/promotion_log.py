@@ -46,8 +46,7 @@ class LogEntry(BaseModel):
 
 def champion(registry: Registry) -> int | None:
     """The champion's version. The whole log is read only if its newest entry does not settle that."""
-    query = f"name = '{registry.log_model}'"
-    for newest in registry.client.search_model_versions(query, max_results=1, order_by=["version_number DESC"]):
+    if newest := registry.newest(registry.log_model):
         entry = _parse(registry, int(newest.version), newest.tags)
         # An entry that follows the one just before it cannot have lost a race.
         is_settled = entry.follows == entry.number - 1 and not any(tag.startswith(LEASE_TAG) for tag in newest.tags)
@@ -59,11 +58,13 @@ def champion(registry: Registry) -> int | None:
 
 def history(registry: Registry) -> list[LogEntry]:
     """The entries that count, oldest first. The last one's target is the champion, and the alias is made to agree."""
-    from mlflow.exceptions import MlflowException
-
     while True:
         log, leases = _read(registry)
         alias, champion = registry.alias(CHAMPION), log[-1].target if log else None
+        if alias == champion and not leases:
+            return log
+        from mlflow.exceptions import MlflowException
+
         if alias != champion and (_read(registry), registry.alias(CHAMPION)) != ((log, leases), alias):
             continue  # Someone is changing it right now.
         if alias != champion and not leases:

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import httpx
 
 from codefilter.errors import CodeFilterError, InputError
-from codefilter.registry.database import local_tracking_uri
+from codefilter.registry.database import local_database, tracking_uri_of
 from codefilter.workspace import Workspace
 
 
@@ -25,7 +25,7 @@ def mlflow_ui(workspace: Workspace, port: int) -> Iterator[str]:
         raise InputError(f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}.") from error
     url, log_path = f"http://127.0.0.1:{port}", workspace.mlflow / "server.log"
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host=127.0.0.1", f"--port={port}", "--workers=1"]
-    command += ["--backend-store-uri", local_tracking_uri(workspace), "--no-serve-artifacts"]
+    command += ["--backend-store-uri", tracking_uri_of(local_database(workspace)), "--no-serve-artifacts"]
     command += ["--default-artifact-root", (workspace.mlflow / "artifacts").as_uri()]
     settings = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}  # It would start several idle workers.
     with log_path.open("wb") as log:

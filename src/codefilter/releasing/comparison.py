@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -117,7 +117,7 @@ class Comparison:
         """Both are timed now, in turns: timings from two earlier runs would compare two states of the machine."""
         generator, margins, sides = load_generator(self.generator, self.params.runtime), self.params.promote, (new, old)
         filters = [
-            replace(Filter.from_bundle(side.bundle, side.bundle.adapt(self.params, ())), renderer=side.builder.renderer)
+            Filter.from_bundle(side.bundle, side.bundle.adapt(self.params, ()), renderer=side.builder.renderer)
             for side in sides
         ]
         tasks = [example.task for example in new.examples]

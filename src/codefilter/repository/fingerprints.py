@@ -17,7 +17,7 @@ import numpy as np
 
 from codefilter.languages import language_family, language_name
 from codefilter.repository.index_store import Part, joined
-from codefilter.repository.shingles import Hashes, distinct, mix
+from codefilter.repository.shingles import Hashes, distinct, mix, spans
 from codefilter.repository.working_copy import Stamp, stamp
 
 WINDOW_BYTES = 16
@@ -140,8 +140,9 @@ class FingerprintTable:
         """Each pair of an index into `hashes` and the number of a file that has that fingerprint."""
         starts = self._entries.searchsorted(hashes)
         counts = self._entries.searchsorted(hashes | _FILE_MASK) - starts
-        places = (starts - counts.cumsum() + counts).repeat(counts) + np.arange(counts.sum())
-        return np.arange(len(hashes)).repeat(counts), (self._entries[places] & _FILE_MASK).astype(np.intp)
+        return np.arange(len(hashes)).repeat(counts), (self._entries[spans(starts, counts)] & _FILE_MASK).astype(
+            np.intp
+        )
 
     def best_match(self, hashes: Hashes) -> tuple[str, int]:
         """The file that has most of these fingerprints, and how many."""

@@ -73,6 +73,12 @@ def distinct(hashes: Hashes) -> Hashes:
     return np.concatenate([ordered[:1], ordered[1:].compress(ordered[1:] != ordered[:-1])])
 
 
+def spans(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The ranges of `counts` numbers from each of the `starts`, end to end."""
+    ends = counts.cumsum(dtype=np.intp)
+    return (starts - ends + counts).repeat(counts) + np.arange(ends[-1] if len(ends) else 0)
+
+
 def jaccard(first: Hashes, second: Hashes) -> float:
     merged = np.concatenate((first, second))
     merged.sort(kind="stable")  # This merges the two sorted runs in one pass.

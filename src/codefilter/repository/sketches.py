@@ -10,9 +10,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from codefilter.repository.shingles import word_shingles_of
+from codefilter.repository.shingles import spans, word_shingles_of
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -50,16 +49,15 @@ class SketchIndex(Generic[Key]):
     def __init__(self, sketches: Mapping[Key, Sketch]) -> None:
         self._entries = list(sketches.items())
         parts = [sketch.hashes for sketch in sketches.values()]
-        self._hashes, rows = np.unique(np.concatenate([np.empty(0, np.uint32), *parts]), return_inverse=True)
-        columns = np.repeat(np.arange(len(parts)), np.array([len(part) for part in parts], np.int64))
-        self._holders = csr_array((np.ones(len(rows), bool), (rows, columns)), (len(self._hashes), len(parts)))
+        hashes = np.concatenate([np.empty(0, np.uint32), *parts])
+        holders = np.repeat(np.arange(len(parts)), np.array([len(part) for part in parts], np.int64))
+        order = hashes.argsort()
+        self._hashes, self._holders = hashes[order], holders[order]
 
     def shares(self, sketch: Sketch) -> dict[Key, float]:
         """For each repository that has more in common with this one than chance: how much of the smaller of the two."""
-        if not len(self._hashes):
-            return {}
-        rows = np.searchsorted(self._hashes, sketch.hashes).clip(max=len(self._hashes) - 1)
-        shared = np.bincount(self._holders[rows[self._hashes[rows] == sketch.hashes]].indices)
+        starts, ends = self._hashes.searchsorted(sketch.hashes), self._hashes.searchsorted(sketch.hashes, "right")
+        shared = np.bincount(self._holders[spans(starts, ends - starts)])
         shares = {}
         for at in np.flatnonzero(shared >= MIN_SHARED):
             key, other = self._entries[at]

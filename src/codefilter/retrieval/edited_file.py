@@ -20,7 +20,7 @@ ANCHOR_LINES = 4  # This many lines that are not blank must occur once in the sa
 
 @dataclass(frozen=True)
 class Remainder:
-    """The text above and below the window, and the row at which each starts. It stays the same while a line is typed."""
+    """The text above and below the window, and the row at which each starts. Typing on a line leaves it as it is."""
 
     path: str
     language: Language

@@ -43,7 +43,7 @@ class Files:
         return Chunk(self.sources[file_id].path, start + 1, end, text, score, source)
 
     def hidden_from(self, cursor: Cursor) -> np.ndarray:
-        """For each file, whether it is never offered: the cursor's own, its copies, and those of unrelated languages."""
+        """Whether each file is never offered: the cursor's own, its copies, and any in an unrelated language."""
         hidden = np.zeros(len(self.sources), bool)
         hidden[list(self.own_file.find(cursor))] = True
         if cursor.language_name:

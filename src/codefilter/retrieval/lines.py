@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import sparse
 
 from codefilter.repository.files import SourceFile
 from codefilter.repository.index_store import Arrays
+from codefilter.repository.shingles import spans
 from codefilter.retrieval.files import Files
 from codefilter.retrieval.postings import Postings, inverted
-from codefilter.retrieval.terms import ScannedText, look_up, spans
+from codefilter.retrieval.terms import ScannedText, look_up
 
 CLOSING_OR_BLOCK = [ord(bracket) for bracket in ")]}{"]
 
@@ -56,9 +56,9 @@ class LineIndex:
         may_match[terms >> 18] = True
         hits = np.flatnonzero(may_match[held >> 18])
         bounds = hits.searchsorted(np.concatenate([[0], counts.cumsum()]))
-        entries = np.ones(len(hits), np.float32), look_up(terms, held[hits]), bounds
         padded_TQ = np.concatenate([weights_TQ, np.zeros((1, weights_TQ.shape[1]), np.float32)])
-        return sparse.csr_array(entries, (len(positions), len(padded_TQ))) @ padded_TQ
+        added_HQ = padded_TQ.take(np.append(look_up(terms, held[hits]), len(terms)), axis=0)
+        return np.add.reduceat(added_HQ, bounds[:-1]) * (bounds[1:] > bounds[:-1])[:, None]
 
     def squared_idf(self, terms: np.ndarray) -> np.ndarray:
         counted = self if self._background is None else self._background

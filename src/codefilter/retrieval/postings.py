@@ -1,11 +1,13 @@
 """An inverted index of hashed terms, as three arrays, so that it can be stored and mapped back as it is."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from codefilter.repository.index_store import Arrays
-from codefilter.retrieval.terms import look_up, opens_run, packed, spans, unpacked
+from codefilter.repository.shingles import spans
+from codefilter.retrieval.terms import look_up, opens_run, packed, unpacked
 
 BLOCK = 1 << 20  # Large arrays are worked through in blocks, which stay in the cache and bound the memory.
 
@@ -31,7 +33,7 @@ class Postings:
     def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """All of it, some terms at a time: the terms, their counts, and their rows."""
         edges = np.unique([*self._bounds.searchsorted(range(0, len(self._rows), BLOCK)), len(self._vocabulary)])
-        for first, last in zip(edges[:-1], edges[1:], strict=True):
+        for first, last in pairwise(edges):
             bounds = self._bounds[first : last + 1]
             yield self._vocabulary[first:last], np.diff(bounds), self._rows[bounds[0] : bounds[-1]]
 

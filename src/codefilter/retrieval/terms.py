@@ -95,12 +95,6 @@ def opens_run(values: np.ndarray) -> np.ndarray:
     return is_first
 
 
-def spans(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The ranges of `counts` numbers from each of the `starts`, end to end."""
-    ends = counts.cumsum(dtype=np.intp)
-    return (starts - ends + counts).repeat(counts) + np.arange(ends[-1] if len(ends) else 0)
-
-
 def look_up(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Each wanted value's place among the sorted `keys`, or their count if it is not there."""
     places = keys.searchsorted(wanted)

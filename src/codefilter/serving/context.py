@@ -32,6 +32,7 @@ class ContextResult:
     candidates: int = 0
     withheld: int = 0
     language: str = "unknown"
+    is_reused: bool = False  # The selection was made for an earlier keystroke on the same line.
 
     @classmethod
     def unfiltered(cls, request: ClearedRequest, reason: str | None) -> "ContextResult":

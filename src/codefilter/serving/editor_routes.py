@@ -76,6 +76,7 @@ async def context(body: ContextBody, request: Request) -> Response:
     )
     result = await _service(request).context(request.state.release, editor_request)
     metadata = {"repo": result.cursor.repository or None, "candidates": result.candidates, "withheld": result.withheld}
+    metadata["reused"] = result.is_reused
     return JSONResponse({**result.selection.as_json(), **metadata, **_version(request)})
 
 

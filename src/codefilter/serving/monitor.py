@@ -31,6 +31,7 @@ class Monitor:
         self.replies = Counter("replies", "By status; 499 is a caller that hung up.", ("route", "status"), **common)
         self.failures = Counter("generator_failures", "Completions that failed, streams too.", LABELS, **common)
         self.typed_through = Counter("typed_through", "Answers from the last completion.", LABELS, **common)
+        self._reused = Counter("reused_selections", "Selections from an earlier keystroke.", LABELS, **common)
         self._outcomes = Counter("selections", "Runs of the filter.", (*LABELS, "outcome"), **common)
         self._fallbacks = Counter("fallbacks", "Why the in-file context was used.", (*LABELS, "reason"), **common)
         self._withheld = Counter("withheld_snippets", "Callers' snippets that were not allowed.", LABELS, **common)
@@ -45,6 +46,7 @@ class Monitor:
         labels, selection = metric_labels(result), result.selection
         self._outcomes.labels(*labels, selection.outcome).inc()
         self._withheld.labels(*labels).inc(result.withheld)
+        self._reused.labels(*labels).inc(result.is_reused)
         if selection.reason:
             is_known = selection.reason in (OFF, DEADLINE, NO_INDEX, OTHER_LANGUAGE, OVERLOADED)
             self._fallbacks.labels(*labels, selection.reason if is_known else "fault").inc()

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -87,11 +87,10 @@ class ReleaseLoader:
                 f"Version {version} was neither labelled for this generator ({generator.model}) nor found to agree "
                 "with it. Measure that with `codefilter agree`, or serve it anyway with --insist."
             )
-        loaded = Filter.from_bundle(bundle, params, options.judge)
         backend = self._backend or open_backend(generator, params.runtime, options.max_requests + 1)
         self._backend = None if is_self else backend
         renderer = Renderer(backend.tokenizer, FORMATS[generator.format], params.prompt, generator.context)
-        loaded = replace(loaded, renderer=renderer)
+        loaded = Filter.from_bundle(bundle, params, options.judge, renderer=renderer)
         judge = loaded.judge_name
         _warm_up(loaded)
         indexes, self._is_first = {name: self._index(name, params) for name in self._roots}, False

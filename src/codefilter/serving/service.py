@@ -16,6 +16,7 @@ from codefilter.serving.egress_guard import ClearedRequest, EgressGuard
 from codefilter.serving.fitting import CompletionFitter
 from codefilter.serving.monitor import Monitor, line_key, metric_labels
 from codefilter.serving.options import FULL_RETRIEVAL, ServeOptions
+from codefilter.serving.recent_selections import RecentSelections, line_of
 from codefilter.serving.releases import Release, ReleaseLoader, ReleaseTracker
 from codefilter.serving.requests import CompletionLimits, EditorRequest, RequestError
 from codefilter.serving.shadow import ServedCompletion, Shadow
@@ -35,7 +36,7 @@ class Service:
         self.shadow = Shadow(shadow_tracker, options.shadow_share) if options.shadow else None
         self._guard = EgressGuard(lambda: self.tracker.current.indexes)
         self._workers, self._steady = Workers(2 * options.max_requests), SteadyChunks()
-        self._suggestions = TypeThroughCache()
+        self._recent, self._suggestions = RecentSelections(), TypeThroughCache()
 
     @contextmanager
     def polling(self) -> Iterator[None]:
@@ -104,10 +105,14 @@ class Service:
         return result
 
     async def _select_in_time(self, release: Release, request: ClearedRequest) -> ContextResult:
-        seconds = release.deadline_seconds
+        seconds, line = release.deadline_seconds, line_of(release, request)
+        if self._workers.is_busy and (reused := self._recent.reused(line, request)):
+            return reused
         if self._workers.is_overloaded(seconds):
             return ContextResult.unfiltered(request, OVERLOADED)
         result = await self._workers.run(partial(_select_safely, release, request, time.monotonic() + seconds), seconds)
+        if result:
+            self._recent.remember(line, result)
         return result or ContextResult.unfiltered(request, DEADLINE)
 
     async def _generate(

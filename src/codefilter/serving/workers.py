@@ -23,6 +23,10 @@ class Workers:
         self._last_finish = 0.0
         self._seconds_per_job = 0.0  # While there is work, one job ends this long after another.
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._jobs)
+
     def is_overloaded(self, seconds: float) -> bool:
         """Whether a new job would take longer than this, given those before it."""
         jobs = len(self._jobs)

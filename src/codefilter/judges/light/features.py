@@ -7,7 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import PurePosixPath
 
@@ -28,7 +28,18 @@ SOURCES = ("jaccard", "aligned", "symbols", "dense")
 def ngrams(text: str) -> set[str]:
     """Words and pairs of words: what a generator can copy."""
     words = WORD.findall(text)
-    return {*(word for word in words if word[0].isalnum() or word[0] == "_"), *map(" ".join, pairwise(words))}
+    return {*(word for word in set(words) if word[0].isalnum() or word[0] == "_"), *map(" ".join, pairwise(words))}
+
+
+def _file_ngrams(code: str) -> frozenset[str]:
+    """The finished lines are the same at the next keystroke."""
+    finished, _, typed = code.rpartition("\n")
+    return _cached_ngrams(finished).union(ngrams(" ".join([*WORD.findall(finished.rstrip()[-200:])[-1:], typed])))
+
+
+@lru_cache(maxsize=64)
+def _cached_ngrams(text: str) -> frozenset[str]:
+    return frozenset(ngrams(text))
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,7 @@ class Line:
     ngrams: frozenset[str]
 
     @classmethod
+    @lru_cache(maxsize=8192)  # Candidates share lines, and the next keystroke finds them again.
     def of(cls, line: str) -> "Line":
         text = line[:LINE_CHARACTERS].strip()
         return cls(text, len(line) - len(line.lstrip()), frozenset(ngrams(text)))
@@ -63,7 +75,7 @@ class CursorFeatures:
         query = "\n".join(line[-LINE_CHARACTERS:] for line in lines_before(cursor, 10))
         self.names, self.parts = identifiers(query, self.language), name_parts(query)
         imported, code = split_imports(cursor.prefix, self.language)
-        self.in_file = ngrams(code[-FILE_CHARACTERS:])
+        self.in_file = _file_ngrams(code[-FILE_CHARACTERS:])
         self.imported, self.unused = imported, imported - self.in_file
         self.row = cursor.prefix.count("\n")
 
@@ -128,7 +140,7 @@ class ChunkFeatures:
             "next_unseen": len(unseen),
             "next_seen_share": _share(following.ngrams, cursor.seen),
             "next_unseen_in_file": _share(unseen, cursor.in_file),
-            "next_names_known": _share(next_names, cursor.in_file | cursor.imported),
+            "next_names_known": _share(next_names, (next_names & cursor.in_file) | cursor.imported),
             "next_unused_imports": len(next_names & cursor.unused),
             "next_is_prose": following.text.startswith((language.line_comment, '"""', "*", "/*")),
             "next_is_visible": following.text in cursor.visible,

@@ -4,18 +4,18 @@ The trees were trained on proxy labels, which cost nothing: how much of the targ
 Small linear heads, fitted on the impact labels, turn that into the three decisions of the admission loop.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from lightgbm import Booster
 from pydantic import BaseModel
-from scipy.special import expit, logit
 
 from codefilter.errors import InputError
 from codefilter.judges.interface import Cost, JudgeConfig
 from codefilter.judges.light.features import ChunkFeatures, CursorFeatures, Features, candidate_features
+from codefilter.judges.light.trees import Trees
 from codefilter.params.schema import PromptParams
 from codefilter.repository.cursor import Cursor
 from codefilter.retrieval.chunks import Chunk, Polarity
@@ -34,7 +34,7 @@ class Head(BaseModel):
 
     def probability(self, tree_logit: float, features: Features) -> float:
         correction = sum(weight * features[name] for name, weight in self.weights.items())
-        return float(expit(self.slope * tree_logit + self.offset + correction))
+        return (1 + math.tanh((self.slope * tree_logit + self.offset + correction) / 2)) / 2
 
 
 class Heads(BaseModel):
@@ -46,14 +46,14 @@ class Heads(BaseModel):
 
 @dataclass(frozen=True)
 class LightJudge:
-    cursor_trees: Booster
-    chunk_trees: Booster
+    cursor_trees: Trees
+    chunk_trees: Trees
     heads: Heads
     prompt: PromptParams
 
     def save(self, folder: Path) -> None:
         for name, trees in zip(TREES, (self.cursor_trees, self.chunk_trees), strict=True):
-            write_text(folder / f"{name}.txt", trees.model_to_string())
+            write_text(folder / f"{name}.txt", trees.text)
         write_json(folder / HEADS, self.heads.model_dump())
 
     def start(self, cursor: Cursor) -> "LightSession":
@@ -77,7 +77,7 @@ class LightSession:
     def polarity(self, accepted: Sequence[Chunk], candidates: Sequence[Chunk], index: int) -> dict[Polarity, float]:
         self.set_candidates(candidates)
         alone, tree_logit = self._pos([], index), float(self.chunk_logits([])[index])
-        pos = self._pos(accepted, index)
+        pos = self._pos(accepted, index) if accepted else alone
         neg = (1 - alone) * self._judge.heads.neg.probability(tree_logit, self.rows[index])
         return {"pos": pos, "neg": neg, "neu": 1 - pos - neg}
 
@@ -89,19 +89,20 @@ class LightSession:
             self.cost.candidates_read = len(candidates)
 
     def start_logit(self) -> float:
-        return float(_raw_scores(self._judge.cursor_trees, [self.cursor.features])[0])
+        return float(self._judge.cursor_trees.logits([self.cursor.features])[0])
 
     def more_logit(self, accepted: Sequence[Chunk]) -> float:
         """The logit that the best of the later candidates still helps."""
         later = range(self._candidates.index(accepted[-1]) + 1, len(self._candidates))
-        return float(logit(np.clip(max((self._pos(accepted, index) for index in later), default=0), 1e-4, 1 - 1e-4)))
+        best = min(max([1e-4, *(self._pos(accepted, index) for index in later)]), 1 - 1e-4)
+        return math.log(best / (1 - best))
 
     def chunk_logits(self, accepted: Sequence[Chunk]) -> np.ndarray:
         """For each candidate, the trees' logit of what it adds to `accepted`."""
         if (key := tuple(accepted)) not in self._logits:
             kept = [features for features in self._chunks if features.chunk in key]
             rows = [row | features.redundancy(kept) for row, features in zip(self.rows, self._chunks, strict=True)]
-            self._logits[key] = _raw_scores(self._judge.chunk_trees, rows)
+            self._logits[key] = self._judge.chunk_trees.logits(rows)
         return self._logits[key]
 
     def _pos(self, accepted: Sequence[Chunk], index: int) -> float:
@@ -112,16 +113,10 @@ class LightSession:
 
 def load(config: JudgeConfig) -> LightJudge:
     folder = config.folder
-    cursor, chunk = (Booster(model_str=(folder / f"{name}.txt").read_text(encoding="utf-8")) for name in TREES)
+    cursor, chunk = (Trees((folder / f"{name}.txt").read_text(encoding="utf-8")) for name in TREES)
     judge = LightJudge(cursor, chunk, Heads.model_validate(read_json(folder / HEADS)), config.prompt)
     try:
         judge.start(Cursor("a")).polarity([], [Chunk.given("", "a")], 0)
     except KeyError as error:
         raise InputError(f"The judge in {folder} needs the feature {error}, which this release lacks.") from None
     return judge
-
-
-def _raw_scores(trees: Booster, rows: Sequence[Features]) -> np.ndarray:
-    names = trees.feature_name()
-    table = np.array([[row[name] for name in names] for row in rows], np.float32)
-    return np.asarray(trees.predict(table, raw_score=True, num_threads=1))

@@ -17,6 +17,7 @@ from codefilter.generators.identity import ModelIdentity
 from codefilter.judges.light.features import Features
 from codefilter.judges.light.judge import Head, Heads, LightJudge
 from codefilter.judges.light.proxy_labels import ProxyShard, ProxyTable, proxy_tables
+from codefilter.judges.light.trees import Trees
 from codefilter.labeling.tables import Example, positives_until_enough, read_examples
 from codefilter.params.schema import Params
 from codefilter.runtime.parallel import map_shards
@@ -116,6 +117,6 @@ def _concatenate(tables: Sequence[ProxyTable]) -> ProxyTable:
     return ProxyTable(filled[0].names, features, labels)
 
 
-def _train_trees(table: ProxyTable, rounds: int, leaves: int) -> lightgbm.Booster:
+def _train_trees(table: ProxyTable, rounds: int, leaves: int) -> Trees:
     data = lightgbm.Dataset(table.features, table.labels, feature_name=table.names)
-    return lightgbm.train(TREE_SETTINGS | {"num_leaves": leaves}, data, rounds)
+    return Trees(lightgbm.train(TREE_SETTINGS | {"num_leaves": leaves}, data, rounds).model_to_string())

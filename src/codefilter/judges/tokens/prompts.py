@@ -11,7 +11,7 @@ from codefilter.retrieval.chunks import POLARITIES, Chunk
 
 MORE, ENOUGH = "<MC>", "<EC>"
 CONTROL_TOKENS = (MORE, ENOUGH, *(f"<{name}>" for name in POLARITIES))
-# Left to right, or with the suffix first, the prefix's last token is where code goes on. Without a cue, it would have to predict both.
+# Unless the suffix is last, code goes on from the prefix's last token. Without a cue, it would have to predict both.
 CURSOR_CUE = "<cursor>\n"
 
 
