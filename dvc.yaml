@@ -5,7 +5,7 @@
 stages:
   resolve:
     desc: Pin what each source and model stands for today.
-    cmd: .codefilter/stage resolve
+    cmd: exec "$DVC_ROOT"/.codefilter/stage resolve
     always_changed: true
     outs:
       - data/resolved/sources.json: {cache: false, persist: true}
@@ -266,6 +266,7 @@ stages:
       - ${src}/bundle
       - ${src}/verdicts.py
       - ${src}/templates/report.html
+      - ${src}/starter
       - ${src}/judges
       - ${src}/components.py
       - ${src}/retrieval
@@ -281,8 +282,14 @@ stages:
     outs:
       - reports/predictions.parquet: {push: false}
       - reports/report.html: {push: false}
-    metrics:
       - reports/evaluation.json
+      - reports/charts
+    metrics:
+      - reports/metrics.json
+    plots:
+      - reports/plots/calibration.csv: {template: linear, x: predicted, y: observed}
+      - reports/plots/label_shares.csv: {template: bar_horizontal, x: share, y: labels}
+      - reports/plots/quality_against_tokens.csv: {template: scatter, x: tokens, y: exact_match}
 
 vars:
   - src: .codefilter/src
@@ -290,7 +297,7 @@ vars:
   - codefilter:
       release: 0.1.0
       entries:
-        resolve: 5782cd 48aaae fa40ce bd8406 24345a 6b4236 141fe8 17042b
+        resolve: 5782cd 40ae5d fa40ce bd8406 24345a 6b4236 141fe8 17042b
         ingest: 65a700 6514a9 ac07da cc83c7 c1a1d2 6cc463 4758bc 0d67a6 b4f8c9 8bae63
         dedup: 56dcb8 0ab400 dacaac def29f 6cc463 4758bc 0d67a6 b4f8c9 523255
         split: 152082 f4be21 cc83c7 dacaac 95ef82 eba185 ae5f28 6cc463 4758bc 0d67a6 b4f8c9 cb6c34
@@ -302,4 +309,4 @@ vars:
         quality: ad1516 86982a 433dee 979f00 ef0b83 d34bf9 80aa2e 2bc427 32261c 0844bb b10e96 4758bc 0d67a6 b4f8c9 1dd350
         train: d36830 a5bb38 f41c32 f02182 6089cf e13804 e687de 979f00 0a2004 c72c95 a1a1f8 ca5b60 e5f6ec 9e46be ee66d7 80aa2e 2bc427 0d174e 07fea4 e77bf9 c27aa5 aeeb2b 32261c 0844bb 81f0fe 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 6e207c
         calibrate: 81bfa1 84a46f 6514a9 0ab400 f4be21 cdf9d4 f02182 ad0e0e 3dd5be a5bb38 a59486 433dee f41c32 13a104 6ff604 59b56e dacaac 6089cf e13804 e687de 7ea817 979f00 852662 0a2004 c72c95 a1a1f8 ca5b60 bb594c 9fc204 3ea6d5 ee66d7 9fb55a 273ca5 9e46be 80aa2e 2bc427 e77bf9 c27aa5 aeeb2b 32261c 0844bb 81f0fe 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 d46b81
-        evaluate: fa4cb4 7fc593 fc2584 2d2221 6089cf e13804 e687de 979f00 a1a1f8 57c687 808882 3ea6d5 ee66d7 2bc427 81666f e77bf9 c27aa5 aeeb2b 32261c 0844bb 81f0fe 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 777f2b 64a560 aea078
+        evaluate: fa4cb4 7fc593 fc2584 2d2221 6089cf e13804 e687de 979f00 a1a1f8 57c687 808882 3ea6d5 ee66d7 2bc427 81666f 6d0a1a e77bf9 c27aa5 aeeb2b 32261c 0844bb 81f0fe 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 777f2b 64a560 831823 de163f 6e4b91 22f601 1269fb 7102d2

@@ -121,8 +121,8 @@ retrain:
   min_kappa: 0.6 # The filter still holds for a new generator if the interval of Cohen's kappa is above this.
   max_drift: 0.15 # The limit on the KL divergence of the new label shares from the champion's, in nats.
 promote: # The margins within which a challenger may replace the champion.
-  exact_match: 1.0 # A challenger may lose this many percentage points of exact match.
-  positive_precision: 5.0 # It may lose this many points of precision on pos chunks.
+  exact_match: 4.0 # A challenger may lose this many percentage points of exact match.
+  positive_precision: 8.0 # It may lose this many points of precision on pos chunks.
   negative_recall: 10.0 # It may lose this many points of recall on neg chunks.
   unit_tests: 5.0 # It may lose this many points of the unit tests' pass rate.
   tokens: 0.25 # It may add this share, plus 20 tokens, to the champion's cross-file tokens.

@@ -47,7 +47,7 @@ class HeadRetriever:
         self.files, self.params = files, params
 
     def retrieve(self, cursor):
-        numbers = sorted(set(range(len(self.files.sources))) - self.files.hidden_from(cursor))
+        numbers = (~self.files.hidden_from(cursor)).nonzero()[0].tolist()
         return [self.files.chunk(number, 0, 6, 1.0, "heads") for number in numbers[: self.params.top_k]]
 """
 

@@ -61,7 +61,9 @@ def imported_by(name, imports):
 def test_a_stage_lists_the_code_that_it_imports_and_no_other(name, imports):
     listed, imported = STAGES[name].code, imported_by(name, imports)
     to_add = sorted(path for path in imported if not is_among(path, [*listed, *INFRASTRUCTURE]))
-    templates = [entry for entry in listed if entry.startswith("templates/") and (PACKAGE / entry).exists()]
+    templates = [
+        entry for entry in listed if entry.startswith(("templates/", "starter")) and (PACKAGE / entry).exists()
+    ]
     to_remove = [
         entry for entry in listed if entry not in templates and not any(is_among(path, [entry]) for path in imported)
     ]
@@ -101,7 +103,7 @@ def test_the_file_says_what_the_table_says():
 def test_git_ignores_every_output_that_dvc_caches():
     for stage in STAGES.values():
         cached = [path for path, options in stage.outputs.items() if options.get("cache", True)]
-        assert all(is_among(path, OUTPUTS) for path in [*cached, *stage.metrics])
+        assert all(is_among(path, OUTPUTS) for path in [*cached, *stage.metrics, *stage.plots])
 
 
 def test_the_hash_of_code_follows_its_logic_alone(tmp_path, monkeypatch):

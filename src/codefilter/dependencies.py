@@ -15,7 +15,16 @@ PACKAGE = Path(str(files("codefilter")))
 
 # These move, store or show data. They decide no result, so no stage reruns for them unless it lists them.
 INFRASTRUCTURE = [
-    *("__init__.py", "dependencies.py", "errors.py", "installation.py", "params", "registry", "runtime"),
+    *(
+        "__init__.py",
+        "data_docs.py",
+        "dependencies.py",
+        "errors.py",
+        "installation.py",
+        "params",
+        "registry",
+        "runtime",
+    ),
     "workspace.py",
 ]
 
@@ -32,6 +41,7 @@ class Stage:
     inputs: list[str] = field(default_factory=list)  # paths in the workspace
     code: list[str] = field(default_factory=list)  # paths in the package: all that the stage imports, at any depth
     metrics: list[str] = field(default_factory=list)
+    plots: dict[str, dict[str, str]] = field(default_factory=dict)
     description: str = ""
     always_runs: bool = False
 
@@ -156,10 +166,21 @@ STAGES = {
             "bundle",
             "verdicts.py",
             "templates/report.html",
+            "starter",
             *JUDGE_CODE,
         ],
-        outputs={"reports/predictions.parquet": QUOTES_SOURCE, "reports/report.html": QUOTES_SOURCE},
-        metrics=["reports/evaluation.json"],
+        outputs={
+            "reports/predictions.parquet": QUOTES_SOURCE,
+            "reports/report.html": QUOTES_SOURCE,
+            "reports/evaluation.json": PLAIN,
+            "reports/charts": PLAIN,
+        },
+        metrics=["reports/metrics.json"],
+        plots={
+            "reports/plots/calibration.csv": {"template": "linear", "x": "predicted", "y": "observed"},
+            "reports/plots/label_shares.csv": {"template": "bar_horizontal", "x": "share", "y": "labels"},
+            "reports/plots/quality_against_tokens.csv": {"template": "scatter", "x": "tokens", "y": "exact_match"},
+        },
     ),
 }
 CLUSTER_STAGES = ("dedup", "retrieve", "score")  # their shards carry all that they need

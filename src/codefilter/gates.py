@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
+from codefilter.data_docs import write_data_docs
 from codefilter.errors import BlockedError
 from codefilter.runtime.progress import say
 from codefilter.verdicts import Check, Verdict
@@ -12,6 +14,13 @@ from codefilter.workspace import Workspace
 if TYPE_CHECKING:
     import pandas as pd
     from great_expectations.expectations import Expectation
+
+
+@dataclass(frozen=True)
+class Validated(Check):
+    """A check with Great Expectations' own result, for the Data Docs."""
+
+    result: Any = field(default=None, compare=False, repr=False)
 
 
 def expect(table: "pd.DataFrame", expectations: Mapping[str, "Expectation"]) -> list[Check]:
@@ -23,7 +32,7 @@ def expect(table: "pd.DataFrame", expectations: Mapping[str, "Expectation"]) -> 
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("gate").add_dataframe_asset("table")
     batch = asset.add_batch_definition_whole_dataframe("whole").get_batch({"dataframe": table})
-    checks = []
+    checks: list[Check] = []
     for name, expectation in expectations.items():
         outcome = batch.validate(expectation)
         observed, minimum = outcome.result.get("observed_value"), getattr(expectation, "min_value", None)
@@ -31,10 +40,11 @@ def expect(table: "pd.DataFrame", expectations: Mapping[str, "Expectation"]) -> 
         if "unexpected_count" in outcome.result:
             observed, minimum, maximum = outcome.result["unexpected_count"], None, 0.0
         # A range expectation passes on an empty or all-NaN column, and a gate must not.
-        if observed is None or math.isnan(observed):
-            checks.append(Check(name, False, None, minimum, maximum))
-        else:
-            checks.append(Check(name, bool(outcome.success), float(observed), minimum, maximum))
+        observed = None if observed is None or math.isnan(observed) else float(observed)
+        outcome.success = bool(outcome.success) and observed is not None
+        check = Validated(name, outcome.success, observed, minimum, maximum, outcome)
+        outcome.expectation_config.description = check.requirement
+        checks.append(check)
     return checks
 
 
@@ -43,11 +53,15 @@ def conclude(workspace: Workspace, gate: str, checks: list[Check], **details: An
 
     A blocking verdict is kept outside DVC's outputs, where the flow finds it after DVC has hidden the exit status.
     """
-    failures = [str(check) for check in checks if not check.passed]
+    failures, page = [str(check) for check in checks if not check.passed], workspace.data_docs / f"{gate}.html"
+    write_data_docs(page, gate, [check.result for check in checks if isinstance(check, Validated)])
+    checks = [Check(*(getattr(check, column.name) for column in fields(Check))) for check in checks]
     verdict = Verdict(gate=gate, passed=not failures, failures=failures, checks=checks, **details)
     if failures:
         verdict.write(workspace.verdicts / f"{gate}.json")
-        raise BlockedError("\n  ".join([f"Blocked by the {gate} gate; nothing was trained.", *failures]))
+        raise BlockedError(
+            "\n  ".join([f"Blocked by the {gate} gate; nothing was trained.", *failures, f"Data Docs: {page}"])
+        )
     (workspace.verdicts / f"{gate}.json").unlink(missing_ok=True)
     verdict.write(workspace.gates / f"{gate}.json")
     say(f"The {gate} gate passed its {len(checks)} checks." if len(checks) > 1 else f"The {gate} gate passed.")

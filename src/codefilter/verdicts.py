@@ -17,6 +17,13 @@ class Check:
     minimum: int | float | None
     maximum: int | float | None
 
+    @property
+    def requirement(self) -> str:
+        bounds = {"at least": self.minimum, "at most": self.maximum}
+        return f"{self.name}: " + ", ".join(
+            f"{side} {bound:.3g}" for side, bound in bounds.items() if bound is not None
+        )
+
     def __str__(self) -> str:
         if self.observed is None:
             return f"{self.name}: nothing to measure"

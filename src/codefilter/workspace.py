@@ -51,6 +51,9 @@ class Workspace:
     bundle = _WorkspacePath("models/filter")
     evaluation = _WorkspacePath("reports/evaluation.json")
     predictions = _WorkspacePath("reports/predictions.parquet")
+    metrics = _WorkspacePath("reports/metrics.json")
+    plots = _WorkspacePath("reports/plots")
+    charts = _WorkspacePath("reports/charts")
     report = _WorkspacePath("reports/report.html")
 
     # This state outlives a stage, and neither git nor DVC tracks it.
@@ -61,6 +64,9 @@ class Workspace:
     archive = _WorkspacePath(".codefilter/archive")
     dvc_state = _WorkspacePath(".codefilter/dvc")
     verdicts = _WorkspacePath(".codefilter/verdicts")
+    data_docs = _WorkspacePath(".codefilter/data-docs")
+    events = _WorkspacePath(".codefilter/events.jsonl")
+    champion = _WorkspacePath(".codefilter/champion.json")
     failure = _WorkspacePath(".codefilter/failure.json")
     estimate = _WorkspacePath(".codefilter/estimate.json")
     mlflow = _WorkspacePath(".codefilter/mlflow")

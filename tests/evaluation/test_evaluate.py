@@ -11,13 +11,14 @@ from typer.testing import CliRunner
 
 from codefilter.api import evaluating
 from codefilter.bundle.bundle import Bundle
-from codefilter.bundle.evaluation import Evaluation
+from codefilter.bundle.evaluation import Estimate, Evaluation
 from codefilter.cli.app import app
 from codefilter.errors import InputError
 from codefilter.evaluation import inference, intervals
+from codefilter.evaluation.champion import AgainstChampion
 from codefilter.evaluation.evaluate import EvaluationRun, predict
 from codefilter.evaluation.overlap import is_named
-from codefilter.evaluation.report import render_report
+from codefilter.evaluation.report import draw_charts, render_report
 from codefilter.evaluation.suites import benchmark_suite, with_labels, workspace_suite
 from codefilter.evaluation.summary import Prediction
 from codefilter.filtering.requests import RequestBuilder
@@ -213,11 +214,18 @@ def test_the_report_escapes_source_text(trained, bundle):
     with open_cache(None) as cache:
         selections = inference.select_all([example], bundle, ONE_WORKER, cache, "light", policy)
     written = [
-        Prediction(arm, task.id, "r", "line", markup, True, 0, 0, 0, 0, 0, 0) for arm in ("none", "all", "filter")
+        Prediction(arm, task.id, "r", "line", markup, arm == "filter", 0, 0, 0, 0, 0, 0)
+        for arm in ("jaccard_all", "filter")
     ]
-    page = render_report(EvaluationRun(Evaluation.read(trained.evaluation), written, selections), [example], bundle)
+    run = EvaluationRun(Evaluation.read(trained.evaluation), written, selections)
+    champion = AgainstChampion(7, Estimate(-3.0, -5.0, -1.0, 30))
+    page = render_report(run, [example], bundle, draw_charts(run.summary, bundle), champion)
+    assert "and worse than the champion, version 7 (-3.0 [-5.0, -1.0] points" in page
+    assert (
+        page.index("This filter is") < page.index("<img") < page.index("With the filter: right") < page.index("<table")
+    )
     assert "<script" not in page
-    assert page.count("&lt;script&gt;") >= 7
+    assert page.count("&lt;script&gt;") >= 6
 
 
 @pytest.mark.parametrize(

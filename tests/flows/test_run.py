@@ -1,10 +1,14 @@
 """The whole flow through the real Prefect, DVC, Great Expectations and MLflow, with a tiny model that copies."""
 
+import csv
 import json
 import os
+import re
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from functools import partial
 
 import httpx
@@ -16,10 +20,12 @@ from support.tiny_models import save_random_model
 from support.workspaces import codefilter, command, copy_of, make_workspace, run_stages
 
 from codefilter import api
+from codefilter.bundle.key_figures import HEADLINE
 from codefilter.errors import InputError
 from codefilter.params.file import load_params
 from codefilter.params.yaml_file import read_yaml
 from codefilter.pipeline import graph
+from codefilter.pipeline.dvc_store import dvc_project
 from codefilter.registry.client import open_registry
 from codefilter.registry.store import aliases
 from codefilter.runtime.storage import folder_digests, write_text
@@ -72,9 +78,42 @@ def test_a_run_ends_with_a_registered_filter_and_a_report(moved, ran):
     [run], aliases = mlflow_runs(moved)
     assert aliases == {"challenger": 1}
     assert {"label.positive", "thresholds.tokens.pos", "sha256.labels"} < set(run.data.params)
-    assert {"gate.quality.passed", "judges.light.classes.pos.precision", "arms.filter.exact_match"} < set(
+    assert {"exact_match", "lead", "threshold_pos", "recall_neg", "seconds.train", "loss.tokens"} < set(
         run.data.metrics
     )
+    assert len(run.data.metrics) < 60
+    assert {used.dataset.name for used in run.inputs.dataset_inputs} == {"tasks", "labels"}
+    assert (run.info.run_name, run.info.status) == ("version 1 on test", "FINISHED")
+    assert run.info.end_time - run.info.start_time > 1000 * run.data.metrics["seconds.train"]
+
+
+def test_prefect_shows_each_stages_lines_its_tables_and_a_link_to_mlflow(ran):
+    [run], _ = mlflow_runs(ran)
+    with closing(sqlite3.connect(ran.prefect / "prefect.db")) as database:
+        query = "SELECT task_run.name, message FROM log JOIN task_run ON task_run_id = task_run.id"
+        lines = database.execute(query).fetchall()
+        artifacts = database.execute("SELECT key, type, data FROM artifact").fetchall()
+        [(flow_run,)] = database.execute("SELECT id FROM flow_run")
+    assert any(name == "quality" and line.startswith("Labels: ") for name, line in lines)
+    assert {"leakage-gate", "quality-gate", "label-shares", "evaluation"} < {key for key, _, _ in artifacts}
+    assert "progress" in {kind for _, kind, _ in artifacts}
+    assert run.info.run_id in next(data for key, _, data in artifacts if key == "mlflow-run")
+    assert run.data.tags["prefect.flow_run"] == flow_run
+
+
+def test_each_gate_has_data_docs_that_ask_no_other_host(ran):
+    page = (ran.data_docs / "quality.html").read_text()
+    assert "share of pos in all labels: at least 0.03" in page and "Succeeded" in page
+    assert not re.search(r"<script|<link|src=|url\(|@import", page)
+    assert (ran.data_docs / "leakage.html").exists()
+
+
+def test_dvcs_metrics_fit_a_line_and_its_plots_render(moved):
+    with dvc_project(moved) as project:
+        [metrics] = project.metrics.show()[""]["data"].values()
+        plots = project.plots.show()["workspace"]["sources"]["data"]
+    assert list(metrics["data"]) == list(HEADLINE)
+    assert len(plots) == 3 and all(plot["data"] for plot in plots.values())
 
 
 def test_no_file_appears_outside_the_workspace(ran):
@@ -84,9 +123,14 @@ def test_no_file_appears_outside_the_workspace(ran):
 
 
 def test_the_tracker_holds_no_source_text(ran, toy_repositories):
-    lines = {line.strip().encode() for path in toy_repositories[0].iterdir() for line in path.read_text().split("\n")}
+    files = [path for repository in toy_repositories for path in repository.iterdir()]
+    lines = {line.strip().encode() for path in files for line in path.read_text().split("\n")}
     statements = [line for line in lines if line.count(b".") == 3]
-    for path in filter(lambda path: path.is_file(), [*ran.mlflow.rglob("*"), *ran.prefect.rglob("*")]):
+    assert any(line in ran.report.read_bytes() for line in statements)
+    places = (ran.mlflow, ran.prefect, ran.data_docs, ran.plots, ran.charts)
+    for path in filter(
+        lambda path: path.is_file(), [ran.metrics, *(path for place in places for path in place.rglob("*"))]
+    ):
         content = path.read_bytes()
         assert not any(line in content for line in statements), path
 
@@ -115,6 +159,8 @@ def test_skewed_labels_block_training_under_run_and_under_dvc(moved):
     assert [line for line in blocked.stderr.split("\n") if line.endswith("running")] == [
         f"{stage}: running" for stage in ("resolve", "label", "quality")
     ]
+    assert f"Data Docs: {moved.data_docs / 'quality.html'}" in blocked.stderr
+    assert "Failed" in (moved.data_docs / "quality.html").read_text()
     assert results(moved) == before
     assert not (moved.gates / "quality.json").exists()
     assert prefect_states(moved, "flow_run")[-1][1] == "Blocked"
@@ -130,6 +176,27 @@ def test_skewed_labels_block_training_under_run_and_under_dvc(moved):
     assert repro.returncode != 0
     assert "Blocked by the quality gate" in repro.stderr
     assert results(moved) == before
+
+
+@pytest.mark.slow
+def test_an_experiment_in_a_temporary_copy_reuses_the_scores(ran, tmp_path):
+    workspace = copy_of(ran, tmp_path / "w", "train.judges=[light]")
+    api.init(workspace.root)
+    identity = {f"GIT_{role}_{field}": "a" for role in ("AUTHOR", "COMMITTER") for field in ("NAME", "EMAIL")}
+    run = partial(subprocess.run, cwd=workspace.root, env=os.environ | identity, capture_output=True, text=True)
+    for arguments in (
+        ["add", "."],
+        ["config", "user.name", "a"],
+        ["config", "user.email", "a@b"],
+        ["commit", "-m", "a"],
+    ):
+        run(["git", *arguments], check=True)
+    done = run([sys.executable, "-m", "dvc", "exp", "run", "--temp", "-S", "label.positive=0.2", "-n", "strict"])
+    assert done.returncode == 0, done.stderr
+    assert "The quality gate passed" in done.stderr and not re.search(r"Tasks to score: [1-9]", done.stderr)
+    shown = run([sys.executable, "-m", "dvc", "exp", "show", "--csv"], check=True).stdout
+    [row] = (row for row in csv.DictReader(shown.splitlines()) if row["Experiment"] == "strict")
+    assert row["label.positive"] == "0.2" and float(row["exact_match"]) > 0
 
 
 @pytest.mark.slow
@@ -162,7 +229,10 @@ def test_new_weights_under_an_old_name_rerun_from_the_first_stage_that_reads_the
 def test_a_mistake_gets_one_message_and_leaves_earlier_results_whole(moved, tmp_path):
     before = results(moved), folder_digests(moved.labels)
     misspelt = codefilter("run", "--set", "train.epocs=2", cwd=moved.root, status=2)
-    assert misspelt.stderr == "params.yaml: unknown key train.epocs (did you mean train.epochs?)\n"
+    assert (
+        misspelt.stderr.removeprefix("Working.\n")
+        == "params.yaml: unknown key train.epocs (did you mean train.epochs?)\n"
+    )
 
     (tmp_path / "data.jsonl").write_text('{"repo_name": "a", "path": "a.py", "content": ""}\n{"repo_name": \n')
     sources = moved.sources.read_text()

@@ -8,8 +8,10 @@ from support.generators import plain_greedy, plain_score, plain_tokenizer
 from support.tiny_models import ARCHITECTURES, GATED, SHAPE, random_model
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from codefilter.generators.identity import read_tokenizer
 from codefilter.generators.interface import Request
 from codefilter.generators.local.generator import LocalGenerator
+from codefilter.generators.local.weights import load_model
 from codefilter.prompts.renderer import Pair, Prompt
 
 TOKENIZER = plain_tokenizer()
@@ -135,3 +137,16 @@ def test_the_lead_is_written_first_and_is_no_part_of_the_completion():
     first = max(TOKENIZER.continuing("."), key=lambda token: generator.probabilities([[20, 21]], [token])[0][0])
     assert "." + seen[0] == TOKENIZER.decode([first])
     assert completion.text == seen[-1]
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_drafts_from_the_prompt_save_passes_and_change_no_text(copier, device, rows):
+    generator = LocalGenerator(load_model(copier, "fp32").to(device), read_tokenizer(copier))
+    lines = ["    ban.dix.kon.mux(zan)\n", "    pun.gax.tan.kon(dix)\n", "    mux.zan(ban)\n"][:rows]
+    requests = [Request(Prompt(generator.tokenizer.encode(line * 2 + line[:7])), 12) for line in lines]
+    passes, texts = [], []
+    generator.model.register_forward_hook(lambda *_: passes.append(generator.draft_tokens))
+    for generator.draft_tokens in (0, 48):
+        texts.append([(completion.text, completion.tokens) for completion in generator.complete(requests)])
+    assert texts[0] == texts[1]
+    assert passes.count(48) < passes.count(0)

@@ -90,7 +90,7 @@ def test_another_tokenizer_is_refused(copier, fim_model, server):
 
 
 def test_a_server_that_ignores_log_probabilities_cannot_label_but_can_generate(copier, server):
-    server.is_vllm = False
+    server.kind = "llamacpp"
     with pytest.raises(InputError, match=f"{server.url} ignores .* prompt log-probabilities"):
         identity(copier, server)
     served = identity(copier, server, must_score=False)
@@ -127,3 +127,28 @@ def test_the_control_token_judge_runs_on_a_server_that_holds_its_weights(trained
     assert len(there.decisions) == len(example.candidates)
     for local, remote in zip(here.decisions, there.decisions, strict=True):
         assert remote.probabilities == pytest.approx(local.probabilities, abs=0.05)
+
+
+@pytest.mark.parametrize(("kind", "scales_out"), [("sglang", False), ("vllm", True)])
+def test_a_server_that_can_leaves_the_context_to_its_cache(copier, server, kind, scales_out):
+    server.kind, server.scales_out = kind, scales_out
+    here, there = (load_generator(identity(copier, host), RUNTIME) for host in (None, server))
+    server.requests.clear()
+    assert there.score(PAIRS) == pytest.approx(here.score(PAIRS), abs=0.002)
+    for body in server.requests:
+        settings = body["sampling_params"]
+        assert body.get("logprob_start_len", settings.get("prompt_logprob_start")) == len(PAIRS[0].context) - 1
+        assert kind == "sglang" or settings["skip_reading_prefix_cache"] is False
+
+
+@pytest.mark.parametrize(("kind", "backend"), [("tgi", "text"), ("ollama", "ollama"), ("sglang", "sglang")])
+def test_what_a_server_takes_is_found_at_the_start(copier, server, kind, backend):
+    server.kind = kind
+    served = identity(copier, server, must_score=False)
+    assert served.backend == backend
+    request = RequestBuilder(served, served.renderer(PromptParams())).request(Cursor("    ban.dix.kon\n    ban"), [], 2)
+    there, here = (load_generator(model, RUNTIME).complete([request])[0] for model in (served, identity(copier)))
+    assert there.text == here.text != ""
+    if kind != "sglang":
+        with pytest.raises(InputError, match="cannot label"):
+            identity(copier, server)

@@ -3,12 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.generators import FIM, make_renderer
 from support.tiny_models import tiny_tokenizer
+from support.toy_code import toy_repository
 from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import PreTrainedTokenizerFast
 
 from codefilter.errors import InputError
 from codefilter.params.schema import PromptParams
-from codefilter.prompt_formats import FORMATS, choose_format
+from codefilter.prompt_formats import FORMATS, choose_format, format_of
 from codefilter.prompts.renderer import Renderer
 from codefilter.prompts.tokenizer import PlainTokenizer
 from codefilter.repository.cursor import Cursor
@@ -23,16 +24,22 @@ PUBLISHED = {
     "deepseek-coder": "<|endoftext|><\uff5cfim\u2581begin\uff5c># Path: b.py\n# C\nP = 1\n"
     "<\uff5cfim\u2581hole\uff5c>\nS<\uff5cfim\u2581end\uff5c>",
     "codellama": "<|endoftext|>▁<PRE># Path: b.py\n# C\n P = 1\n▁<SUF>\nS▁<MID>",
+    "granite4": "<|fim_prefix|># Path: b.py\n# C\nP = 1\n<|fim_suffix|>\nS<|fim_middle|>",
+    "codegemma": "<|endoftext|>b.py\nC\n<|file_separator|><|fim_prefix|>P = 1\n<|fim_suffix|>\nS<|fim_middle|>",
+    "codestral": "<|endoftext|>[SUFFIX]\nS[PREFIX]+++++ b.py\nC\n\n+++++ a.py\nP = 1\n",
+    "mellum": "<filename>b.py\nC\n<filename>a.py\n<fim_suffix>\nS<fim_prefix>P = 1\n<fim_middle>",
+    "seed-coder": "<[fim-suffix]>\nS<[fim-prefix]># Path: b.py\n# C\nP = 1\n<[fim-middle]>",
 }
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_each_family_gets_its_own_prompt_and_markers_in_code_stay_text(name):
     form, tokenizer = FORMATS[name], tiny_tokenizer()
-    tokenizer.add_tokens([AddedToken(marker, special=False) for marker in form.markers])  # Some families leave them so.
+    # Some families do not flag their markers as special.
+    tokenizer.add_tokens([AddedToken(marker, special=marker.startswith("[")) for marker in form.markers])
     plain = PlainTokenizer.from_transformers(tokenizer)
     renderer = Renderer(plain, form, PromptParams(mode="fim"), 2048)
-    ids = renderer.prompt(renderer.frame(CURSOR), [CHUNK]).ids
+    ids = renderer.ids(renderer.frame(CURSOR), [CHUNK])
     assert tokenizer.decode(ids) == PUBLISHED[name]
 
     planted = "".join(form.markers) + "<|endoftext|>{prefix}"
@@ -42,6 +49,57 @@ def test_each_family_gets_its_own_prompt_and_markers_in_code_stay_text(name):
     assert [token for token in hostile if token in plain.reserved] == [
         token for token in ids if token in plain.reserved
     ]
+    read_by_a_server = tokenizer.encode(plain.spell(hostile))
+    assert [token for token in read_by_a_server if token in plain.reserved] == [
+        token for token in ids if token in plain.reserved
+    ]
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        ("Qwen/Qwen3-Coder-30B-A3B-Instruct", "qwen2.5-coder"),
+        ("qwen2.5-coder:1.5b-base", "qwen2.5-coder"),
+        ("deepseek-ai/DeepSeek-V3-Base", "deepseek-coder"),
+        ("ibm-granite/granite-8b-code-base", "starcoder"),
+        ("granite-code:3b", "starcoder"),
+        ("ibm-granite/granite-3.3-2b-base", "starcoder"),
+        ("ibm-granite/granite-4.0-micro-base", "granite4"),
+        ("codegemma:2b", "codegemma"),
+        ("mistralai/Codestral-22B-v0.1", "codestral"),
+        ("mistralai/Mamba-Codestral-7B-v0.1", None),
+        ("JetBrains/Mellum-4b-base", "mellum"),
+        ("ByteDance-Seed/Seed-Coder-8B-Base", "seed-coder"),
+    ],
+)
+def test_a_family_is_known_by_its_name(model, name):
+    assert format_of(model) == name
+
+
+def test_a_familys_limits_are_named():
+    with pytest.raises(InputError, match="cannot fill in the middle"):
+        choose_format("codellama/CodeLlama-34b-hf", "auto", "fim", "generator.format", True)
+    with pytest.raises(InputError, match="suffix first"):
+        Renderer(make_renderer().tokenizer, FORMATS["mellum"], PromptParams(**FIM), 2048)
+
+
+def test_an_html_tag_that_is_one_token_is_still_code():
+    tokenizer = tiny_tokenizer()
+    tokenizer.add_tokens([AddedToken(token, special=False) for token in ("<div>", "<tool_call>")])
+    plain = PlainTokenizer.from_transformers(tokenizer)
+    assert plain.encode("<div>") == [plain.marker("<div>")] and plain.marker("<div>") not in plain.reserved
+    assert plain.marker("<tool_call>") in plain.reserved
+
+
+def test_a_steady_window_holds_the_plain_one_and_moves_less_often():
+    renderer, text = make_renderer(in_file_tokens=200), toy_repository(0, functions=40)["m0.py"]
+    decode, starts = renderer.tokenizer.decode, {False: [], True: []}
+    for end in range(2000, 4000, 10):
+        plain, steady = (decode(renderer.frame(Cursor(text[:end]), is_steady).body) for is_steady in starts)
+        assert steady.endswith(plain) and len(renderer.tokenizer.encode(steady)) <= 250
+        starts[False].append(end - len(plain))
+        starts[True].append(end - len(steady))
+    assert 2 * len(set(starts[True])) < len(set(starts[False]))
 
 
 def test_control_tokens_in_code_stay_text():

@@ -5,7 +5,7 @@ from sqlalchemy import make_url
 
 from codefilter.params.schema import RegistryParams
 from codefilter.registry.client import open_registry
-from codefilter.registry.tracking import close_killed_run
+from codefilter.registry.runs import close_killed_run
 from codefilter.workspace import Workspace
 
 PARAMS = RegistryParams(model="shop")

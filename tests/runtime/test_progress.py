@@ -30,4 +30,6 @@ def test_a_librarys_log_shows_an_escape_code_as_text(caplog):
 
 
 def test_an_error_shows_a_file_names_escape_code_as_text():
-    assert codefilter("score", NAME, status=2).stderr == f"Cannot read {SHOWN}: No such file or directory\n"
+    assert codefilter("score", NAME, status=2).stderr.removeprefix("Working.\n") == (
+        f"Cannot read {SHOWN}: No such file or directory\n"
+    )

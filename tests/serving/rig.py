@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
+from support.services import registered
 
 from codefilter.api.serving import open_server
 from codefilter.bundle.bundle import Bundle
@@ -18,7 +19,6 @@ from codefilter.params.file import load_params
 from codefilter.params.schema import Policy
 from codefilter.registry.client import open_registry
 from codefilter.registry.store import aliases
-from codefilter.registry.tracking import register
 from codefilter.runtime.storage import read_json, write_json
 from codefilter.serving.shadow import KeepsAll
 
@@ -157,9 +157,7 @@ def register_version(workspace, **changes):
     bundle = resealed(workspace.bundle, workspace.bundle, **changes)
     write_json(workspace.evaluation, read_json(workspace.evaluation) | {"bundle": bundle.hash})
     workspace.lock.touch()
-    params = load_params(workspace.params)
-    with open_registry(workspace, params.registry) as registry:
-        return register(registry, params)[0]
+    return registered(workspace)
 
 
 def registry_of(workspace):

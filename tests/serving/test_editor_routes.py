@@ -167,7 +167,7 @@ def test_a_fim_filter_sends_the_suffix_between_real_markers(start, shop, trained
     read_tokenizer(fim_model).save(folder / GENERATOR_TOKENIZER)
     bundle = resealed(folder, folder, judge="light", generator=generator, prompt=prompt)
     with model_server(fim_model) as server:
-        server.is_vllm = False
+        server.kind = "llamacpp"
         client = start(shop, str(bundle.folder), upstream=server.url)
         client.put("/v1/filter", json={"enabled": False})
         client.complete(prompt="<PRE> a = '<fim_middle>' <SUF>\nb <MID>", suffix=None, max_tokens=2).raise_for_status()

@@ -48,7 +48,7 @@ def test_the_report_stands_alone_and_shows_real_chunks(trained):
 
 def test_a_bundle_holds_no_pickle_and_no_source_text(trained):
     bundle = Bundle.open(trained.bundle).verified()
-    assert {name.rpartition(".")[2] for name in bundle.manifest.files} <= {"json", "md", "txt", "safetensors"}
+    assert {name.rpartition(".")[2] for name in bundle.manifest.files} <= {"json", "gz", "md", "txt", "safetensors"}
     statement = re.compile(rf"(?:{'|'.join(WORDS)})\.\w+\.\w+".encode())
     assert statement.search(trained.report.read_bytes())
     for path in [*(trained.bundle / name for name in bundle.manifest.files), trained.evaluation]:

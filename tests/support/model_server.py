@@ -1,4 +1,4 @@
-"""A server on loopback that speaks vLLM's protocol over a real model, with one plain forward pass a token."""
+"""A server on loopback that speaks the model servers' protocols over a real model, with one plain pass a token."""
 
 import json
 import threading
@@ -15,19 +15,24 @@ FATAL_SIZES = {"allowed_token_ids": 1024, "logit_bias": 1024, "stop_token_ids": 
 
 
 class ModelServer(ThreadingHTTPServer):
-    """Set `key`, `failures` (statuses to answer with first) or `is_vllm = False` (it then acts as llama.cpp does)."""
+    """Set `key`, `failures` (statuses to answer with first) or the `kind`: vllm, llamacpp, sglang, tgi or ollama."""
 
     request_queue_size = 128
 
     def __init__(self, folder, port=0):
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.name, self.key, self.is_vllm, self.failures = "tiny", None, True, []
+        self.name, self.key, self.kind, self.failures = "tiny", None, "vllm", []
+        self.scales_out, self.template = False, "{{ .Prompt }}"
         self.requests, self.active, self.most_active = [], 0, 0
         self.max_logprobs, self.is_dead = 20, False
         self.before_request = lambda: None
         self.lock = threading.Lock()
         self.load(folder)
+
+    @property
+    def is_vllm(self):
+        return self.kind == "vllm"
 
     def load(self, folder):
         self.model = AutoModelForCausalLM.from_pretrained(folder).eval()
@@ -57,8 +62,14 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        owner = {"owned_by": "vllm", "max_model_len": CONTEXT} if self.server.is_vllm else {"owned_by": "llamacpp"}
-        if not self._refused():
+        kind = self.server.kind
+        owner = {"owned_by": {"ollama": "library", "tgi": self.server.name}.get(kind, kind)}
+        owner |= {"max_model_len": CONTEXT} if kind in ("vllm", "sglang") else {}
+        if self._refused():
+            return
+        if self.path == "/info":
+            self._send({"max_input_tokens": CONTEXT}, 200 if kind == "tgi" else 404)
+        else:
             self._send({"object": "list", "data": [{"id": self.server.name, "object": "model", **owner}]})
 
     def do_POST(self):
@@ -74,8 +85,21 @@ class _Handler(BaseHTTPRequestHandler):
             server.is_dead = True
         if self._refused():
             return
-        if self.path == "/detokenize":
-            self._send({"prompt" if server.is_vllm else "content": server.tokenizer.decode(body["tokens"])})
+        text_field = {"vllm": "prompt", "llamacpp": "content", "sglang": "text"}.get(server.kind)
+        own_routes = {
+            ("vllm", "/inference/v1/generate"): self._vllm_tokens,
+            ("sglang", "/generate"): self._sglang,
+            ("ollama", "/api/show"): self._ollama_show,
+            ("ollama", "/api/generate"): self._ollama_generate,
+        }
+        if self.path == "/detokenize" and text_field:
+            self._send({text_field: server.tokenizer.decode(body["tokens"])})
+        elif route := own_routes.get((server.kind, self.path)):
+            route(body)
+        elif self.path != "/v1/completions":
+            self._send({}, 404)
+        elif server.kind in ("tgi", "ollama") and (not isinstance(body["prompt"], str) or body.get("top_p", 0) >= 1):
+            self._send({"error": "invalid"}, 422)
         elif self._is_invalid(body):
             self._send({"error": {"message": f"cannot answer {body}"}}, 400)
         elif body.get("stream"):
@@ -88,18 +112,50 @@ class _Handler(BaseHTTPRequestHandler):
             [choice] = self._choices(body)
             self._send({"choices": [choice]})
 
+    def _scored(self, ids, start):
+        rows = self.server.log_probabilities(ids)
+        return [(float(rows[at - 1, token]) if at > start else None, token) for at, token in enumerate(ids)]
+
+    def _vllm_tokens(self, body):
+        scored = self._scored(body["token_ids"], body["sampling_params"]["prompt_logprob_start"])
+        entries = [None if logprob is None else {str(token): {"logprob": logprob}} for logprob, token in scored]
+        self._send(*(({"prompt_logprobs": entries}, 200) if self.server.scales_out else ({"error": {}}, 403)))
+
+    def _sglang(self, body):
+        scored = self._scored(body["input_ids"], body["logprob_start_len"])[body["logprob_start_len"] :]
+        self._send({"meta_info": {"input_token_logprobs": [[logprob, token, None] for logprob, token in scored]}})
+
+    def _ollama_show(self, body):
+        facts = {"general.architecture": "llama", "llama.context_length": CONTEXT}
+        self._send({"template": self.server.template, "model_info": facts})
+
+    def _ollama_generate(self, body):
+        assert body["raw"]
+        self._start(200, "application/x-ndjson")
+        for choice in self._choices({"prompt": body["prompt"], "max_tokens": body["options"]["num_predict"]}):
+            line = {
+                "response": choice["text"],
+                "done": bool(choice["finish_reason"]),
+                "done_reason": choice["finish_reason"],
+            }
+            self.wfile.write(json.dumps(line).encode() + b"\n")
+
     def _is_invalid(self, body):
         return (
             body["model"] != self.server.name
             or "suffix" in body
-            or len(body["prompt"]) + body["max_tokens"] > CONTEXT
+            or len(self._ids(body)) + body["max_tokens"] > CONTEXT
             or len(body.get("logprob_token_ids", ())) > MAX_LOGPROB_TOKEN_IDS
             or body.get("logprobs", 0) > self.server.max_logprobs
             or body.get("allowed_token_ids") == []
         )
 
+    def _ids(self, body):
+        """In a text, whatever spells a marker becomes that marker."""
+        return self.server.tokenizer.encode(body["prompt"]) if isinstance(body["prompt"], str) else list(body["prompt"])
+
     def _choices(self, body):
-        server, ids = self.server, list(body["prompt"])
+        server, ids = self.server, self._ids(body)
         for step in range(1, body["max_tokens"] + 1):
             rows = server.log_probabilities(ids)
             biased = rows[-1, : len(server.tokenizer)].clone()

@@ -16,6 +16,7 @@ import httpx
 
 from codefilter.params.file import load_params
 from codefilter.registry.client import open_registry
+from codefilter.registry.runs import TrackedRun
 from codefilter.registry.tracking import register
 
 
@@ -25,7 +26,7 @@ def registry_of(workspace):
 
 def registered(workspace):
     with registry_of(workspace) as registry:
-        return register(registry, load_params(workspace.params))[0]
+        return register(TrackedRun(registry, load_params(workspace.params)))[0]
 
 
 def prefect_states(workspace, table):

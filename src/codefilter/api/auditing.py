@@ -81,7 +81,7 @@ def card(model: str | None = None, format: str = "markdown") -> str:
         return model_card(name, bundle.manifest, bundle.provenance, evaluation, artifacts.forgotten)
 
 
-def forget(repo: str, delete: bool = False, dry_run: bool = False) -> dict[str, Any]:
+def forget(repo: str, delete: bool = False, dry_run: bool = False, reason: str | None = None) -> dict[str, Any]:
     """Keep a repository and its forks out of later runs, and bar the `versions` that learned from them.
 
     `holdings` lists where their text still is; with `delete`, where it was. No weights are changed.
@@ -96,7 +96,7 @@ def forget(repo: str, delete: bool = False, dry_run: bool = False) -> dict[str, 
     params = current_params()
     with workspace.locked(), open_registry(workspace, params.registry) as registry:
         connect(workspace)
-        forks, result, provenances = forgetting.forget(registry, repo, params.dedup.fork_share, dry_run)
+        forks, result, provenances = forgetting.forget(registry, repo, params.dedup.fork_share, dry_run, reason)
         return result | {
             "repositories": [
                 {"name": entry.name, "source": entry.project, "has_sketch": entry.has_sketch} for entry in forks

@@ -10,7 +10,10 @@ from codefilter.workspace import Workspace
 
 
 def models() -> dict[str, Any]:
-    """`{model, versions: [{version, aliases, generator, exact_match, ...}], moves: [{who, when, target, ...}]}`."""
+    """`{model, versions: [{version, aliases, generator, exact_match, ...}], moves, forgets}`.
+
+    Each of the `moves` and `forgets` has `who`, `when` and `reason`.
+    """
     require_libraries("`models`")
     from codefilter.registry import store
     from codefilter.registry.client import open_registry
@@ -33,7 +36,8 @@ def models() -> dict[str, Any]:
                     "forgotten": registry.forgotten(version),
                 }
             )
-        return {"model": registry.model, "versions": versions, "moves": [entry.model_dump() for entry in log]}
+        moves = [entry.model_dump() for entry in log]
+        return {"model": registry.model, "versions": versions, "moves": moves, "forgets": registry.forgets()}
 
 
 def compare(challenger: str, champion: str = "champion", settings: Sequence[str] = ()) -> dict[str, Any]:
@@ -48,12 +52,16 @@ def compare(challenger: str, champion: str = "champion", settings: Sequence[str]
 
 
 def promote(
-    model: str | None = None, dry_run: bool = False, override: str | None = None, settings: Sequence[str] = ()
+    model: str | None = None,
+    dry_run: bool = False,
+    override: str | None = None,
+    settings: Sequence[str] = (),
+    reason: str | None = None,
 ) -> dict[str, Any]:
     """Make `model`, by default the challenger, the champion if the evidence allows it.
 
     Returns `{accepted, promoted, checks: [{name, verdict, detail, ...}], ...}`; a refusal raises nothing.
-    `override` is a reason to accept a comparison that failed or could not tell.
+    `override` is a reason to accept a comparison that failed or could not tell. `reason` only goes into the log.
     """
     require_libraries("`promote`")
     from codefilter.registry.client import open_registry
@@ -61,7 +69,7 @@ def promote(
 
     params = current_params(settings)
     with open_registry(Workspace.find(), params.registry) as registry:
-        return promotion.promote(registry, params, model, dry_run, override)
+        return promotion.promote(registry, params, model, dry_run, override, reason)
 
 
 def rollback(reason: str | None = None, dry_run: bool = False) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from codefilter.api.settings import PathName, open_workspace
 from codefilter.errors import InputError
 from codefilter.installation import require_libraries
 from codefilter.params.file import update_params
-from codefilter.runtime.progress import say
+from codefilter.runtime.progress import say, stop_working
 from codefilter.workspace import Workspace
 
 
@@ -76,7 +76,7 @@ def run(workspace: PathName | None = None, settings: Sequence[str] = ()) -> RunR
 
 
 def ui(workspace: PathName | None = None, mlflow_port: int = 5000, prefect_port: int = 4200) -> None:
-    """Serve MLflow's and Prefect's pages for a workspace, on loopback, until interrupted."""
+    """Serve MLflow's and Prefect's pages for a workspace, on loopback, and list its other pages. It blocks."""
     require_libraries("`ui`")
     from codefilter.flows.server import prefect_api
     from codefilter.registry.ui import mlflow_ui
@@ -87,5 +87,13 @@ def ui(workspace: PathName | None = None, mlflow_port: int = 5000, prefect_port:
     with suppress(KeyboardInterrupt), ExitStack() as servers:
         mlflow = os.environ.get("MLFLOW_TRACKING_URI") or servers.enter_context(mlflow_ui(found, mlflow_port))
         prefect = servers.enter_context(prefect_api(found, port=prefect_port, full=True)).removesuffix("/api")
-        say(strip_url_credentials(f"MLflow:  {mlflow}\nPrefect: {prefect}\nPress Ctrl-C to stop."))
+        pages = {"MLflow": mlflow, "Prefect": prefect}
+        files = {
+            "Report": found.report,
+            **{f"Data Docs, {page.stem}": page for page in sorted(found.data_docs.glob("*.html"))},
+        }
+        pages |= {name: path.as_uri() for name, path in files.items() if path.exists()}
+        lines = [f"{name + ':':<20}{url}" for name, url in pages.items()]
+        say(strip_url_credentials("\n".join([*lines, "DVC's plots: run `dvc plots show`. Press Ctrl-C to stop."])))
+        stop_working()
         threading.Event().wait()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from codefilter.api.settings import PathName, current_params, generator_for
 from codefilter.errors import InputError
 from codefilter.params.yaml_file import validate
-from codefilter.runtime.progress import say
+from codefilter.runtime.progress import say, stop_working
 from codefilter.serving.options import ServeOptions
 
 if TYPE_CHECKING:
@@ -71,6 +71,7 @@ def serve(
         subject = "The starter" if release.filter.bundle.is_starter else f"Version {release.version}"
         prompt = f"{identity.format}, {release.filter.params.prompt.mode}"
         say(f"{subject} filters {indexed} for {identity.model} ({prompt}). Listening on {server.url}")
+        stop_working()
         gc.freeze()  # A full collection over the libraries and the index would take longer than the filter's deadline.
         server.run()
 

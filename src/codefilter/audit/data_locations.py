@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from codefilter.bundle.provenance import TEXT_TABLES, Provenance
+from codefilter.corpus.npm import package_folder
 from codefilter.corpus.store import Snapshots
 from codefilter.errors import InputError
 from codefilter.pipeline.dvc_store import dvc_project, remote_objects
@@ -70,6 +71,7 @@ def _files(
             if provenance.projects.get(entry.name) == entry.project and table in provenance.data[kind]:
                 yield workspace.archive / provenance.data[kind][table], "a version's tasks or candidates"
         yield workspace.cache / "git" / digest(entry.project)[:16], "its git objects"
+        yield package_folder(entry.project.removeprefix("npm:"), workspace.cache), "its npm package"
         for wheel in (workspace.cache / "wheels").glob("*"):
             if wheel.name.partition("==")[0] == entry.project:
                 yield wheel, "its wheel"

@@ -1,6 +1,7 @@
 """Forgetting a repository: keeping it out of later runs, and barring the versions that learned from it."""
 
 import difflib
+import json
 from typing import Any, NamedTuple
 
 from codefilter.audit.recovery import training_sketches
@@ -9,7 +10,8 @@ from codefilter.bundle.provenance import Provenance
 from codefilter.corpus.splits import read_splits
 from codefilter.corpus.store import Snapshots
 from codefilter.errors import InputError
-from codefilter.registry.client import CHAMPION, FORGOTTEN_TAG, Registry
+from codefilter.registry.client import CHAMPION, FORGET_TAG, FORGOTTEN_TAG, Registry
+from codefilter.registry.promotion_log import check_reason, signature
 from codefilter.registry.store import aliases
 from codefilter.repository.forgotten import Forgotten, dropped_as, read_forgotten, write_forgotten
 from codefilter.repository.record import whole_name
@@ -28,12 +30,16 @@ class _Occurrence(NamedTuple):
 
 
 def forget(
-    registry: Registry, name: str, fork_share: float, dry_run: bool = False
+    registry: Registry, name: str, fork_share: float, dry_run: bool = False, reason: str | None = None
 ) -> tuple[list[Forgotten], dict[str, Any], list[Provenance]]:
     """Return the repository and its forks; the versions that are barred; and every version's provenance."""
+    check_reason(reason)
     workspace, listed = registry.workspace, read_forgotten(registry.workspace.forgotten)
     provenances = {int(version.version): registry.provenance(version) for version in registry.versions()}
     forks = _with_forks(workspace, name, list(provenances.values()), listed, fork_share)
+    # Forgetting it again, as to delete its text, leaves the record of the first time.
+    first = {entry.project: entry.model_dump(include={"who", "when", "reason"}) for entry in listed if entry.who}
+    forks = [entry.model_copy(update=first.get(entry.project) or signature() | {"reason": reason}) for entry in forks]
     barred = {number: names for number in provenances if (names := learned_from(provenances[number], forks))}
     if not dry_run:
         write_forgotten(workspace.forgotten, {entry.project: entry for entry in (*listed, *forks)}.values())
@@ -41,6 +47,9 @@ def forget(
             for repository in names:
                 tag = FORGOTTEN_TAG + digest(repository)[:12]
                 registry.client.set_model_version_tag(registry.model, str(number), tag, repository)
+            for entry in (entry for entry in forks if learned_from(provenances[number], [entry])):
+                tag = FORGET_TAG + digest(entry.name)[:12]
+                registry.client.set_model_version_tag(registry.model, str(number), tag, json.dumps(entry.record()))
     result = {"versions": sorted(barred), "champion_learned_from_it": aliases(registry).get(CHAMPION) in barred}
     return forks, result, list(provenances.values())
 

@@ -37,6 +37,7 @@ def trace(artifacts: VersionArtifacts) -> dict[str, Any]:
         "gates": recorded["gates"] | ({"drift": Verdict.read(drift).as_json()} if drift else {}),
         "holds_for": [generator.record() for generator in registry.agreeing(version)],
         "moves": [entry.model_dump() for entry in log if number in (entry.source, entry.target)],
+        "forgets": registry.forgets(version),
     }
 
 

@@ -34,6 +34,9 @@ from codefilter.runtime.storage import file_digest, folder_digests, read_json, w
 MANIFEST = "bundle.json"
 PROVENANCE = "provenance.json"
 CALIBRATION = "calibration.json"
+# The registry's copy is also an MLflow model. A version's tags hold these files' hashes, and none is read here.
+MLFLOW_FILES = {"MLmodel", "conda.yaml", "python_env.yaml", "requirements.txt", "registered_model_meta"}
+MLFLOW_FILES |= {"input_example.json", "serving_input_example.json"}
 GENERATOR_TOKENIZER = SAVED_TOKENIZER
 INFILL_WINDOW = 1024  # The starter gives a model that fills in the middle this many tokens of the edited file.
 
@@ -97,7 +100,8 @@ class Bundle:
         """The files that are missing, added or not as they were sealed."""
         found, sealed = folder_digests(self.folder), {**self.manifest.files, MANIFEST: self.hash}
         # A file manager's or a download's hidden files are never read.
-        names = {name for name in found if not any(part.startswith(".") for part in name.split("/"))} | set(sealed)
+        names = {name for name in found if not any(part.startswith(".") for part in name.split("/"))}
+        names = (names - MLFLOW_FILES) | set(sealed)
         return sorted(name for name in names if found.get(name) != sealed.get(name))
 
     def verified(self) -> "Bundle":

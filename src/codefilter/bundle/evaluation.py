@@ -103,5 +103,10 @@ class Evaluation(Document):
             raise ValueError("a judge's figures are missing")
         return self
 
+    @property
+    def full_retrieval(self) -> str:
+        """The arm that a filter must beat."""
+        return "jaccard_all" if "jaccard_all" in self.arms else "all"
+
     def arm_of(self, judge: str) -> str:
         return "filter" if judge == self.judge else f"filter_{judge}"

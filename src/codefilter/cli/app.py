@@ -10,7 +10,7 @@ from typer import Exit, Option, Typer
 from codefilter import __version__
 from codefilter.cli import auditing, completing, evaluating, inspecting, releasing, retraining, running, serving
 from codefilter.errors import CodeFilterError
-from codefilter.runtime.progress import keep_logs_printable, say
+from codefilter.runtime.progress import keep_logs_printable, say, working
 from codefilter.runtime.storage import as_user_error
 
 LOG_COMMANDS = {
@@ -39,7 +39,7 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack a character of a name.
     try:
-        with as_user_error(Path()):
+        with as_user_error(Path()), working("Working"):
             app(prog_name="codefilter")
     except CodeFilterError as error:
         say(str(error))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from codefilter import api
-from codefilter.cli.options import AsJson, DryRun, Settings
+from codefilter.cli.options import AsJson, DryRun, Reason, Settings
 from codefilter.cli.output import chunk_location, print_json, print_table, print_text
 from codefilter.cli.releasing import print_promotion_log
 from codefilter.errors import CodeFilterError
@@ -92,11 +92,12 @@ def card(
 def forget(
     repo: Annotated[str, Argument(metavar="REPO", help="Its name, as `trace` shows it, or its origin.")],
     delete: Annotated[bool, Option("--delete", help="Also delete its text from the places listed.")] = False,
+    reason: Reason = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Keep a repository and its forks out of later runs, and bar the versions that learned from it."""
-    result = api.forget(repo, delete, dry_run)
+    result = api.forget(repo, delete, dry_run, reason)
     if as_json:
         print_json(result)
         return
@@ -145,4 +146,4 @@ def _print_lineage(lineage: Mapping[str, Any]) -> None:
         )
         rows.append((row["name"], row["split"], row["licence"], row["origin"], revision[:12], labels[:12]))
     print_table(("Repository", "Split", "Licence", "Origin", "Revision", "Labels' SHA-256"), rows, left=6)
-    print_promotion_log(lineage.get("moves", []))
+    print_promotion_log(lineage.get("moves", []), lineage.get("forgets", []))

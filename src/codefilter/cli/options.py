@@ -21,3 +21,4 @@ Model = Annotated[
     ),
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would happen, and change nothing.")]
+Reason = Annotated[str | None, Option(metavar="TEXT", help="For the log.")]

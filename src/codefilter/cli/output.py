@@ -9,6 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from codefilter.runtime.progress import stop_working
 from codefilter.runtime.terminal import printable
 
 PIPED_WIDTH = 200
@@ -16,15 +17,18 @@ SCORE_COLUMNS = {"edit_similarity": "Edit sim.", "identifier_match": "Id. match"
 
 
 def print_json(document: Any) -> None:
+    stop_working()
     print(json.dumps(document, default=str))
 
 
 def print_text(text: str) -> None:
+    stop_working()
     print(printable(text))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> None:
     """The first `left` columns are text, and the others numbers."""
+    stop_working()
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for number, heading in enumerate(headings):
         table.add_column(printable(heading), justify="left" if number < left else "right", overflow="fold")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from codefilter import api
-from codefilter.cli.options import AsJson, DryRun, Settings
+from codefilter.cli.options import AsJson, DryRun, Reason, Settings
 from codefilter.cli.output import format_estimate, print_json, print_table, print_text
 from codefilter.errors import BlockedError
 
@@ -39,7 +39,7 @@ def models(as_json: AsJson = False) -> None:
     ]
     print_text(f"{result['model']}\n")
     print_table(("Version", "Aliases", "Generators", "Judge", "Tasks", "Exact match, %", "Tokens"), rows, left=4)
-    print_promotion_log(result["moves"])
+    print_promotion_log(result["moves"], result["forgets"])
 
 
 @commands.command()
@@ -64,11 +64,12 @@ def promote(
     model: Annotated[str | None, Argument(metavar="[REF]", help="By default, the challenger.")] = None,
     dry_run: DryRun = False,
     override: Annotated[str | None, Option(metavar="REASON", help="Go ahead whatever the comparison says.")] = None,
+    reason: Reason = None,
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare a version with the champion, and promote it if it is no worse. A refusal exits with 3."""
-    result = api.promote(model, dry_run, override, settings or ())
+    result = api.promote(model, dry_run, override, settings or (), reason)
     version = result["version"]
     checks = _check_rows(result)
     if as_json:
@@ -88,9 +89,7 @@ def promote(
 
 
 @commands.command()
-def rollback(
-    reason: Annotated[str | None, Option(help="For the log.")] = None, dry_run: DryRun = False, as_json: AsJson = False
-) -> None:
+def rollback(reason: Reason = None, dry_run: DryRun = False, as_json: AsJson = False) -> None:
     """Return to the champion before this one."""
     result = api.rollback(reason, dry_run)
     if as_json:
@@ -104,14 +103,17 @@ def _check_rows(result: Mapping[str, Any]) -> list[tuple[str, str, str]]:
     return [(check["name"], check["verdict"], check["detail"]) for check in result["checks"]]
 
 
-def print_promotion_log(entries: Iterable[Mapping[str, Any]]) -> None:
+def print_promotion_log(entries: Iterable[Mapping[str, Any]], forgets: Iterable[Mapping[str, Any]]) -> None:
     remarks = {"overridden": "by override", "after_a_gap": "after a deleted entry"}
     rows = []
     for entry in entries:
         action = ", ".join([entry["action"], *(remark for key, remark in remarks.items() if entry[key])])
-        rows.append(
-            (entry["when"], entry["who"], action, *(entry[key] or "" for key in ("source", "target", "reason")))
-        )
+        why = entry["reason"] or (f"It passed {len(entry['checks'])} checks." if entry["checks"] else "")
+        rows.append((entry["when"], entry["who"], action, entry["source"] or "", entry["target"] or "", why))
+    rows += [
+        (entry["when"], entry["who"], f"forget {entry['name']}", "", "", entry["reason"] or "") for entry in forgets
+    ]
+    rows.sort(key=lambda row: row[0])
     if rows:
         print_text("")
         print_table(("When", "Who", "Move", "From", "To", "Reason"), rows, left=6)

@@ -67,5 +67,5 @@ def ui(
     mlflow_port: Annotated[int, Option(min=0, max=65535)] = 5000,
     prefect_port: Annotated[int, Option(min=0, max=65535)] = 4200,
 ) -> None:
-    """Open MLflow and Prefect on this workspace."""
+    """Serve MLflow and Prefect for this workspace, and list the report and the Data Docs."""
     api.ui(mlflow_port=mlflow_port, prefect_port=prefect_port)

@@ -19,9 +19,14 @@ DOWNLOAD_SECONDS = 1800
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 
 
+def package_folder(name: str, cache: Path) -> Path:
+    return cache / "npm" / digest(name)[:16]
+
+
 def fetch_package(spec: str, cache: Path) -> Path:
     """The tarball of `NAME@VERSION`."""
-    tarball = cache / "npm" / f"{digest(spec)[:16]}.tgz"
+    name, _, version = spec.rpartition("@")
+    tarball = package_folder(name, cache) / f"{version}.tgz"
     if not tarball.is_file():
         tarball.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=tarball.parent, prefix=".draft") as draft:

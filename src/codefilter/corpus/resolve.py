@@ -41,12 +41,15 @@ class ResolvedSource:
     parts: Mapping[str, Sequence[str]] = field(default_factory=dict)  # The folders of each divided repository.
 
 
-def resolve_corpus(workspace: Workspace, params: Params) -> None:
+def resolve_corpus(workspace: Workspace, params: Params, origin: Workspace | None = None) -> None:
+    """In an experiment's copy of the `origin` workspace, relative paths still start from where they were written."""
     PathRules(params.ingest, Location())  # This reports a bad pattern once, not for each source.
     earlier_parts = read_splits(workspace.splits).parts if workspace.splits.exists() else {}
     forgotten = read_forgotten(workspace.forgotten)
     forgotten_projects = {entry.project for entry in forgotten}
-    sources = [source for source in read_sources(workspace.sources) if project_of(source) not in forgotten_projects]
+    is_as_in_origin = origin and origin.sources.read_bytes() == workspace.sources.read_bytes()
+    listed = read_sources((origin if origin and is_as_in_origin else workspace).sources)
+    sources = [source for source in listed if project_of(source) not in forgotten_projects]
     prefetch_wheels([source.location for source in sources if source.kind == "wheel"], workspace.cache)
     resolve = partial(_resolve_or_explain, params=params.ingest, cache=workspace.cache)
     # Threads help only with downloads. ThreadPool's are daemons, so Ctrl-C does not wait for one.
@@ -55,7 +58,7 @@ def resolve_corpus(workspace: Workspace, params: Params) -> None:
     problems = [outcome for outcome in outcomes if isinstance(outcome, str)]
     benchmarks = []
     for entry in dict.fromkeys(params.leakage.benchmarks):
-        path = local_path(entry, workspace.root)
+        path = local_path(entry, (origin or workspace).root)
         try:
             benchmarks.append({"path": _portable(path, workspace), "content_hash": benchmark_hash(path)})
         except InputError as error:
@@ -73,7 +76,7 @@ def resolve_corpus(workspace: Workspace, params: Params) -> None:
     if (count := sum(entry.with_source for entry in resolved)) < needed:
         counting = ", counting parts" if any(entry.parts for entry in resolved) else ""
         raise too_small(count, f"with {' or '.join(params.ingest.languages)} source{counting}", params.split)
-    forgotten_hash = digest([entry.model_dump() for entry in forgotten])
+    forgotten_hash = digest([entry.model_dump(exclude={"who", "when", "reason"}) for entry in forgotten])
     rows = [asdict(entry) for entry in resolved]
     for row, source in zip(rows, sources, strict=True):
         if source.is_local:

@@ -20,6 +20,7 @@ TITLES = {
     "filter": "Filter",
     "filter_own": "Filter, as its own generator",
     "filter_non_negative": "Filter, keeping neu too",
+    "starter": "Starter filter",
     "oracle_positive": "Oracle: positives only",
     "oracle_non_negative": "Oracle: negatives dropped",
 }

@@ -1,6 +1,5 @@
-"""The report's charts, as images inside the page."""
+"""The charts of the report and of MLflow's run, as PNG images."""
 
-import base64
 import io
 from collections.abc import Mapping
 from operator import attrgetter
@@ -17,7 +16,21 @@ ACCENT, PLAIN = "#2457c5", "#5b6470"
 DECISIONS = {"more": "Sufficiency: <MC>", "pos": "Polarity: <pos>", "neg": "Polarity: <neg>"}
 
 
-def label_shares(shares: Mapping[str, LabelShares]) -> str:
+def headline(arms: Mapping[str, ArmMetrics]) -> bytes:
+    """Each arm's exact match, with the tokens that it took. It is narrow enough for a phone."""
+    figure = Figure(figsize=(5.6, 0.7 + 0.5 * len(arms)), layout="constrained")
+    axes = figure.subplots()
+    for row, (name, arm) in enumerate(arms.items()):
+        value, low, high = attrgetter("value", "low", "high")(arm.exact_match)
+        errors = [[max(value - low, 0)], [max(high - value, 0)]]
+        axes.barh(row, value, xerr=errors, color=ACCENT if name == "filter" else COLOURS["neu"], height=0.6)
+    axes.set_yticks(range(len(arms)), [f"{title(name)}\n{arm.tokens:,.0f} tokens" for name, arm in arms.items()])
+    axes.set_xlabel("exact match, %, with its 95% interval")
+    axes.invert_yaxis()
+    return _png(figure)
+
+
+def label_shares(shares: Mapping[str, LabelShares]) -> bytes:
     figure = Figure(figsize=(9, 2.6), layout="constrained")
     axes = figure.subplots()
     groups = {f"{name} (n = {group.n})": group for name, group in shares.items() if group.n}
@@ -30,10 +43,10 @@ def label_shares(shares: Mapping[str, LabelShares]) -> str:
     axes.invert_yaxis()
     axes.set(xlim=(0, 100), xticks=[])
     figure.legend(loc="outside right upper", frameon=False)
-    return _embedded(figure)
+    return _png(figure)
 
 
-def calibration_curves(curves: Mapping[str, Curve]) -> str:
+def calibration_curves(curves: Mapping[str, Curve]) -> bytes:
     figure = Figure(figsize=(9, 5.4), layout="constrained")
     for (above, below), (name, heading) in zip(figure.subplots(2, 3).T, DECISIONS.items(), strict=True):
         curve = curves[name]
@@ -47,10 +60,10 @@ def calibration_curves(curves: Mapping[str, Curve]) -> str:
         below.axvline(curve.threshold, color=COLOURS["neg"], linestyle=":", label="chosen")
         below.set(xlabel="threshold", xlim=(0, 1), ylim=(-0.05, 1.05))
     figure.legend(*below.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
-    return _embedded(figure)
+    return _png(figure)
 
 
-def quality_against_tokens(arms: Mapping[str, ArmMetrics]) -> str:
+def quality_against_tokens(arms: Mapping[str, ArmMetrics]) -> bytes:
     figure = Figure(figsize=(9, 3.8), layout="constrained")
     for axes, measure in zip(figure.subplots(1, 2), ("exact_match", "edit_similarity"), strict=True):
         for number, (name, arm) in enumerate(arms.items()):
@@ -59,12 +72,12 @@ def quality_against_tokens(arms: Mapping[str, ArmMetrics]) -> str:
             axes.errorbar(arm.tokens, value, errors, fmt="osD^v<>PX*"[number % 10], linewidth=0.8, label=title(name))
         axes.set(xlabel="cross-file tokens", ylabel=f"{measure.replace('_', ' ')}, %")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
-    return _embedded(figure)
+    return _png(figure)
 
 
-def _embedded(figure: Figure) -> str:
+def _png(figure: Figure) -> bytes:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=130, metadata={"Software": None})
-    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+    return image.getvalue()

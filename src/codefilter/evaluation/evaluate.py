@@ -47,11 +47,13 @@ def evaluate(
     metric: Metric = repoeval,
     whole_functions: bool = False,
     brief: bool = False,
+    starter: Bundle | None = None,
 ) -> EvaluationRun:
     """Run every arm. `jaccard` holds the paper's candidates, if the examples' come from another retriever.
 
     With `whole_functions`, a function is generated to its end even if the metric reads less, as its tests need.
     With `brief`, a task without labels gets only the filter, no retrieval and full retrieval.
+    The `starter` judges the same candidates.
     """
     if not examples:
         raise InputError("There is no task to evaluate on.")
@@ -73,6 +75,8 @@ def evaluate(
     if manifest.has_paper_candidates:
         arms["jaccard_all"] = arms["all"]
     arms |= {f"filter_{judge}": kept_by(selected) for judge, selected in by_judge.items() if judge != manifest.judge}
+    if starter:
+        arms["starter"] = kept_by(select_all(examples, starter, runtime, cache))
     if params.evaluate.non_negative:
         policy = bundle.policy().model_copy(update={"keep": "non_negative"})
         arms["filter_non_negative"] = kept_by(select_all(labelled, bundle, runtime, cache, policy=policy))

@@ -33,6 +33,7 @@ BASELINES = {
     "top_k": "truncation at equal tokens",
     "jaccard_all": "all of Jaccard's candidates",
     "jaccard_top_k": "Jaccard at equal tokens",
+    "starter": "the starter filter",
 }
 BINARY_METRICS = ("exact_match", "identifier_match", "passed")
 

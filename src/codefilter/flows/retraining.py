@@ -14,7 +14,7 @@ from codefilter.audit.artifacts import VersionArtifacts
 from codefilter.bundle.diagnosis import filter_warnings
 from codefilter.bundle.evaluation import Estimate, Evaluation
 from codefilter.errors import BlockedError, CodeFilterError, InputError
-from codefilter.flows.pipeline import PipelineRun
+from codefilter.flows.pipeline import PipelineRun, run_name
 from codefilter.flows.records import INTERRUPTED, recording, wait_for_records
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.loading import resolve_generator
@@ -26,7 +26,7 @@ from codefilter.registry.client import CHALLENGER, CHAMPION, Registry, forgotten
 from codefilter.runtime import telemetry
 from codefilter.runtime.cache import open_cache
 from codefilter.runtime.interruption import is_interrupted
-from codefilter.runtime.progress import say
+from codefilter.runtime.progress import say, stop_working
 from codefilter.runtime.proxies import proxy_for
 from codefilter.runtime.storage import as_user_error
 from codefilter.secrets.masking import mask_secrets
@@ -47,7 +47,9 @@ class Retraining:
 
     def start(self) -> dict[str, Any]:
         """Run as a flow in this process, and raise what stopped it."""
-        state = flow(name=retrain.name, persist_result=False)(lambda: self.run())(return_state=True)
+        state = flow(name=retrain.name, flow_run_name=run_name(self.workspace), persist_result=False)(
+            lambda: self.run()
+        )(return_state=True)
         wait_for_records(state, self._steps)
         if self.error:
             raise self.error
@@ -135,6 +137,7 @@ def serve_deployment(workspace: Workspace, name: str, cron: str | None) -> None:
         raise InputError(f"--cron takes five fields, such as '0 3 * * *', not '{cron}'.") from None
     from prefect import serve
 
+    stop_working()
     with suppress(KeyboardInterrupt):
         serve(deployment, limit=1, print_starting_message=False)
 

@@ -79,7 +79,7 @@ class Section(BaseModel):
 
 class IngestParams(Section):
     languages: list[str] = Field(default=["python"], min_length=1)
-    """Each brings its relatives, as typescript brings tsx and javascript."""
+    """Each brings its relatives."""
     exclude: list[str] = []
     """Further paths to leave out, as paths or .gitignore patterns."""
     include: list[str] = []

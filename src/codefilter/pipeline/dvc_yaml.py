@@ -16,8 +16,9 @@ HEADER = """\
 # Outputs that quote source code have `push: false`: remove it to send them to your DVC remote.
 """
 RECORD_COMMENT = "A hash of each entry that codefilter wrote above, by which an upgrade tells your edits from its own."
+LAUNCHER, ORIGIN_LAUNCHER = ".codefilter/stage", 'exec "$DVC_ROOT"/.codefilter/stage'
 CODE_PREFIX = "${src}/"
-LIST_FIELDS = ("params", "deps", "outs", "metrics")
+LIST_FIELDS = ("params", "deps", "outs", "metrics", "plots")
 
 # An entry is one field of a stage, ("cmd",), or one item of a list, ("deps", "data/tasks").
 EntryKey = tuple[str, ...]
@@ -77,12 +78,14 @@ def render() -> str:
 def _definition(name: str, stage: Stage) -> dict[str, Any]:
     fields = {
         "desc": stage.description,
-        "cmd": f".codefilter/stage {name}",
+        # An experiment's copy of the workspace has no launcher until the first stage has run.
+        "cmd": f"{ORIGIN_LAUNCHER if stage.always_runs else LAUNCHER} {name}",
         "always_changed": stage.always_runs,
         "params": list(stage.params),
         "deps": [*stage.inputs, *(CODE_PREFIX + path for path in stage.code)],
         "outs": [{path: dict(options)} if options else path for path, options in stage.outputs.items()],
         "metrics": list(stage.metrics),
+        "plots": [{path: dict(options)} for path, options in stage.plots.items()],
     }
     return {field: value for field, value in fields.items() if value}
 
@@ -102,7 +105,7 @@ def render_item(item: Any) -> str:
 
 
 def _inline(value: Any) -> str:
-    return json.dumps(value).replace('"', "")
+    return value if isinstance(value, str) else json.dumps(value).replace('"', "")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from codefilter.workspace import Workspace
 TEMPLATES = PACKAGE / "templates"
 
 # DVC deletes a stage's outputs before it runs, so no user's file may lie in these places. Only the splits go in git.
-_STAGE_PATHS = [Path(path) for stage in STAGES.values() for path in (*stage.metrics, *stage.outputs)]
+_STAGE_PATHS = [Path(path) for stage in STAGES.values() for path in (*stage.metrics, *stage.plots, *stage.outputs)]
 OUTPUTS = list(dict.fromkeys("/".join(path.parts[:2]) for path in _STAGE_PATHS if path.name != "splits.json"))
 REQUIRED_LINES = {
     ".gitignore": ["/.codefilter/", *(f"/{path}" for path in OUTPUTS)],

@@ -36,7 +36,7 @@ BUNDLE_ARTIFACT = "bundle"
 BUNDLE_TAG = "bundle_sha256"
 HOLDS_TAG = "holds_for."
 LOGGED_TAG = "sha256."  # There is one for each file that was logged beside the bundle.
-FORGOTTEN_TAG = "forgotten."
+FORGOTTEN_TAG, FORGET_TAG = "forgotten.", "forget."  # One holds a name, and the other who forgot it, when and why.
 
 
 @dataclass(frozen=True)
@@ -124,6 +124,20 @@ class Registry:
             names += learned_from(provenance, listed)
         return sorted(set(names))
 
+    def forgets(self, version: Any = None) -> list[dict[str, Any]]:
+        """Who forgot which repository, when and why: all that are known, or those that bar one version."""
+        tags = [known.tags for known in ([version] if version else self.versions())]
+        records = [
+            json.loads(value) for of_one in tags for name, value in of_one.items() if name.startswith(FORGET_TAG)
+        ]
+        listed = [entry for entry in read_forgotten(self.workspace.forgotten) if entry.who]
+        if version and listed:
+            listed = [entry for entry in listed if learned_from(self.provenance(version), [entry])]
+        distinct = {
+            (record["when"], record["name"]): record for record in [*records, *(entry.record() for entry in listed)]
+        }
+        return [distinct[key] for key in sorted(distinct)]
+
     def bundle(self, version: Any) -> Bundle:
         """A version's files, checked against the hash that was registered."""
         registered = version.tags.get(BUNDLE_TAG, "")
@@ -162,7 +176,9 @@ class Registry:
         if self.is_local:
             path = self.bundle_folder(version).parent / name
             return path if path.exists() else None
-        if not any(entry.path == name for entry in self.client.list_artifacts(version.run_id)):
+        if not any(
+            entry.path == name for entry in self.client.list_artifacts(version.run_id, name.rpartition("/")[0] or None)
+        ):
             return None
         folder = self.workspace.cache / "artifacts" / version.run_id
         shutil.rmtree(folder / name, ignore_errors=True)
@@ -209,17 +225,19 @@ def open_registry(workspace: Workspace, params: RegistryParams) -> Iterator[Regi
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     local = None if os.environ.get("MLFLOW_TRACKING_URI") else LocalReader(local_database(workspace))
-    try:
+    with mlflow_errors():
         yield Registry(workspace, params.model or _default_model_name(workspace), local)
+
+
+@contextmanager
+def mlflow_errors() -> Iterator[None]:
+    try:
+        yield
     except Exception as error:
-        if not is_mlflow_error(error):
+        errors = sys.modules.get("mlflow.exceptions")  # MLflow is not imported just to ask.
+        if errors is None or not isinstance(error, errors.MlflowException):
             raise
         raise CodeFilterError(f"MLflow: {mask_secrets(str(error).splitlines()[0])[:300]}") from error
-
-
-def is_mlflow_error(error: Exception) -> bool:
-    """It does not import MLflow just to ask."""
-    return (errors := sys.modules.get("mlflow.exceptions")) is not None and isinstance(error, errors.MlflowException)
 
 
 def forgotten_in(version: Any) -> list[str]:

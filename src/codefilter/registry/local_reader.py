@@ -44,6 +44,10 @@ class LocalReader:
         with self._reading() as tables:
             return dict(tables.execute("SELECT alias, version FROM registered_model_aliases WHERE name = ?", (model,)))
 
+    def has_open_run(self) -> bool:
+        with self._reading() as tables:
+            return bool(tables.execute("SELECT 1 FROM runs WHERE status = 'RUNNING'").fetchone())
+
     @contextmanager
     def _reading(self) -> Iterator[sqlite3.Connection]:
         try:

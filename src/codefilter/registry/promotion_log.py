@@ -18,7 +18,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from codefilter.errors import BlockedError
+from codefilter.errors import BlockedError, InputError
 from codefilter.registry.client import CHAMPION, Registry
 from codefilter.runtime.progress import say
 from codefilter.runtime.storage import FORMAT_VERSION, check_version
@@ -27,6 +27,7 @@ Action = Literal["promote", "rollback", "outside"]  # `outside` is a change that
 
 ENTRY_TAG, CHECK_TAG, LEASE_TAG = "move", "check.", "writer."
 LEASE_SECONDS = 600
+MAX_REASON_CHARS = 500
 
 
 class LogEntry(BaseModel):
@@ -111,6 +112,18 @@ def champions(log: Sequence[LogEntry]) -> list[int | None]:
     return stack
 
 
+def signature() -> dict[str, Any]:
+    return {
+        "who": f"{getpass.getuser()}@{socket.gethostname()}",
+        "when": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
+
+
+def check_reason(reason: str | None) -> None:
+    if reason is not None and not 0 < len(reason.strip()) <= MAX_REASON_CHARS:
+        raise InputError(f"Give a reason, of at most {MAX_REASON_CHARS} characters: it goes into the log.")
+
+
 def _new_lease() -> tuple[str, str]:
     """A tag that says that the alias may be about to change. While one stands, a mismatch is not an outside change."""
     return LEASE_TAG + uuid.uuid4().hex[:12], str(time.time())
@@ -120,8 +133,7 @@ def _new_entry(seen: Sequence[LogEntry], action: Action, target: int | None) -> 
     return LogEntry(
         follows=seen[-1].number if seen else 0,
         action=action,
-        who=f"{getpass.getuser()}@{socket.gethostname()}",
-        when=datetime.now(UTC).isoformat(timespec="seconds"),
+        **signature(),
         source=seen[-1].target if seen else None,
         target=target,
     )

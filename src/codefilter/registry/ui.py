@@ -15,6 +15,8 @@ from codefilter.errors import CodeFilterError, InputError
 from codefilter.registry.database import local_database, tracking_uri_of
 from codefilter.workspace import Workspace
 
+MLFLOW_PORT, PREFECT_PORT = 5000, 4200
+
 
 @contextmanager
 def mlflow_ui(workspace: Workspace, port: int) -> Iterator[str]:

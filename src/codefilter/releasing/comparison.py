@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -28,10 +28,10 @@ from codefilter.labeling.scoring import Scorer
 from codefilter.labeling.tables import Example
 from codefilter.params.schema import Params
 from codefilter.releasing.margins import CheckResult, within_margin
-from codefilter.retrieval.chunks import Polarity
 from codefilter.runtime.cache import ResultCache
 from codefilter.runtime.progress import track
 from codefilter.runtime.storage import digest
+from codefilter.tasks.task import Task
 from codefilter.workspace import Workspace
 
 # These are added to the stated shares, so that a champion that keeps almost nothing can still be replaced.
@@ -80,13 +80,47 @@ class Comparison:
         allowed = margins.tokens * fmean(prediction.tokens for prediction in champion.values()) + TOKEN_ALLOWANCE
         checks = [
             *self._quality(challenger, champion),
-            _class_check("positive precision", new, old, "pos", margins.positive_precision),
+            self._precision(new, old),
             within_margin("cross-file tokens", added, allowed, len(tasks), higher_is_better=False),
             self._latency(new, old),
         ]
         if _neg_stands_above_placebo(new.bundle):
-            checks.append(_class_check("negative recall", new, old, "neg", margins.negative_recall))
+            checks.append(self._recall(new, old))
         return checks
+
+    def _precision(self, new: ComparedFilter, old: ComparedFilter) -> CheckResult:
+        """Of the chunks that were kept as pos, on every task. Labelling only those costs little."""
+        rows = []
+        for side in (new, old):
+            kept = [
+                Example(
+                    replace(example.task, labelled=True),
+                    [
+                        one.chunk
+                        for one in side.selections[example.task.id].decisions
+                        if one.kept and one.polarity == "pos"
+                    ],
+                )
+                for example in side.examples
+            ]
+            scorer = Scorer(self.generator, side.bundle.manifest.prompt, self.params.runtime, self.cache)
+            labelled = with_labels(kept, scorer, self.params.label)
+            rows += [(side is new, label.polarity == "pos", one.task) for one in labelled for label in one.labels or ()]
+        margin = self.params.promote.positive_precision
+        return _share_check("positive precision", rows, margin, len(new.examples), "sample.tasks.test")
+
+    def _recall(self, new: ComparedFilter, old: ComparedFilter) -> CheckResult:
+        rows = [
+            (side is new, decision.polarity == "neg", example.task)
+            for side in (new, old)
+            for example in side.examples
+            for decision, label in zip(side.selections[example.task.id].decisions, example.labels or [], strict=False)
+            if label.polarity == "neg"
+        ]
+        labels_all = all(example.task.labelled for example in new.examples)
+        setting = "sample.tasks.test" if labels_all else "sample.labelled_test_tasks"
+        tasks = sum(bool(example.labels) for example in new.examples)
+        return _share_check("negative recall", rows, self.params.promote.negative_recall, tasks, setting)
 
     def _quality(self, new: dict[str, Prediction], old: dict[str, Prediction], against: str = "") -> list[CheckResult]:
         gain, margins = difference(new, old), self.params.promote
@@ -144,15 +178,10 @@ class Comparison:
         )
 
 
-def _class_check(name: str, new: ComparedFilter, old: ComparedFilter, polarity: Polarity, margin: float) -> CheckResult:
-    """Compare precision for pos, or recall for neg."""
-    rows = [
-        (side is new, decision.polarity == label.polarity, example.task)
-        for side in (new, old)
-        for example in side.examples
-        for decision, label in zip(side.selections[example.task.id].decisions, example.labels or [], strict=False)
-        if (decision if polarity == "pos" else label).polarity == polarity
-    ]
+def _share_check(
+    name: str, rows: list[tuple[bool, bool, Task]], margin: float, tasks: int, setting: str
+) -> CheckResult:
+    """Compare two shares of right answers. A row says whether it is the challenger's, and whether it is right."""
     is_new, is_right = (np.array([row[column] for row in rows], bool) for column in range(2))
     if rows and not is_new.any():
         return CheckResult(name, "fail", "the champion has one, and this version has nothing to measure it on")
@@ -164,9 +193,7 @@ def _class_check(name: str, new: ComparedFilter, old: ComparedFilter, polarity: 
         # Few chunks that all come out alike resample to no spread at all. Wilson's bound for them is the least.
         least = 100 * intervals.Z_95**2 / (min(is_new.sum(), (~is_new).sum()) + intervals.Z_95**2)
         gap = intervals.widened(gap, gap.value - least, gap.value + least)
-    labels_all = all(example.task.labelled for example in new.examples)
-    setting = "sample.tasks.test" if labels_all else "sample.labelled_test_tasks"
-    return within_margin(name, gap, -margin, sum(bool(example.labels) for example in new.examples), setting)
+    return within_margin(name, gap, -margin, tasks, setting)
 
 
 def _gap(is_new: np.ndarray, is_right: np.ndarray, weights: np.ndarray) -> float:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from codefilter.bundle.evaluation import Estimate
-from codefilter.evaluation.intervals import show
+from codefilter.evaluation.intervals import Z_95, show
+
+Z_POWER = 0.84  # With the tasks that are asked for, a difference as large as this one passes four times in five.
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,8 @@ def within_margin(
         return CheckResult(name, "pass", detail, True, difference, limit)
     if sign * (value - limit) <= 0:
         return CheckResult(name, "fail", detail, True, difference, limit)
-    # An interval narrows with the root of n.
-    needed = math.ceil(tasks * ((value - worst) / (value - limit)) ** 2)
+    # An interval narrows with the root of n. If it only just fitted, the next estimate would miss half of the time.
+    needed = math.ceil(tasks * ((1 + Z_POWER / Z_95) * (value - worst) / (value - limit)) ** 2)
     return CheckResult(
         name, "unsure", f"{detail}; raise {setting} to about {needed:,}", True, difference, limit, needed
     )

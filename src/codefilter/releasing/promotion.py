@@ -14,20 +14,25 @@ from codefilter.generators.identity import ModelIdentity
 from codefilter.params.schema import Params
 from codefilter.registry import promotion_log
 from codefilter.registry.client import BUNDLE_TAG, CHALLENGER, Registry
+from codefilter.registry.promotion_log import MAX_REASON_CHARS, check_reason
 from codefilter.registry.store import find_version
 from codefilter.releasing.margins import CheckResult
 from codefilter.runtime.progress import say
 from codefilter.runtime.storage import digest, folder_digests
 from codefilter.workspace import Workspace
 
-MAX_REASON_CHARS = 500
-
 
 def promote(
-    registry: Registry, params: Params, reference: str | None, dry_run: bool, override: str | None
+    registry: Registry,
+    params: Params,
+    reference: str | None,
+    dry_run: bool,
+    override: str | None,
+    reason: str | None = None,
 ) -> dict[str, Any]:
     """`override` is a reason to go ahead whatever the comparison says. It cannot pass a damaged or barred version."""
-    _check_reason(override)
+    check_reason(override)
+    check_reason(reason)
     log = promotion_log.history(registry)
     champion, version = log[-1].target if log else None, find_version(registry, reference or CHALLENGER)
     number = int(version.version)
@@ -45,7 +50,7 @@ def promote(
     if accepted and not dry_run:
         if registry.forgotten(registry.numbered(number)):
             raise BlockedError(f"A repository that version {number} learned from was forgotten meanwhile.")
-        promotion_log.record(registry, log, "promote", number, reason=override, **details)
+        promotion_log.record(registry, log, "promote", number, reason=override or reason, **details)
     if accepted:
         _warn_of_another_generator(registry, version, challenger.bundle)
     return result | details | {"accepted": accepted, "promoted": accepted and not dry_run}
@@ -66,7 +71,7 @@ def compare(registry: Registry, params: Params, challenger: str, champion: str) 
 
 def rollback(registry: Registry, reason: str | None, dry_run: bool) -> dict[str, Any]:
     """Return to the champion before this one, passing over any that is barred or damaged. No model is loaded."""
-    _check_reason(reason)
+    check_reason(reason)
     log = promotion_log.history(registry)
     *earlier, champion = promotion_log.champions(log) or [None]
     versions, passed_over = {int(version.version): version for version in registry.versions()}, {}
@@ -135,11 +140,6 @@ def _warn_of_another_generator(registry: Registry, version: Any, bundle: Bundle)
                 f"Version {version.version} was not labelled for today's {generator.model}. A server in front of that "
                 "generator refuses it, unless `codefilter agree` passes or it runs with --insist."
             )
-
-
-def _check_reason(reason: str | None) -> None:
-    if reason is not None and not 0 < len(reason.strip()) <= MAX_REASON_CHARS:
-        raise InputError(f"Give a reason, of at most {MAX_REASON_CHARS} characters: it goes into the log.")
 
 
 def _preconditions(artifacts: VersionArtifacts) -> list[CheckResult]:

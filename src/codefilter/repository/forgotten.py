@@ -22,9 +22,16 @@ class Forgotten(BaseModel):
     word_sketch: str = ""  # It is an encoded `Sketch`.
     sketch: str = ""  # An earlier release stored the lowest hashes of the lines here.
 
+    who: str = ""
+    when: str = ""
+    reason: str | None = None
+
     @property
     def has_sketch(self) -> bool:
         return bool(self.word_sketch or self.sketch)
+
+    def record(self) -> dict[str, str | None]:
+        return self.model_dump(include={"name", "who", "when", "reason"})
 
 
 class _Record(BaseModel):

@@ -17,11 +17,12 @@ import psutil
 from codefilter.dependencies import CLUSTER_STAGES
 from codefilter.errors import CodeFilterError
 from codefilter.params.file import load_params
+from codefilter.pipeline.experiments import connect_to_origin
 from codefilter.pipeline.graph import FLOW_PROCESS, INTERRUPTED
 from codefilter.pipeline.upgrade import upgrade
 from codefilter.runtime import proxies, telemetry
 from codefilter.runtime.parallel import keeping_workers, on_cluster
-from codefilter.runtime.progress import keep_logs_printable, say
+from codefilter.runtime.progress import console, keep_logs_printable, say, working
 from codefilter.runtime.storage import as_user_error, write_json
 from codefilter.workspace import Workspace
 
@@ -37,8 +38,10 @@ def main(name: str) -> int:
     try:
         with (
             nullcontext() if flow else workspace.locked(),
+            working(name) if console.is_terminal else nullcontext(),  # A log already says that it is running.
             as_user_error(workspace.root, workspace.cache, workspace.checkpoints),
         ):
+            connect_to_origin(workspace)
             if upgrade(workspace):
                 raise CodeFilterError("DVC had already read the earlier dvc.yaml. Run the same command again.")
             params = load_params(workspace.params)

@@ -8,6 +8,7 @@ from codefilter.generators.identity import ModelIdentity, identify
 from codefilter.generators.loading import resolve_generator
 from codefilter.params.schema import Params
 from codefilter.pipeline.estimate import estimate_seconds
+from codefilter.pipeline.experiments import origin_of
 from codefilter.retrieval.retrievers import pinned
 from codefilter.runtime.storage import write_json
 from codefilter.workspace import Workspace
@@ -16,7 +17,7 @@ from codefilter.workspace import Workspace
 def run(workspace: Workspace, params: Params) -> None:
     if params.train.has_token_model and params.train.deepspeed and not find_spec("deepspeed"):
         raise InputError('train.deepspeed needs DeepSpeed: install the extra, with pip install ".[deepspeed]".')
-    resolve_corpus(workspace, params)
+    resolve_corpus(workspace, params, origin_of(workspace))
     known = ModelIdentity.read(workspace.resolved_generator) if workspace.resolved_generator.exists() else None
     generator = resolve_generator(params.generator, params.prompt.mode, params.runtime, known=known)
     base_model = None

@@ -29,6 +29,7 @@ from codefilter.params.schema import PromptParams, RuntimeParams, TrainParams
 from codefilter.prompt_formats import FORMATS
 from codefilter.prompts.renderer import Renderer
 from codefilter.prompts.tokenizer import PlainTokenizer
+from codefilter.runtime.events import emit
 from codefilter.runtime.progress import say, track
 
 LOSS_POINTS = 100
@@ -165,6 +166,10 @@ class _Progress(TrainerCallback):
             left = state.max_steps - state.global_step
             self._steps = track(range(left), "Training", left)
             next(self._steps, None)
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
+        if state.is_world_process_zero and "loss" in logs:
+            emit("curve", judge="tokens", point={"step": state.global_step, "loss": logs["loss"]})
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         next(self._steps, None)

@@ -16,6 +16,7 @@ from codefilter.judges.tokens.prompts import ControlPrompts
 from codefilter.judges.tokens.samples import TrainingSegment, TrainingTask, generation_sample, target_sample
 from codefilter.params.schema import TrainParams
 from codefilter.prompts.renderer import Renderer
+from codefilter.runtime.events import emit
 from codefilter.runtime.progress import say, track
 from codefilter.runtime.storage import replacing
 
@@ -61,6 +62,7 @@ class Validation(TrainerCallback):
             figures["average_precision"] = float(average_precision_score(*zip(*rows, strict=True)))
         state.log_history.append({"step": step, **figures})
         if state.is_world_process_zero:
+            emit("curve", judge="tokens", point={"step": step, **figures})
             shown = ", ".join(f"{name.replace('_', ' ')} {value:.3f}" for name, value in figures.items())
             say(f"Step {step} of {state.max_steps}: {shown}.")
 

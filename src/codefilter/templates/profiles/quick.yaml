@@ -20,3 +20,4 @@ train:
   learning_rate: 0.0003
   batch_size: 4
 calibrate: {kept_tokens: 120}
+promote: {exact_match: 4, positive_precision: 8} # These are as narrow as 250 tasks can settle.
