@@ -1,5 +1,5 @@
 ingest:
-  languages: [python] # Each brings its relatives, as typescript brings tsx and javascript.
+  languages: [python] # Each brings its relatives.
   exclude: [] # Further paths to leave out, as paths or .gitignore patterns.
   include: [] # Paths to keep even if they are ignored or look vendored or generated. exclude wins.
   max_file_bytes: 1000000 # A larger file is left out.

@@ -167,6 +167,8 @@ STAGES = {
             "verdicts.py",
             "templates/report.html",
             "starter",
+            *("labeling/impact.py", "labeling/legacy_scores.py", "labeling/scoring.py"),
+            *("tasks/records.py", "tasks/sampling.py", "tasks/targets.py"),
             *JUDGE_CODE,
         ],
         outputs={

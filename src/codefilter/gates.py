@@ -34,13 +34,15 @@ def expect(table: "pd.DataFrame", expectations: Mapping[str, "Expectation"]) -> 
     batch = asset.add_batch_definition_whole_dataframe("whole").get_batch({"dataframe": table})
     checks: list[Check] = []
     for name, expectation in expectations.items():
-        outcome = batch.validate(expectation)
+        outcome: Any = batch.validate(expectation)
         observed, minimum = outcome.result.get("observed_value"), getattr(expectation, "min_value", None)
         maximum = getattr(expectation, "threshold", getattr(expectation, "max_value", None))
         if "unexpected_count" in outcome.result:
             observed, minimum, maximum = outcome.result["unexpected_count"], None, 0.0
         # A range expectation passes on an empty or all-NaN column, and a gate must not.
         observed = None if observed is None or math.isnan(observed) else float(observed)
+        if "observed_value" in outcome.result:  # The Data Docs cannot show one of NumPy's numbers.
+            outcome.result["observed_value"] = observed and round(observed, 4)
         outcome.success = bool(outcome.success) and observed is not None
         check = Validated(name, outcome.success, observed, minimum, maximum, outcome)
         outcome.expectation_config.description = check.requirement

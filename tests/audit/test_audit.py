@@ -135,10 +135,17 @@ def test_forgetting_bars_versions_and_later_forks_and_deletes_only_when_asked(wo
         api.forget(name + "x")
     assert api.forget(name, dry_run=True)["versions"] == [1, 2, 3] and not workspace.forgotten.exists()
 
-    result = api.forget(name)
+    result = api.forget(name, reason="licence withdrawn")
     assert result["champion_learned_from_it"]
     assert str(workspace.tasks / f"{name}.parquet") in [location["place"] for location in result["holdings"]]
     assert api.forget(name)["holdings"] == result["holdings"]
+    [record] = api.models()["forgets"]
+    assert (record["name"], record["reason"]) == (name, "licence withdrawn") and "@" in record["who"]
+    kept = workspace.forgotten.rename(
+        tmp_path / "forgotten.json"
+    )  # A teammate has the registry, and not yet this file.
+    assert api.trace("1")["forgets"] == [record]
+    kept.rename(workspace.forgotten)
     assert not api.promote("3", override="please")["promoted"]
     with pytest.raises(BlockedError):
         api.rollback()

@@ -165,6 +165,7 @@ def test_without_a_file_it_repeats_the_pipelines_figures(trained, tmp_path, monk
         figures = [
             {name: arm["edit_similarity"]["value"] for name, arm in run[part].items()} for run in (summary, recorded)
         ]
+        assert figures[1].pop("starter") > 0  # Only the stage compares with it.
         assert figures[0] == pytest.approx(figures[1])
     assert (summary["overlap"]["repositories"], summary["overlap"]["not_compared"]) == ([], 0)
 

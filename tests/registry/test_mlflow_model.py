@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import httpx
 import mlflow
@@ -52,8 +53,8 @@ def test_mlflow_serves_it(model_uri, workspace, tmp_path):
     arguments = ["models", "serve", "-m", model_uri, "--env-manager", "local"]
     settings = {
         "MLFLOW_TRACKING_URI": mlflow.get_tracking_uri(),
-        "PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}",
-    }  # noqa: PTH120
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+    }
     with service(tmp_path / "served", "mlflow", arguments, "/ping", **settings) as url:
         reply = httpx.post(f"{url}/invocations", json={"dataframe_records": [EXAMPLE]}, trust_env=False, timeout=60)
     [row] = json.loads(reply.raise_for_status().text)["predictions"]

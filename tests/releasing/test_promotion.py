@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import pytest
 from support.services import registry_of
 from support.workspaces import run_stages
@@ -27,7 +28,7 @@ def verdicts(result):
     ("value", "low", "high", "verdict", "needed"),
     [
         (2, -1, 5, "pass", None),
-        (1, -5, 7, "unsure", 900),
+        (1, -5, 7, "unsure", 1837),
         (-3, -9, 3, "fail", None),
         (None, None, None, "unsure", None),
     ],
@@ -38,6 +39,18 @@ def test_a_margin_needs_the_whole_interval(value, low, high, verdict, needed):
     if value is not None:
         mirrored = Estimate(-value, -high, -low, 100)
         assert within_margin("", mirrored, 1, 100, higher_is_better=False).verdict == verdict
+
+
+def test_the_number_of_tasks_that_is_asked_for_settles_it_four_times_in_five():
+    rng, wins, losses = np.random.default_rng(0), 0.05, 0.04
+
+    def check(gains):
+        error = 1.96 * gains.std() / len(gains) ** 0.5
+        return within_margin("", Estimate(gains.mean(), gains.mean() - error, gains.mean() + error, 0), -1, len(gains))
+
+    needed = check(np.repeat([100, -100, 0], [10, 8, 182])).tasks_needed
+    reruns = (rng.choice([100, -100, 0], needed, p=[wins, losses, 1 - wins - losses]) for _ in range(400))
+    assert 0.74 < np.mean([check(gains).verdict == "pass" for gains in reruns]) < 0.86
 
 
 def test_a_first_model_faces_both_baselines_and_a_dry_run_moves_nothing(workspace):

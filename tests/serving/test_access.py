@@ -95,7 +95,7 @@ def test_listening_beyond_loopback_needs_a_key(monkeypatch):
         ({"port": 70000}, "port"),
         ({"deadline": 5}, "did you mean deadline_ms"),
         ({"upstream": f"http://me:{WHOLE_KEY}@127.0.0.1"}, "without user"),
-        ({}, "not in a workspace"),
+        ({"model": "champion"}, "not in a workspace"),
     ],
 )
 def test_mistakes_are_named_and_no_key_is_shown(shop, monkeypatch, options, message):

@@ -50,8 +50,9 @@ def test_work_that_would_be_late_is_refused_and_abandoned_work_never_starts():
         await workers.run(lambda: leave.wait(0.05), 60)
         assert not workers.is_overloaded(0.001)  # An idle thread always tries.
         blocked = [asyncio.create_task(workers.run(lambda: leave.wait(60), 60)) for _ in range(THREADS)]
-        assert await workers.run(lambda: started.append(True), 0.01) is None or started.pop()
+        await asyncio.sleep(0.05)
         assert await workers.run(lambda: started.append(True), 0.01) is None
+        await asyncio.sleep(0.05)
         assert workers.is_overloaded(0.001) and not workers.is_overloaded(600)
         leave.set()
         assert all(await asyncio.gather(*blocked)) and not started

@@ -1,8 +1,9 @@
 """95% bootstrap intervals. A repository's tasks resemble each other, so repositories are what is resampled."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.stats import binomtest
@@ -28,10 +29,11 @@ def _groups(repositories: Sequence[str], tasks: Sequence[str] | range) -> np.nda
     return np.unique(repositories if resampled_by(repositories) == "repository" else tasks, return_inverse=True)[1]
 
 
-def resamples(groups: int, count: int) -> Iterator[np.ndarray]:
-    """`count` bootstrap samples of the group numbers, the same on every call."""
+@lru_cache(maxsize=4)  # An evaluation resamples the same groups hundreds of times.
+def resamples(groups: int, count: int) -> np.ndarray:
+    """`count` bootstrap samples of the group numbers, a row each, the same on every call."""
     random = np.random.default_rng(0)
-    return (random.integers(groups, size=groups) for _ in range(count))
+    return np.array([random.integers(groups, size=groups).astype(np.int32) for _ in range(count)])
 
 
 def mean(values: Sequence[float], repositories: Sequence[str]) -> Estimate:
@@ -40,7 +42,8 @@ def mean(values: Sequence[float], repositories: Sequence[str]) -> Estimate:
         return Estimate(None, None, None, 0)
     groups = _groups(repositories, range(len(values)))
     sums, sizes = np.bincount(groups, weights=values), np.bincount(groups)
-    means = [sums[sample].sum() / sizes[sample].sum() for sample in resamples(len(sums), RESAMPLES)]
+    parts = np.array_split(resamples(len(sums), RESAMPLES), 1 + len(sums) // 200)
+    means = np.concatenate([sums[samples].sum(1) / sizes[samples].sum(1) for samples in parts])
     return _estimate(float(np.mean(values)), means, len(values))
 
 
@@ -54,7 +57,7 @@ def statistic(of_weights: Callable[[np.ndarray], float], groups: np.ndarray) -> 
     return _estimate(value, [of_weights(by_group[groups]) for by_group in weights], len(groups))
 
 
-def _estimate(value: float, resampled: Sequence[float], n: int) -> Estimate:
+def _estimate(value: float, resampled: Sequence[float] | np.ndarray, n: int) -> Estimate:
     low, high = np.nanquantile(resampled, [0.025, 0.975])
     return Estimate(value, float(low), float(high), n)
 

@@ -86,7 +86,7 @@ class PlainTokenizer:
         vocabulary, fresh = definition["model"]["vocab"], count(len(definition["model"]["vocab"]))
         ids = {marker: vocabulary[marker] if marker in vocabulary else next(fresh) for marker in markers}
         added = [{"id": number, "content": marker, **flags} for marker, number in ids.items()]
-        return cls(definition | {"added_tokens": added}, None, added[0]["id"], adds_bos=False)
+        return cls(definition | {"added_tokens": added}, None, ids[markers[0]], adds_bos=False)
 
     @classmethod
     def load(cls, path: Path) -> "PlainTokenizer":

@@ -55,7 +55,7 @@ class Registry:
 
         for library in ("mlflow", "alembic", "urllib3"):
             logging.getLogger(library).setLevel(logging.ERROR)
-        uri = self.local and tracking_uri_of(self.local.database)
+        uri = tracking_uri_of(self.local.database) if self.local else None
         return MlflowClient(uri or os.environ["MLFLOW_TRACKING_URI"], uri)
 
     def experiment(self) -> str:

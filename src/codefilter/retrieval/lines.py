@@ -20,7 +20,7 @@ class LineIndex:
 
     def __init__(self, files: Files) -> None:
         self._sources = files.sources
-        self._background = files.background and line_index(files.background)
+        self._background = line_index(files.background) if files.background else None
         arrays = self._arrays = files.indexed("lines", _scan, self._derive)
         self.offsets, self.postings, self.norms = arrays["rows offsets"], Postings(arrays), arrays["norms"]
         self.rows, self.indents, self.endings = arrays["rows"], arrays["indents"], arrays["endings"]
