@@ -10,7 +10,8 @@ from codefilter.runtime.storage import write_text
 
 # The page asks other hosts for its scripts, styles, fonts and logo. Its tables read well without them.
 _OUTSIDE = re.compile(
-    r"<script\b.*?</script>|<style\b.*?</style>|<link\b[^>]*>|<img\b[^>]*>|<nav\b.*?</nav>|<footer\b.*?</footer>",
+    r"<script\b.*?</script>|<style\b.*?</style>|<link\b[^>]*>|<img\b[^>]*>|<nav\b.*?</nav>"
+    r"|<footer\b.*?</footer>| href=\S+?(?=[ >])",
     re.DOTALL,
 )
 _HEAD = """<head>

@@ -212,7 +212,7 @@ def test_a_filter_that_keeps_nothing_says_so_everywhere(moved):
 def test_new_weights_under_an_old_name_rerun_from_the_first_stage_that_reads_them(moved, copier, tmp_path):
     def first_stale():
         run_stages(moved, "resolve", "resolve")
-        return next((name for name in graph.stage_names(moved)[1:] if graph.is_stale(moved, name)), None)
+        return graph.first_stale(moved, graph.stage_names(moved)[1:])
 
     api.init(moved.root)
     assert first_stale() is None

@@ -16,7 +16,7 @@ ACCENT, PLAIN = "#2457c5", "#5b6470"
 DECISIONS = {"more": "Sufficiency: <MC>", "pos": "Polarity: <pos>", "neg": "Polarity: <neg>"}
 
 
-def headline(arms: Mapping[str, ArmMetrics]) -> bytes:
+def headline(arms: Mapping[str, ArmMetrics], full_retrieval: str) -> bytes:
     """Each arm's exact match, with the tokens that it took. It is narrow enough for a phone."""
     figure = Figure(figsize=(5.6, 0.7 + 0.5 * len(arms)), layout="constrained")
     axes = figure.subplots()
@@ -24,7 +24,8 @@ def headline(arms: Mapping[str, ArmMetrics]) -> bytes:
         value, low, high = attrgetter("value", "low", "high")(arm.exact_match)
         errors = [[max(value - low, 0)], [max(high - value, 0)]]
         axes.barh(row, value, xerr=errors, color=ACCENT if name == "filter" else COLOURS["neu"], height=0.6)
-    axes.set_yticks(range(len(arms)), [f"{title(name)}\n{arm.tokens:,.0f} tokens" for name, arm in arms.items()])
+    titles = {name: "Full retrieval" if name == full_retrieval else title(name) for name in arms}
+    axes.set_yticks(range(len(arms)), [f"{titles[name]}\n{arm.tokens:,.0f} tokens" for name, arm in arms.items()])
     axes.set_xlabel("exact match, %, with its 95% interval")
     axes.invert_yaxis()
     return _png(figure)

@@ -30,7 +30,7 @@ def draw_charts(summary: Evaluation, bundle: Bundle) -> dict[str, bytes]:
         if name in on_all_tasks
     }
     return {
-        "headline": charts.headline(shown),
+        "headline": charts.headline(shown, summary.full_retrieval),
         "quality_against_tokens": charts.quality_against_tokens(summary.arms),
         "label_shares": charts.label_shares(bundle.provenance.gates["quality"].shares),
         **{f"calibration_{judge}": charts.calibration_curves(of) for judge, of in bundle.calibration.judges.items()},

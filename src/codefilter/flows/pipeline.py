@@ -44,6 +44,7 @@ class PipelineRun:
     is_new: bool = False
     error: CodeFilterError | None = None
     steps: int = 0
+    _fresh: list[str] = field(default_factory=list)  # These stages are known to be up to date.
     _tracked: TrackedRun = field(init=False)
     _open: ExitStack = field(default_factory=ExitStack)
 
@@ -73,7 +74,7 @@ class PipelineRun:
         state = self._step("plan", lambda: names.extend(self._plan()))
         for name in names:
             if state.is_completed():
-                state = self._step(name, partial(self._stage, name))
+                state = self._step(name, partial(self._stage, name, names))
             if state.is_completed() and name == "quality":
                 state = self._step("drift", self._drift)
         if state.is_completed():
@@ -109,8 +110,12 @@ class PipelineRun:
         self._tracked = self._open.enter_context(TrackedRun(registry, self.params, reporting.flow_tags()))
         return graph.stage_names(self.workspace)
 
-    def _stage(self, name: str) -> State | None:
-        if not graph.is_stale(self.workspace, name):
+    def _stage(self, name: str, names: list[str]) -> State | None:
+        if name not in self._fresh:
+            ahead = [name] if self.ran or name == names[0] else names[names.index(name) :]
+            stale = graph.first_stale(self.workspace, ahead)
+            self._fresh = ahead[: ahead.index(stale)] if stale else ahead
+        if name in self._fresh:
             say(f"{name}: up to date")
             return Completed(name="UpToDate")
         self._announce(name)

@@ -73,6 +73,7 @@ def _local_server(workspace: Workspace, port: int, full: bool) -> Iterator[tuple
             "PREFECT_HOME": str(workspace.prefect),
             "PREFECT_API_URL": url,
             "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": url.removesuffix("/api"),  # By default, any web page may call it.
+            "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
             "PREFECT_UI_STATIC_DIRECTORY": str(workspace.prefect / "ui"),
         }
         process = subprocess.Popen(

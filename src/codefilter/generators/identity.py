@@ -101,9 +101,18 @@ class ModelIdentity(BaseModel):
 
 
 def identify(
-    params: ModelParams, mode: str, device: str, format_setting: str, *, served: bool = False
+    params: ModelParams,
+    mode: str,
+    device: str,
+    format_setting: str,
+    *,
+    served: bool = False,
+    known: ModelIdentity | None = None,
 ) -> ModelIdentity:
-    """Pin a model, fetching it if need be. A `served` model's weights are on its server, so they are not fetched."""
+    """Pin a model, fetching it if need be. A `served` model's weights are on its server, so they are not fetched.
+
+    `known` is what the name stood for last time. If it still does, transformers need not be imported to check it.
+    """
     if not served:
         require_libraries("A generator that runs here", MODEL_LIBRARIES, _USE_A_SERVER)
     is_folder = Path(params.model).expanduser().is_dir()
@@ -114,7 +123,9 @@ def identify(
     if not (folder / "config.json").is_file() or not (weights or served):
         raise InputError(f"{params.model} is not a transformers model: it needs config.json, weights and a tokenizer.")
     try:
-        context = _context_length(folder, served)
+        revision = folder_revision(folder) if is_folder else folder.name
+        is_known = known and known.revision == revision and known.backend in ("cpu", "cuda")
+        context = known.context if known and is_known else _context_length(folder, served)
         tokenizer = read_tokenizer(folder)
         parameters = 0 if served else sum(map(_count_parameters, weights))
     except (OSError, ValueError, struct.error) as error:
@@ -124,7 +135,7 @@ def identify(
         precision = "bf16" if served else hardware.fastest_precision(device)
     return ModelIdentity(
         model=str(folder.resolve()) if is_folder else params.model,
-        revision=folder_revision(folder) if is_folder else folder.name,
+        revision=revision,
         is_folder=is_folder,
         tokenizer=tokenizer.fingerprint,
         format=form.name,

@@ -34,7 +34,7 @@ def resolve_generator(
         from codefilter.generators.remote import identify_served
 
         return identify_served(params, mode, runtime, format_setting, known, must_score)
-    return identify(params, mode, runtime.device, format_setting)
+    return identify(params, mode, runtime.device, format_setting, known=known)
 
 
 def load_generator(identity: ModelIdentity, runtime: RuntimeParams) -> Generator:

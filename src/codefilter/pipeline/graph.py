@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -27,9 +27,11 @@ def stage_names(workspace: Workspace) -> list[str]:
         return [stage.name for stage in stages]
 
 
-def is_stale(workspace: Workspace, name: str) -> bool:
+def first_stale(workspace: Workspace, names: Sequence[str]) -> str | None:
+    """The first of these stages that has something to do. Asking about many costs little more than about one."""
     with _flow_project(workspace) as project:
-        return bool(project.status([name]))
+        stale = project.status(list(names))
+    return next((name for name in names if name in stale), None)
 
 
 def run_stage(workspace: Workspace, name: str) -> None:

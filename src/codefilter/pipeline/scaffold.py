@@ -26,7 +26,7 @@ TEMPLATES = PACKAGE / "templates"
 _STAGE_PATHS = [Path(path) for stage in STAGES.values() for path in (*stage.metrics, *stage.plots, *stage.outputs)]
 OUTPUTS = list(dict.fromkeys("/".join(path.parts[:2]) for path in _STAGE_PATHS if path.name != "splits.json"))
 REQUIRED_LINES = {
-    ".gitignore": ["/.codefilter/", *(f"/{path}" for path in OUTPUTS)],
+    ".gitignore": ["/.codefilter/", "/dvc_plots/", *(f"/{path}" for path in OUTPUTS)],
     ".dvcignore": ["__pycache__"],
     ".dvc/.gitignore": ["/config.local", "/tmp", "/cache"],
 }

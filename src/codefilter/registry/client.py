@@ -32,6 +32,7 @@ from codefilter.workspace import Workspace
 Stored = TypeVar("Stored", bound=Document)
 
 CHALLENGER, CHAMPION = "challenger", "champion"
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # Otherwise its pages are those for agents.
 BUNDLE_ARTIFACT = "bundle"
 BUNDLE_TAG = "bundle_sha256"
 HOLDS_TAG = "holds_for."
@@ -64,7 +65,7 @@ class Registry:
                 self.client.restore_experiment(existing.experiment_id)
             return existing.experiment_id
         location = (self.workspace.mlflow / "artifacts").as_uri() if self.is_local else None
-        return self.client.create_experiment(self.model, location)
+        return self.client.create_experiment(self.model, location, EXPERIMENT_TAGS)
 
     @property
     def log_model(self) -> str:

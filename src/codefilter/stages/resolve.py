@@ -9,6 +9,7 @@ from codefilter.generators.loading import resolve_generator
 from codefilter.params.schema import Params
 from codefilter.pipeline.estimate import estimate_seconds
 from codefilter.pipeline.experiments import origin_of
+from codefilter.pipeline.resolved import read_base_model
 from codefilter.retrieval.retrievers import pinned
 from codefilter.runtime.storage import write_json
 from codefilter.workspace import Workspace
@@ -22,7 +23,10 @@ def run(workspace: Workspace, params: Params) -> None:
     generator = resolve_generator(params.generator, params.prompt.mode, params.runtime, known=known)
     base_model = None
     if params.train.has_token_model:
-        base_model = identify(params.base_model, params.prompt.mode, params.runtime.device, "base_model.format")
+        known = read_base_model(workspace) if workspace.resolved_base_model.exists() else None
+        base_model = identify(
+            params.base_model, params.prompt.mode, params.runtime.device, "base_model.format", known=known
+        )
     for model in filter(None, (generator, base_model)):
         model.renderer(params.prompt)  # This refuses a missing marker or too short a context before any work.
     write_json(workspace.resolved_retriever, pinned(params.retrieve).model_dump())
