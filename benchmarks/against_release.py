@@ -29,8 +29,7 @@ import httpx
 import psutil
 from real_code import Position, cut_repository, sample_positions
 
-from codefilter.params.schema import GeneratorParams, IngestParams
-from codefilter.repository.files import read_folder
+from codefilter.params.schema import GeneratorParams
 
 CHECKOUT = Path(__file__).parents[1]
 RELEASE = "9d6adb136e2ae9ae88c94b106dc86125fcb09662"
@@ -235,7 +234,7 @@ def main() -> None:
     url = f"http://127.0.0.1:{upstream.server_port}"
     for lines in options.lines if set(options.parts) - {"commands"} else ():
         root = options.scratch.resolve() / f"code-{lines}"
-        files = read_folder(root, IngestParams())[0] if root.exists() else cut_repository(root, lines)
+        files = cut_repository(root, lines)
         positions, columns = sample_positions(files, 10 * TYPISTS, 1), {side.name: {} for side in sides}
         for side in sides:
             if "select" in options.parts:
