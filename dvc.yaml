@@ -5,7 +5,7 @@
 stages:
   resolve:
     desc: Pin what each source and model stands for today.
-    cmd: exec "$DVC_ROOT"/.codefilter/stage resolve
+    cmd: test -e .codefilter/stage && exec .codefilter/stage resolve || exec "$DVC_ROOT"/.codefilter/stage resolve
     always_changed: true
     outs:
       - data/resolved/sources.json: {cache: false, persist: true}
@@ -270,6 +270,7 @@ stages:
       - ${src}/labeling/impact.py
       - ${src}/labeling/legacy_scores.py
       - ${src}/labeling/scoring.py
+      - ${src}/corpus/benchmarks.py
       - ${src}/tasks/records.py
       - ${src}/tasks/sampling.py
       - ${src}/tasks/targets.py
@@ -303,7 +304,7 @@ vars:
   - codefilter:
       release: 0.1.0
       entries:
-        resolve: 5782cd 40ae5d fa40ce bd8406 24345a 6b4236 141fe8 17042b
+        resolve: 5782cd 7aa63f fa40ce bd8406 24345a 6b4236 141fe8 17042b
         ingest: 65a700 6514a9 ac07da cc83c7 c1a1d2 6cc463 4758bc 0d67a6 b4f8c9 8bae63
         dedup: 56dcb8 0ab400 dacaac def29f 6cc463 4758bc 0d67a6 b4f8c9 523255
         split: 152082 f4be21 cc83c7 dacaac 95ef82 eba185 ae5f28 6cc463 4758bc 0d67a6 b4f8c9 cb6c34
@@ -315,4 +316,4 @@ vars:
         quality: ad1516 86982a 433dee 979f00 ef0b83 d34bf9 80aa2e 2bc427 32261c 0844bb b10e96 4758bc 0d67a6 b4f8c9 1dd350
         train: d36830 a5bb38 f41c32 f02182 6089cf e13804 e687de 979f00 0a2004 c72c95 a1a1f8 ca5b60 e5f6ec 9e46be ee66d7 80aa2e 2bc427 0d174e 07fea4 e77bf9 c27aa5 aeeb2b 32261c 0844bb 81f0fe 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 6e207c
         calibrate: 81bfa1 84a46f 6514a9 0ab400 f4be21 cdf9d4 f02182 ad0e0e 3dd5be a5bb38 a59486 433dee f41c32 13a104 6ff604 59b56e dacaac 6089cf e13804 e687de 7ea817 979f00 852662 0a2004 c72c95 a1a1f8 ca5b60 bb594c 9fc204 3ea6d5 ee66d7 9fb55a 273ca5 9e46be 80aa2e 2bc427 e77bf9 c27aa5 aeeb2b 32261c 0844bb 81f0fe 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 d46b81
-        evaluate: fa4cb4 7fc593 fc2584 2d2221 6089cf e13804 e687de 979f00 a1a1f8 57c687 808882 3ea6d5 ee66d7 2bc427 81666f 6d0a1a 705677 9c79ee fbca76 c4a391 0d174e 07fea4 e77bf9 c27aa5 aeeb2b 32261c 0844bb 81f0fe 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 777f2b 64a560 831823 de163f 6e4b91 22f601 1269fb 7102d2
+        evaluate: fa4cb4 7fc593 fc2584 2d2221 6089cf e13804 e687de 979f00 a1a1f8 57c687 808882 3ea6d5 ee66d7 2bc427 81666f 6d0a1a 705677 9c79ee fbca76 66785d c4a391 0d174e 07fea4 e77bf9 c27aa5 aeeb2b 32261c 0844bb 81f0fe 5a75a0 c0e660 82b19f 4758bc 0d67a6 b4f8c9 777f2b 64a560 831823 de163f 6e4b91 22f601 1269fb 7102d2

@@ -78,6 +78,7 @@ def test_installed_outside_the_checkout(tmp_path, libraries, default, copier, to
 
     assert json.loads(run(command, "retrieve", *cursor, "--json"))["chunks"]
     assert json.loads(run(command, "select", *cursor, "--model", bundle, "--json", cwd=workspace))["chunks"]
+    assert json.loads(run(command, "select", *cursor, "--json", cwd=tmp_path))["chunks"]  # This is the starter.
     log = "".join(f"test_a.py::test_{number} PASSED [ 50%]\n" for number in range(300))
     assert "[omitted lines" in run(command, "denoise", input=log, cwd=tmp_path)
     with model_server(copier) as upstream:
@@ -86,7 +87,7 @@ def test_installed_outside_the_checkout(tmp_path, libraries, default, copier, to
         assert json.loads(run(command, "complete", *cursor, *served))["completion"]
 
     refused = [
-        ["select", *cursor],
+        ["select", *cursor, "--model", "champion"],
         ["complete", *cursor, "--model", bundle],
         ["serve", "--repo", repo, "--model", bundle, "--port", 0],
         ["retrieve", *cursor, "--retriever", "dense"],

@@ -168,7 +168,7 @@ STAGES = {
             "templates/report.html",
             "starter",
             *("labeling/impact.py", "labeling/legacy_scores.py", "labeling/scoring.py"),
-            *("tasks/records.py", "tasks/sampling.py", "tasks/targets.py"),
+            *("corpus/benchmarks.py", "tasks/records.py", "tasks/sampling.py", "tasks/targets.py"),
             *JUDGE_CODE,
         ],
         outputs={

@@ -141,7 +141,9 @@ def test_a_server_that_can_leaves_the_context_to_its_cache(copier, server, kind,
         assert kind == "sglang" or settings["skip_reading_prefix_cache"] is False
 
 
-@pytest.mark.parametrize(("kind", "backend"), [("tgi", "text"), ("ollama", "ollama"), ("sglang", "sglang")])
+@pytest.mark.parametrize(
+    ("kind", "backend"), [("tgi", "text"), ("lmstudio", "text"), ("ollama", "ollama"), ("sglang", "sglang")]
+)
 def test_what_a_server_takes_is_found_at_the_start(copier, server, kind, backend):
     server.kind = kind
     served = identity(copier, server, must_score=False)

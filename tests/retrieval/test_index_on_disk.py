@@ -69,14 +69,19 @@ def test_only_new_content_is_scanned_or_searched_for_secrets(root, scanned, monk
     changed = answers(opened(root))
     assert scanned == {"m3.py"} and masked == [FILES["m3.py"][100:]]
     assert changed == fresh_answers(root) != again
+    scanned.clear()
+    opened(root)
+    assert not scanned
 
 
-@pytest.mark.parametrize("how", ["ignored", "denied", "ignored while it runs"])
+@pytest.mark.parametrize("how", ["ignored", "denied", "moved", "ignored while it runs"])
 def test_a_file_that_became_private_is_gone_from_every_part(root, how):
     index = opened(root)
     FileWatcher(lambda: [index.folder.working_copy], {index.folder.root: index.folder.store})
     assert stored(index).count(b'"m1.py"') == 6
-    if how != "denied":
+    if how == "moved":
+        (root / "m1.py").rename(root.parent / "m1.py")
+    elif how != "denied":
         (root / ".gitignore").write_text("m1.py\n")
     if how == "ignored while it runs":
         index.refresh()
@@ -121,8 +126,19 @@ def test_while_it_builds_the_edited_file_answers(root, monkeypatch):
         return {chunk.path for chunk in index.snapshot.retrieve(CURSORS[-1], window=Window(2, 0))}
 
     assert index.snapshot.is_building and paths() == {"m0.py"}
-    index.refresh()
+    scan_all = scanning._scan_all
+
+    def ignore_a_file_meanwhile(files, scan):
+        if not (root / ".gitignore").exists():
+            (root / ".gitignore").write_text("m1.py\n")
+            index.refresh()
+            assert index.snapshot.is_building and index.snapshot.contents.is_private("m1.py")
+        return scan_all(files, scan)
+
+    monkeypatch.setattr(scanning, "_scan_all", ignore_a_file_meanwhile)
+    index.build()
     assert not index.snapshot.is_building and len(paths()) > 1
+    assert "m1.py" not in paths() and b"m1.py" not in stored(index)
 
 
 def test_a_large_repositorys_ways_of_building_give_the_same_index(root, monkeypatch):

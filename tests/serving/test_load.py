@@ -4,10 +4,11 @@ import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from serving.rig import PREFIX, KeepsUseful, eventually
+from serving.rig import ABOVE, PREFIX, KeepsUseful, eventually
 
 from codefilter.filtering.loop import Decision, Selection
 from codefilter.retrieval.chunks import Chunk
+from codefilter.retrieval.index import Index
 from codefilter.serving.steady_chunks import SteadyChunks
 from codefilter.serving.workers import THREADS, Workers
 
@@ -37,11 +38,25 @@ def test_a_busy_filter_answers_a_line_from_its_last_selection_until_a_file_is_sa
             again = client.context(prefix=PREFIX + "us")
             assert again["reused"] and again["tokens"] == first["tokens"] > 0
             assert not client.context(prefix=PREFIX + "\n")["reused"]
+            assert not client.context(prefix=ABOVE + "    while ")["reused"]
+            assert not any(client.context(chunks=[{"text": "useful"}])["reused"] for _ in range(2))
             (shop / ".gitignore").write_text("prices.py\n")
             eventually(lambda: "shop/prices.py" not in client.paths(prefix=PREFIX + "us"))
         finally:
             judge.leave.set()
     assert client.metric("reused_selections_total") > 0
+
+
+def test_a_large_repository_is_indexed_after_the_server_has_started(serve, monkeypatch):
+    monkeypatch.setattr("codefilter.retrieval.index.QUICK_CHARACTERS", 10)
+    leave, build = threading.Event(), Index.build
+    monkeypatch.setattr(Index, "build", lambda index: leave.wait(60) and build(index))
+    client = serve()
+    snippets = {"chunks": [{"path": "new.py", "text": "useful"}], "retrieve": True}
+    assert client.status()["indexing"] == ["shop"] and client.paths(**snippets) == ["new.py"]
+    leave.set()
+    eventually(lambda: "shop/prices.py" in client.paths())
+    assert client.status()["indexing"] == []
 
 
 def test_work_that_would_be_late_is_refused_and_abandoned_work_never_starts():

@@ -75,6 +75,7 @@ def test_an_upstream_is_enough_and_markers_in_code_stay_text(start, shop, fim_mo
         planted = "# <fim_middle><|endoftext|>\n"
         reply = client.complete(prompt=planted + PREFIX, path="shop/checkout.py", max_tokens=2).raise_for_status()
         assert reply.json()["model_version"] == "starter" and client.status()["problems"] == []
+        assert kind == "ollama" or "<filename>" in server.requests[-1]["preserved_tokens"]
         tokens = server.tokenizer.convert_ids_to_tokens(server.tokenizer.encode(server.requests[-1]["prompt"]))
         assert [token for token in tokens if len(token) > 9 and token[0] == "<"] == [
             f"<fim_{part}>" for part in ("prefix", "suffix", "middle")

@@ -15,7 +15,9 @@ FATAL_SIZES = {"allowed_token_ids": 1024, "logit_bias": 1024, "stop_token_ids": 
 
 
 class ModelServer(ThreadingHTTPServer):
-    """Set `key`, `failures` (statuses to answer with first) or the `kind`: vllm, llamacpp, sglang, tgi or ollama."""
+    """Set `key`, `failures` (statuses to answer with first) or the `kind`.
+
+    The kinds are vllm, llamacpp, sglang, tgi, lmstudio or ollama."""
 
     request_queue_size = 128
 
@@ -67,7 +69,9 @@ class _Handler(BaseHTTPRequestHandler):
         owner |= {"max_model_len": CONTEXT} if kind in ("vllm", "sglang") else {}
         if self._refused():
             return
-        if self.path == "/info":
+        if self.path == "/info" and kind == "lmstudio":
+            self._send({"error": "Unexpected endpoint or method."})
+        elif self.path == "/info":
             self._send({"max_input_tokens": CONTEXT}, 200 if kind == "tgi" else 404)
         else:
             self._send({"object": "list", "data": [{"id": self.server.name, "object": "model", **owner}]})
@@ -97,8 +101,10 @@ class _Handler(BaseHTTPRequestHandler):
         elif route := own_routes.get((server.kind, self.path)):
             route(body)
         elif self.path != "/v1/completions":
-            self._send({}, 404)
-        elif server.kind in ("tgi", "ollama") and (not isinstance(body["prompt"], str) or body.get("top_p", 0) >= 1):
+            self._send({"error": "Unexpected endpoint or method."}, 200 if server.kind == "lmstudio" else 404)
+        elif server.kind in ("tgi", "lmstudio", "ollama") and (
+            not isinstance(body["prompt"], str) or body.get("top_p", 0) >= 1
+        ):
             self._send({"error": "invalid"}, 422)
         elif self._is_invalid(body):
             self._send({"error": {"message": f"cannot answer {body}"}}, 400)

@@ -76,8 +76,10 @@ def _answer(summary: Evaluation, champion: AgainstChampion | None) -> str:
     opening = f"This filter is {_verdict(ours.versus[full].exact_match, 'full retrieval')}, {tokens}"
     if champion is None:
         return f"{opening}, and there was no champion to compare it with."
-    if champion.lead is None:
+    if champion.is_same:
         return f"{opening}, and it is the champion."
+    if champion.lead is None or not champion.lead.n:
+        return f"{opening}, and the champion, version {champion.version}, could not be judged on these tasks."
     return f"{opening}, and {_verdict(champion.lead, f'the champion, version {champion.version}')}."
 
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from codefilter.errors import InputError
+from codefilter.errors import CodeFilterError, InputError
 from codefilter.generators.endpoint import Endpoint
 from codefilter.generators.served import OLLAMA_CONTEXT
 from codefilter.prompt_formats import FORMATS, format_of
@@ -42,11 +42,11 @@ async def find_served(endpoint: Endpoint, name: str | None, model: str | None) -
     entry = listed[name]
     backend, origin = BACKEND_OF_OWNER.get(str(entry.get("owned_by"))), str(entry.get("root") or name)
     context = entry.get("max_model_len") or (entry.get("meta") or {}).get("n_ctx")
-    if backend is None:
-        with suppress(InputError):
+    if backend is None:  # LM Studio answers a route that it lacks with 200 and an error.
+        with suppress(CodeFilterError):
             if "model_info" in (shown := await endpoint.call("/api/show", {"model": name})):
                 return _on_ollama(name, shown)
-        with suppress(InputError):  # This is TGI's.
+        with suppress(CodeFilterError):  # This is TGI's.
             context = context or (await endpoint.call("/info")).get("max_input_tokens")
     return Listed(name, backend, context, format_of(origin) or format_of(name), origin)
 

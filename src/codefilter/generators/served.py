@@ -38,7 +38,7 @@ class ServedModel:
     async def takes(self, prompt: Ids | str) -> bool:
         try:
             await self.endpoint.call(COMPLETIONS, {"model": self.name, "prompt": prompt, "max_tokens": 1})
-        except RefusedError:
+        except CodeFilterError:
             return False
         return True
 
@@ -154,15 +154,18 @@ class ServedModel:
         """Such a server cannot constrain tokens, so there is no token healing."""
         request, first_token = decoding.request, None
         ids = request.prompt.ids + self.tokenizer.encode(request.prompt.healed_text)
-        settings: dict[str, Any] = {"max_tokens": request.max_new_tokens}
+        # Unless they are asked not to, vLLM, SGLang and llama.cpp write a special token as no text at all, and go on.
+        settings = {
+            "max_tokens": request.max_new_tokens,
+            "skip_special_tokens": False,
+            "preserved_tokens": request.stops,
+        }
         if self.backend == "ollama":
             stream = self._stream_from_ollama(self._spelled(ids), request)
         elif self.backend == "text":
-            stream = self._stream(self._spelled(ids), request, settings | GREEDY_TEXT)
+            stream = self._stream(self._spelled(ids), request, settings | GREEDY_TEXT | {"repetition_penalty": 1})
         else:
-            # Unless they are asked not to, llama.cpp and SGLang write a special token as no text at all, and go on.
-            kept = {"skip_special_tokens": False} if self.backend == "sglang" else {"preserved_tokens": request.stops}
-            stream = self._stream(ids, request, settings | GREEDY | kept)
+            stream = self._stream(ids, request, settings | GREEDY)
         async with aclosing(stream) as choices:
             async for choice in choices:
                 first_token = first_token or time.perf_counter()

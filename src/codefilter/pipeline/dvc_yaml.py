@@ -16,7 +16,8 @@ HEADER = """\
 # Outputs that quote source code have `push: false`: remove it to send them to your DVC remote.
 """
 RECORD_COMMENT = "A hash of each entry that codefilter wrote above, by which an upgrade tells your edits from its own."
-LAUNCHER, ORIGIN_LAUNCHER = ".codefilter/stage", 'exec "$DVC_ROOT"/.codefilter/stage'
+COMMAND = ".codefilter/stage {0}"
+FIRST_COMMAND = f'test -e .codefilter/stage && exec {COMMAND} || exec "$DVC_ROOT"/{COMMAND}'
 CODE_PREFIX = "${src}/"
 LIST_FIELDS = ("params", "deps", "outs", "metrics", "plots")
 
@@ -79,7 +80,7 @@ def _definition(name: str, stage: Stage) -> dict[str, Any]:
     fields = {
         "desc": stage.description,
         # An experiment's copy of the workspace has no launcher until the first stage has run.
-        "cmd": f"{ORIGIN_LAUNCHER if stage.always_runs else LAUNCHER} {name}",
+        "cmd": (FIRST_COMMAND if stage.always_runs else COMMAND).format(name),
         "always_changed": stage.always_runs,
         "params": list(stage.params),
         "deps": [*stage.inputs, *(CODE_PREFIX + path for path in stage.code)],

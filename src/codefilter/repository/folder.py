@@ -56,7 +56,7 @@ class WatchedFolder:
         changed = [path for path in selected.paths if path not in unchanged]
         contents = dict(zip(changed, listing.read(changed), strict=True))
         if self._listing is None or not self._listing.sizes.keys() <= listing.sizes.keys():
-            self.store.forget_private(listing.sizes, self.working_copy.is_private)
+            self.store.forget_missing(listing.sizes)
         stored = None if unchanged else self.store.load(WITHOUT_SECRETS)
         clean = set(stored.keys) if stored else ()
         usable, unusable = decode_sources(contents.items(), wanted=selected.wanted, without_secrets=clean)

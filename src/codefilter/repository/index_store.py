@@ -10,7 +10,7 @@ import mmap
 import os
 import shutil
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -53,6 +53,7 @@ def joined(by_file: Sequence[Arrays]) -> Arrays:
 class IndexStore:
     def __init__(self, root: Path) -> None:
         self.folder = home() / "indexes" / digest(str(root))[:16]
+        self._deleted: dict[str, Part] = {}  # This process may still take from them what has not changed.
         with suppress(OSError):
             os.utime(self.folder)
 
@@ -67,9 +68,10 @@ class IndexStore:
                 end = start + arrays[key].nbytes
             if header["code"] == _code() and end == len(content):
                 return Part(header["paths"], header["keys"], arrays)
-        return None
+        return self._deleted.get(name)
 
     def save(self, name: str, part: Part) -> None:
+        self._deleted.pop(name, None)
         layout = {key: (array.dtype.str, array.shape) for key, array in part.arrays.items()}
         header: dict[str, Any] = {"code": _code(), "paths": part.paths, "keys": part.keys, "arrays": layout}
         with suppress(OSError):
@@ -84,11 +86,12 @@ class IndexStore:
                         file.write(np.ascontiguousarray(array).data)
             self._expire()
 
-    def forget_private(self, public: Collection[str], is_private: Callable[[str], bool]) -> None:
-        """Delete each part that knows of a file which has since become ignored or denied."""
+    def forget_missing(self, public: Collection[str]) -> None:
+        """Delete each part that knows of a file which has since been ignored, denied, moved or deleted."""
         for path in self.folder.glob("[!.]*"):
             part = self.load(path.name)
-            if part is None or any(is_private(known) for known in part.paths if known not in public):
+            if part is None or any(known not in public for known in part.paths):
+                self._deleted |= {path.name: part} if part else {}
                 with suppress(OSError):
                     path.unlink()
 

@@ -5,8 +5,10 @@ The two become one again in a quiet moment. Until then, a retriever that weighs 
 The first is kept on disk, so building it again scans only the files that changed.
 """
 
+import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from codefilter.errors import CodeFilterError, InputError
@@ -68,8 +70,8 @@ class Snapshot:
 
         `window` is what the cursor's prompt shows. It is needed with `params.edited_file`.
         """
-        if self.is_building and window:
-            return Pool(None, self.params).best([], cursor, window)
+        if self.is_building:
+            return Pool(None, self.params).best([], cursor, window) if window else []
         if self.base is None:
             raise NoIndexError("no index")
         hidden = frozenset(self.recognise(cursor) if hidden is None else hidden)
@@ -86,10 +88,10 @@ class Snapshot:
 
 class Index:
     def __init__(self, folder: WatchedFolder, params: RetrieveParams, wait: bool = True) -> None:
-        """Without `wait`, a large repository is only read now. The first `refresh` indexes it."""
+        """Without `wait`, a large repository is only read now, and `build` indexes it."""
         self.folder, self._params = folder, params
         self.used = 0.0  # This is when a request last read it, or a file was saved.
-        self.snapshot = Snapshot(FolderSnapshot(folder.working_copy), params)
+        self._lock = threading.Lock()
         try:
             contents = folder.read_if_changed()
             assert contents is not None
@@ -99,34 +101,50 @@ class Index:
         except InputError as error:
             raise InputError(f"{folder.root}: {error}") from None
 
+    def build(self) -> None:
+        """`refresh` may go on meanwhile, so a file that becomes private is known to be."""
+        with self._failing_closed():
+            base = Segment(self.snapshot.contents.files.values(), self._params, self.folder.store)
+            with self._lock:
+                self.folder.store.forget_missing(self.snapshot.contents.public)
+                if self.snapshot.is_building:
+                    self._follow(base, self.snapshot.contents)
+
     def refresh(self) -> None:
-        """Call it from one thread. If it fails, nothing is offered: what was allowed may no longer be."""
-        try:
+        with self._lock, self._failing_closed():
             if contents := self.folder.read_if_changed():
                 self._take(contents)
-            elif self.snapshot.is_building:
-                self._rebuild(self.snapshot.contents)
             if (self.snapshot.recent or self.snapshot.stale) and time.monotonic() - self.used > QUIET_SECONDS:
                 self._rebuild(self.snapshot.contents)
+
+    @contextmanager
+    def _failing_closed(self) -> Iterator[None]:
+        """After a failure nothing is offered: what was allowed may no longer be."""
+        try:
+            yield
         except Exception:
             self.snapshot = Snapshot(FolderSnapshot(self.folder.working_copy), self._params)
             raise
 
     def _take(self, contents: FolderSnapshot) -> None:
-        base, files = self.snapshot.base, contents.files
-        if base and files == self.snapshot.contents.files:
+        base = self.snapshot.base
+        if self.snapshot.is_building or (base and contents.files == self.snapshot.contents.files):
             self.snapshot = replace(self.snapshot, contents=contents)
-        elif base is None or _size(files) <= QUICK_CHARACTERS:
+        elif base is None or _size(contents.files) <= QUICK_CHARACTERS:
             self._rebuild(contents)
         else:
-            self.used = time.monotonic()
-            stale = frozenset(path for path, file in base.by_path.items() if files.get(path) != file)
-            saved = {path: file for path, file in files.items() if base.by_path.get(path) != file}
-            is_small = 0 < _size(saved) <= QUICK_CHARACTERS
-            recent = Segment(saved.values(), self._params) if is_small else None
-            self.snapshot = Snapshot(contents, self._params, base, stale, recent)
-            if saved and not is_small:  # After a change of branch, the unchanged files serve meanwhile.
-                self._rebuild(contents)
+            self._follow(base, contents)
+
+    def _follow(self, base: Segment, contents: FolderSnapshot) -> None:
+        """Serve `contents` from `base` and a second index of what differs."""
+        self.used, files = time.monotonic(), contents.files
+        stale = frozenset(path for path, file in base.by_path.items() if files.get(path) != file)
+        saved = {path: file for path, file in files.items() if base.by_path.get(path) != file}
+        is_small = 0 < _size(saved) <= QUICK_CHARACTERS
+        recent = Segment(saved.values(), self._params) if is_small else None
+        self.snapshot = Snapshot(contents, self._params, base, stale, recent)
+        if saved and not is_small:  # After a change of branch, the unchanged files serve meanwhile.
+            self._rebuild(contents)
 
     def _rebuild(self, contents: FolderSnapshot) -> None:
         base = Segment(contents.files.values(), self._params, self.folder.store)

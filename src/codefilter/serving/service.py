@@ -9,6 +9,8 @@ from dataclasses import replace
 from functools import partial
 
 from codefilter.generators.interface import Completion
+from codefilter.retrieval.chunks import Chunk
+from codefilter.retrieval.index import Index
 from codefilter.runtime.progress import say
 from codefilter.serving.backends import Delta, stream_completion
 from codefilter.serving.context import DEADLINE, OFF, OVERLOADED, ContextResult, select_context
@@ -40,18 +42,19 @@ class Service:
 
     @contextmanager
     def polling(self) -> Iterator[None]:
-        """Files and registry have a thread each, so that a registry that hangs does not age the index."""
+        """Each poll has a thread, so that neither a registry that hangs nor a long indexing ages the others."""
         stopped = threading.Event()
 
         def repeat(step: Callable[[], None]) -> None:
-            if step == self._refresh_files:  # It also builds the indexes that the server did not wait for.
-                step()
             while not stopped.wait(self.options.poll_seconds):
                 step()
 
         polls = [tracker.poll for tracker in self.trackers]
-        for step in (self._refresh_files, self._guard.watcher.poll_bulk, *polls):
+        for step in (self._refresh_files, self._guard.watcher.poll, self._guard.watcher.poll_bulk, *polls):
             threading.Thread(target=repeat, args=(step,), daemon=True).start()
+        for name, index in self.tracker.current.indexes.items():
+            if index.snapshot.is_building:
+                threading.Thread(target=_build, args=(name, index), daemon=True).start()
         try:
             yield
         finally:
@@ -79,8 +82,9 @@ class Service:
             yield rest
             return
         result, text = await self._select(release, allowed), ""
+        chunks = self._steady.of(line_key(result), result.selection)
         try:
-            async with aclosing(await self._generate(request, limits, release, result)) as deltas:
+            async with aclosing(await self._generate(request, limits, release, result, chunks)) as deltas:
                 async for delta in deltas:
                     text += delta.text
                     if done := delta.completion:
@@ -112,13 +116,18 @@ class Service:
             return ContextResult.unfiltered(request, OVERLOADED)
         result = await self._workers.run(partial(_select_safely, release, request, time.monotonic() + seconds), seconds)
         if result:
-            self._recent.remember(line, result)
+            self._recent.remember(line, request, result)
         return result or ContextResult.unfiltered(request, DEADLINE)
 
     async def _generate(
-        self, request: EditorRequest, limits: CompletionLimits, release: Release, result: ContextResult
+        self,
+        request: EditorRequest,
+        limits: CompletionLimits,
+        release: Release,
+        result: ContextResult,
+        chunks: list[Chunk],
     ) -> AsyncGenerator[Delta, None]:
-        chunks, builder = self._steady.of(line_key(result), result.selection), release.request_builder
+        builder = release.request_builder
         generation = await asyncio.to_thread(builder.request, result.cursor, chunks, limits.max_tokens)
         fitter = CompletionFitter.for_request(request.prefix, request.suffix, limits, generation, builder.renderer)
         return stream_completion(release.backend, generation, fitter, self.options.timeout_seconds)
@@ -126,20 +135,26 @@ class Service:
     async def _generate_text(
         self, request: EditorRequest, limits: CompletionLimits, release: Release, result: ContextResult
     ) -> str:
-        return "".join([delta.text async for delta in await self._generate(request, limits, release, result)])
+        deltas = await self._generate(request, limits, release, result, result.selection.kept)
+        return "".join([delta.text async for delta in deltas])
 
     def _refresh_files(self) -> None:
-        self._guard.watcher.poll()  # It comes first, since indexing may take seconds.
         indexes = {index: name for tracker in self.trackers for name, index in tracker.current.indexes.items()}
         for index, name in indexes.items():
-            was_readable, was_building = index.snapshot.is_readable, index.snapshot.is_building
+            was_readable = index.snapshot.is_readable
             try:
                 index.refresh()
-                if was_building:
-                    say(f"The index of {name} is ready.")
             except Exception as error:  # Its text may name a file.
                 if was_readable:
                     say(f"The repository {name} cannot be read ({type(error).__name__}); nothing of it is offered.")
+
+
+def _build(name: str, index: Index) -> None:
+    try:
+        index.build()
+        say(f"The index of {name} is ready.")
+    except Exception as error:  # Its text may name a file.
+        say(f"The repository {name} cannot be indexed ({type(error).__name__}); nothing of it is offered.")
 
 
 def _select_safely(release: Release, request: ClearedRequest, deadline: float) -> ContextResult:
