@@ -10,6 +10,7 @@ import subprocess
 import sys
 from contextlib import closing
 from functools import partial
+from itertools import takewhile
 
 import httpx
 import psutil
@@ -265,7 +266,10 @@ def test_ui_serves_both_pages_on_loopback_and_stops_them(moved):
     arguments = command("ui", "--mlflow-port", 0, "--prefect-port", 0)
     process = subprocess.Popen(arguments, cwd=moved.root, stderr=subprocess.PIPE, text=True)
     try:
-        urls = [process.stderr.readline().split()[-1] for _ in range(2)]
+        lines = takewhile(lambda line: "Ctrl-C" not in line, process.stderr)
+        pages = [line.split()[-1] for line in lines if "://" in line]
+        urls, files = pages[:2], (moved.report, moved.data_docs / "leakage.html", moved.data_docs / "quality.html")
+        assert pages[2:] == [path.as_uri() for path in files]
         assert all("<html" in httpx.get(url, follow_redirects=True, trust_env=False, timeout=60).text for url in urls)
         servers = psutil.Process(process.pid).children(recursive=True)
         assert {socket.laddr.ip for server in servers for socket in server.net_connections()} == {"127.0.0.1"}

@@ -80,7 +80,7 @@ def assert_same_tables(released, pattern):
         before = pd.read_parquet(path).filter(regex=r"(?<!_seconds)$")
         after = pd.read_parquet(path.relative_to(released))[before.columns]
         if "arm" in before:
-            after = after[after["arm"] != "jaccard_all"].reset_index(drop=True)
+            after = after[~after["arm"].isin(["jaccard_all", "starter"])].reset_index(drop=True)
         pd.testing.assert_frame_equal(after, before, rtol=1e-4, atol=1e-4, obj=str(path.relative_to(released)))
 
 

@@ -101,7 +101,7 @@ def test_many_clients_through_a_swap_an_outage_and_edits(registered, upstream, t
     print(Counter(results), [round(size / 1e6, 1) for size in memory], last_edit)
     assert len(results) == REQUESTS
     assert {result[0] for result in results} == {200, 502}
-    assert {result[2] for result in results} <= {"filtered", "deadline", None}
+    assert {result[2] for result in results} <= {"filtered", "deadline", "overloaded", None}
     assert {(200, "1", "filtered"), (200, "2", "filtered")} <= set(results)
     assert memory[-1] - memory[0] < MAX_GROWTH_BYTES
     assert server.returncode == 0

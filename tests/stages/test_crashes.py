@@ -107,7 +107,7 @@ def test_a_stopped_run_is_marked_and_takes_its_stage_along_and_training_resumes(
     workspace = make_workspace(tmp_path / "w", toy_repositories, copier, *settings)
     start = partial(subprocess.Popen, command("run"), cwd=workspace.root, stderr=subprocess.PIPE, text=True)
     process = start(start_new_session=True)
-    assert process.stderr.readline() == "resolve: running\n"
+    assert next(line for line in process.stderr if line != "Working.\n") == "resolve: running\n"
     wait_until(lambda: len(psutil.Process(process.pid).children()) > 1, process)
     os.killpg(process.pid, signal.SIGINT)  # This is Ctrl-C while the first stage is still importing.
     assert process.communicate()[1] == "Interrupted. The next run goes on from here.\n"

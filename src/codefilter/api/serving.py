@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
     from codefilter.serving.service import Service
 
+GC_THRESHOLD = 700  # This is Python's own. The command raises it to start faster, and a server would grow with that.
+
 
 @dataclass(frozen=True)
 class Server:
@@ -73,6 +75,7 @@ def serve(
         say(f"{subject} filters {indexed} for {identity.model} ({prompt}). Listening on {server.url}")
         stop_working()
         gc.freeze()  # A full collection over the libraries and the index would take longer than the filter's deadline.
+        gc.set_threshold(GC_THRESHOLD)
         server.run()
 
 

@@ -9,7 +9,7 @@ from codefilter.serving.context import ContextResult
 from codefilter.serving.egress_guard import ClearedRequest
 from codefilter.serving.releases import Release
 
-MAX_LINES, MAX_SECONDS, MAX_TYPED_CHARACTERS = 1024, 30, 400
+MAX_LINES, MAX_SECONDS, MAX_TYPED_CHARACTERS = 256, 30, 400
 
 
 class RecentSelections:
