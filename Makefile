@@ -3,15 +3,15 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: run test test-slow test-gpu starter lint format install
+.PHONY: run test test-slow test-gpu starter lint format install compiled
 
 run: install  ## Train, evaluate and register a filter. ARGS="--set KEY=VALUE" changes params.yaml.
 	$(BIN)/codefilter run $(ARGS)
 
-test: install  ## Every test that needs no download, the whole flow on a tiny model among them.
+test: compiled  ## Every test that needs no download, the whole flow on a tiny model among them.
 	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
 
-test-slow: install  ## Installs from a wheel and from git, a pretrained model, crashes, servers and clusters.
+test-slow: compiled  ## Installs from a wheel and from git, a pretrained model, crashes, servers and clusters.
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,deepspeed,ray,s3]"
 	$(BIN)/pytest -n 2 -m slow $(ARGS)
 
@@ -36,6 +36,10 @@ format: install
 	$(BIN)/ruff format .
 
 install: $(INSTALLED)
+
+# The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE, each would compile the source again.
+compiled: install
+	@$(BIN)/python -m compileall -q src
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'

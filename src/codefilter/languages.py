@@ -357,8 +357,9 @@ def name_parts(text: str) -> set[str]:
 
 def split_imports(prefix: str, language: Language) -> tuple[set[str], str]:
     """The names in a file's imports, of modules too, and the file without them."""
-    head, pattern = prefix[:HEADER_CHARACTERS], re.compile(language.import_line, re.MULTILINE)
-    return identifiers("\n".join(pattern.findall(head)), language), pattern.sub("", head) + prefix[HEADER_CHARACTERS:]
+    # A pattern that starts with a line end is not tried at every character.
+    parts = re.split(f"\n({language.import_line})", "\n" + prefix[:HEADER_CHARACTERS], flags=re.MULTILINE)
+    return identifiers("\n".join(parts[1::2]), language), "\n".join(parts[::2])[1:] + prefix[HEADER_CHARACTERS:]
 
 
 def normalize_newlines(text: str) -> str:

@@ -7,9 +7,9 @@ import pytest
 from codefilter.bundle.evaluation import Estimate
 from codefilter.evaluation import intervals
 from codefilter.evaluation.arms import paper_arms, standard_arms, truncated
+from codefilter.evaluation.conclusions import conclusion
 from codefilter.evaluation.summary import (
     Prediction,
-    conclusion,
     summarize_arms,
     summarize_predictions,
     summarize_ranking,

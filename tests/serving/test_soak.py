@@ -82,12 +82,13 @@ def test_many_clients_through_a_swap_an_outage_and_edits(registered, upstream, t
                     memory_at(0.1)
                     make_champion(registered, 2)
                     eventually(lambda: results[-1][1] == "2")
-                    memory = [memory_at(0.3)]
+                    memory_at(0.3)
                     upstream.is_down = True
                     eventually(lambda: results[-1][0] == 502)
                     upstream.is_down = False
                     api.rollback()
-                    memory += [memory_at(share) for share in (0.5, 0.7, 0.9)]
+                    # Loading a version costs memory once, so growth is counted from the last swap.
+                    memory = [memory_at(share) for share in (0.5, 0.7, 0.9)]
                     for future in asking:
                         future.result()
                     memory.append(memory_at(1))

@@ -53,8 +53,8 @@ def evaluate(
         print_json(result)
         return
     from codefilter.bundle.evaluation import Evaluation
+    from codefilter.evaluation.conclusions import conclusions
     from codefilter.evaluation.overlap import Overlap
-    from codefilter.evaluation.summary import conclusions
 
     summary = Evaluation.model_validate(result)
     source = result["benchmark"] or result["repository"] or f"the {summary.split} split"

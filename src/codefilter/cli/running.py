@@ -49,7 +49,7 @@ def run(
         print_json(asdict(result))
         return
     from codefilter.bundle.evaluation import Evaluation
-    from codefilter.evaluation.summary import conclusions
+    from codefilter.evaluation.conclusions import conclusions
 
     summary = Evaluation.model_validate(result.evaluation)
     print_text(f"\nOn {summary.tasks} {summary.split} tasks from {summary.repositories} repositories:\n")

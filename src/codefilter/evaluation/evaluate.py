@@ -10,10 +10,10 @@ from codefilter.components import JUDGES
 from codefilter.errors import InputError
 from codefilter.evaluation import intervals
 from codefilter.evaluation.arms import Arm, in_every_arm, kept_by, paper_arms, standard_arms
+from codefilter.evaluation.conclusions import BASELINES
 from codefilter.evaluation.inference import generate_all, select_all
 from codefilter.evaluation.metrics import Metric, TaskContext, repoeval
 from codefilter.evaluation.summary import (
-    BASELINES,
     Prediction,
     summarize_judge,
     summarize_predictions,

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
-from scipy.stats import binomtest
 
 from codefilter.bundle.evaluation import Estimate
 from codefilter.tasks.task import Task
@@ -64,6 +63,8 @@ def _estimate(value: float, resampled: Sequence[float] | np.ndarray, n: int) -> 
 
 def percentage(hits: Sequence[bool], repositories: Sequence[str]) -> Estimate:
     """The share of hits. A bootstrap of few or equal outcomes is too narrow, so it is widened to Wilson's interval."""
+    from scipy.stats import binomtest  # It takes a second, which a command that only prints an interval is spared.
+
     estimate = mean([100.0 * hit for hit in hits], repositories)
     if not len(hits):
         return estimate

@@ -11,9 +11,10 @@ from codefilter.bundle.evaluation import Estimate, Evaluation
 from codefilter.evaluation import charts
 from codefilter.evaluation.arms import title
 from codefilter.evaluation.champion import AgainstChampion
+from codefilter.evaluation.conclusions import conclusions
 from codefilter.evaluation.evaluate import EvaluationRun
 from codefilter.evaluation.intervals import show
-from codefilter.evaluation.summary import Prediction, conclusions
+from codefilter.evaluation.summary import Prediction
 from codefilter.labeling.tables import Example
 from codefilter.retrieval.chunks import lines_before
 from codefilter.runtime.storage import digest

@@ -11,30 +11,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from codefilter.bundle.diagnosis import filter_warnings
 from codefilter.bundle.evaluation import (
     ArmMetrics,
     ClassMetrics,
     Difference,
     Estimate,
-    Evaluation,
     JudgeMetrics,
     RankingMetrics,
 )
 from codefilter.evaluation import intervals
 from codefilter.evaluation.calibration import average_precision, calibration_error
+from codefilter.evaluation.conclusions import BASELINES
 from codefilter.filtering.loop import OUTCOMES, Selection
 from codefilter.labeling.tables import Example
 from codefilter.retrieval.chunks import POLARITIES
 
-BASELINES = {
-    "none": "no retrieval",
-    "all": "all candidates",
-    "top_k": "truncation at equal tokens",
-    "jaccard_all": "all of Jaccard's candidates",
-    "jaccard_top_k": "Jaccard at equal tokens",
-    "starter": "the starter filter",
-}
 BINARY_METRICS = ("exact_match", "identifier_match", "passed")
 
 
@@ -177,24 +168,6 @@ def summarize_ranking(examples: Sequence[Example], probabilities: Mapping[str, S
         gain=intervals.statistic(lambda weights: judge(weights) - retriever(weights), groups),
         calibration_error=intervals.statistic(partial(calibration_error, predicted, labels), groups),
     )
-
-
-def conclusions(evaluation: Evaluation) -> list[str]:
-    """Any warnings, and then a sentence for each baseline, those with the most tasks first."""
-    versus = evaluation.arms["filter"].versus
-    baselines = sorted((arm for arm in BASELINES if arm in versus), key=lambda arm: -versus[arm].exact_match.n)
-    comparisons = [conclusion(versus[arm].exact_match, BASELINES[arm]) for arm in baselines]
-    return [*filter_warnings(evaluation), *comparisons]
-
-
-def conclusion(estimate: Estimate, baseline: str) -> str:
-    """One sentence on a difference in exact match, which claims no more than its interval does."""
-    figure = f"{intervals.show(estimate, signed=True)} points, n = {estimate.n}"
-    if estimate.low is not None and estimate.low > 0:
-        return f"Better than {baseline}: {figure}."
-    if estimate.high is not None and estimate.high < 0:
-        return f"Worse than {baseline}: {figure}."
-    return f"Too few tasks to tell it from {baseline}: {figure}."
 
 
 def _retriever_scores(example: Example) -> list[float]:

@@ -20,6 +20,7 @@ from codefilter.flows import reporting
 from codefilter.flows.records import FLOW_NAME, INTERRUPTED, recording, wait_for_records
 from codefilter.params.schema import Params
 from codefilter.pipeline import graph
+from codefilter.pipeline.estimate import read_estimate
 from codefilter.registry.client import CHAMPION, mlflow_errors, open_registry
 from codefilter.registry.runs import TrackedRun, close_killed_run
 from codefilter.registry.store import aliases
@@ -27,7 +28,7 @@ from codefilter.registry.tracking import log_blocked, register
 from codefilter.releasing import drift
 from codefilter.runtime.interruption import is_interrupted
 from codefilter.runtime.progress import duration, say, stop_working
-from codefilter.runtime.storage import as_user_error, read_json, write_json
+from codefilter.runtime.storage import as_user_error, write_json
 from codefilter.verdicts import Verdict
 from codefilter.workspace import Workspace
 
@@ -158,7 +159,7 @@ class PipelineRun:
 
     def _announce(self, name: str) -> None:
         """Give the estimated time, before the first long stage that has work to do."""
-        estimate: dict[str, float] = read_json(self.workspace.estimate) if self.workspace.estimate.exists() else {}
+        estimate = read_estimate(self.workspace.estimate)
         if name in estimate and not estimate.keys() & self.ran:
             ahead = dict(list(estimate.items())[list(estimate).index(name) :])
             parts = ", ".join(f"{stage} {duration(seconds)}" for stage, seconds in ahead.items())

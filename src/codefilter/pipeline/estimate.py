@@ -1,10 +1,13 @@
 """How long the long stages will take, from the tokens that they read and this machine's matrix-multiply rate."""
 
+import platform
 from functools import cache
+from pathlib import Path
 
 from codefilter.generators.identity import ModelIdentity
 from codefilter.generators.local import hardware
 from codefilter.params.schema import Params, RetrieveParams
+from codefilter.runtime.storage import digest, read_json, write_json
 
 TOKENS_PER_LINE = 12
 TARGET_TOKENS = 20
@@ -21,6 +24,17 @@ CALIBRATION_PASSES = 4  # Unless only the best chunk is kept, the judge reads ag
 # A labelled task is evaluated with this many prompts, since the arms share some.
 SHORT_PROMPTS_EVALUATED = 7
 LONG_PROMPTS_EVALUATED = 2
+
+
+def write_estimate(path: Path, params: Params, generator: ModelIdentity, base_model: ModelIdentity | None) -> None:
+    """Timing the machine takes over a second, so an estimate stands while the work and the machine do."""
+    inputs = digest(platform.node(), [part.model_dump_json() for part in (params, generator, base_model) if part])
+    if not path.exists() or read_json(path).get("inputs") != inputs:
+        write_json(path, {"inputs": inputs, "seconds": estimate_seconds(params, generator, base_model)})
+
+
+def read_estimate(path: Path) -> dict[str, float]:
+    return read_json(path).get("seconds", {}) if path.exists() else {}
 
 
 def estimate_seconds(params: Params, generator: ModelIdentity, base_model: ModelIdentity | None) -> dict[str, float]:

@@ -29,9 +29,11 @@ def stage_names(workspace: Workspace) -> list[str]:
 
 def first_stale(workspace: Workspace, names: Sequence[str]) -> str | None:
     """The first of these stages that has something to do. Asking about many costs little more than about one."""
-    with _flow_project(workspace) as project:
-        stale = project.status(list(names))
-    return next((name for name in names if name in stale), None)
+    from dvc.repo import lock_repo
+
+    with _flow_project(workspace) as project, lock_repo(project):  # `status` would parse both files for each name.
+        stages = {stage.name: stage for stage in project.stage.load_all(str(workspace.pipeline))}
+        return next((name for name in names if stages[name].status()), None)
 
 
 def run_stage(workspace: Workspace, name: str) -> None:

@@ -14,11 +14,12 @@ from codefilter.corpus.store import Corpus
 from codefilter.errors import InputError
 from codefilter.evaluation import intervals
 from codefilter.evaluation.arms import Arm, baseline_arms, kept_by
+from codefilter.evaluation.conclusions import BASELINES
 from codefilter.evaluation.evaluate import predict
 from codefilter.evaluation.execution import UnitTests
 from codefilter.evaluation.inference import select_all, select_example
 from codefilter.evaluation.suites import with_labels, workspace_suite
-from codefilter.evaluation.summary import BASELINES, Prediction, difference
+from codefilter.evaluation.summary import Prediction, difference
 from codefilter.filtering.filter import Filter
 from codefilter.filtering.loop import Selection
 from codefilter.filtering.requests import RequestBuilder

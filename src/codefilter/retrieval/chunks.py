@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, Protocol, get_args
 
 from codefilter.languages import normalize_newlines, split_lines
@@ -33,7 +34,10 @@ class Chunk:
         """Whether they share at least half of the shorter one's lines, or have the same text."""
         shared = min(self.end_line, other.end_line) - max(self.start_line, other.start_line) + 1
         shorter = min(self.end_line - self.start_line, other.end_line - other.start_line) + 1
-        return (self.path == other.path and 2 * shared >= shorter) or self.text.split() == other.text.split()
+        return (self.path == other.path and 2 * shared >= shorter) or _words(self.text) == _words(other.text)
+
+
+_words = lru_cache(maxsize=64)(str.split)  # Each candidate is compared with all that are kept.
 
 
 def distinct(chunks: Iterable[Chunk], count: int) -> list[Chunk]:

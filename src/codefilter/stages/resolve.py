@@ -7,7 +7,7 @@ from codefilter.errors import InputError
 from codefilter.generators.identity import ModelIdentity, identify
 from codefilter.generators.loading import resolve_generator
 from codefilter.params.schema import Params
-from codefilter.pipeline.estimate import estimate_seconds
+from codefilter.pipeline.estimate import write_estimate
 from codefilter.pipeline.experiments import origin_of
 from codefilter.pipeline.resolved import read_base_model
 from codefilter.retrieval.retrievers import pinned
@@ -32,4 +32,4 @@ def run(workspace: Workspace, params: Params) -> None:
     write_json(workspace.resolved_retriever, pinned(params.retrieve).model_dump())
     generator.write(workspace.resolved_generator)
     write_json(workspace.resolved_base_model, base_model.model_dump() if base_model else {})
-    write_json(workspace.estimate, estimate_seconds(params, generator, base_model))
+    write_estimate(workspace.estimate, params, generator, base_model)
