@@ -2,7 +2,7 @@
 
 python benchmarks/against_release.py SCRATCH [--lines 400000 2500000] [--parts select serve typing commands]
 
-The release trains a light filter on `aligned`, with a tiny random generator, and both sides load that bundle.
+The release trains a light filter, with a tiny random generator, and both sides load that bundle.
 The starter is timed too: it also searches the edited file. The repositories are cut from installed packages.
 SCRATCH keeps all this for the next time.
 """
@@ -35,7 +35,7 @@ CHECKOUT = Path(__file__).parents[1]
 RELEASE = "9d6adb136e2ae9ae88c94b106dc86125fcb09662"
 SOURCES = ("attrs==24.2.0", "click==8.1.7", "flask==3.0.3", "h2==4.1.0", "httpx==0.27.2")
 SETTINGS = (
-    *("retrieve.retriever=aligned", "train.judges=[light]", "filter.thresholds.more=0", "train.proxy_tasks=600"),
+    *("train.judges=[light]", "filter.thresholds.more=0", "train.proxy_tasks=600"),
     *("sample.tasks={train: 10, validation: 10, test: 10}", "evaluate.max_new_tokens=4", "label.floor=0"),
     "quality={pos: {min: 0, max: 1}, neg: {min: 0, max: 1}, neu: {min: 0, max: 1}, min_class_examples: 0}",
     *("quality.min_answer_positive=0", "quality.max_repository_share=1"),
@@ -68,7 +68,7 @@ class Side:
         shutil.rmtree(self.scratch / "home", ignore_errors=True)
 
 
-def prepare(scratch: Path) -> list[Side]:
+def prepare(scratch: Path, retriever: str = "aligned") -> list[Side]:
     bundle = str(scratch / "release-workspace/models/filter")
     release = Side("release", scratch / "release/src", scratch, bundle)
     if not Path(bundle).exists():
@@ -83,7 +83,8 @@ def prepare(scratch: Path) -> list[Side]:
         AutoTokenizer.from_pretrained(GeneratorParams().model).save_pretrained(scratch / "smollm-tiny")
         shutil.rmtree(scratch / "release-workspace", ignore_errors=True)
         release.seconds("init", "release-workspace", *(f"--source={source}" for source in SOURCES))
-        settings = (f"--set={setting}" for setting in (*SETTINGS, f"generator.model={scratch / 'smollm-tiny'}"))
+        chosen = f"retrieve.retriever={retriever}", f"generator.model={scratch / 'smollm-tiny'}"
+        settings = (f"--set={setting}" for setting in (*SETTINGS, *chosen))
         release.seconds("run", *settings, cwd=scratch / "release-workspace")
     for source in (release.source, CHECKOUT / "src"):  # An installed package has its compiled files.
         subprocess.run([sys.executable, "-m", "compileall", "-q", source], check=True)
@@ -227,8 +228,9 @@ def main() -> None:
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--lines", nargs="+", type=int, default=[400_000, 2_500_000])
     parser.add_argument("--parts", nargs="+", default=["select", "serve", "typing", "commands"])
+    parser.add_argument("--retriever", default="aligned", help="another one needs another SCRATCH")
     options = parser.parse_args()
-    sides = prepare(options.scratch.resolve())
+    sides = prepare(options.scratch.resolve(), options.retriever)
     upstream = ThreadingHTTPServer(("127.0.0.1", 0), Upstream)
     threading.Thread(target=upstream.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{upstream.server_port}"

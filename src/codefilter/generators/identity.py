@@ -4,7 +4,7 @@ import json
 import math
 import struct
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,7 +17,7 @@ from codefilter.installation import MODEL_LIBRARIES, STARTER_FOLDER, require_lib
 from codefilter.params.schema import GeneratorParams, ModelParams, PromptParams
 from codefilter.prompt_formats import FORMATS, choose_format
 from codefilter.prompts.renderer import Renderer
-from codefilter.prompts.tokenizer import SAVED_TOKENIZER, TOKENIZER_FILE, PlainTokenizer
+from codefilter.prompts.tokenizer import SAVED_TOKENIZER, TOKENIZER_FILE, TOKENIZER_SETTINGS, PlainTokenizer
 from codefilter.runtime.storage import digest, file_digest, folder_digests, read_json, write_json
 from codefilter.secrets.masking import mask_secrets
 
@@ -164,8 +164,15 @@ def folder_revision(folder: Path) -> str:
 
 def read_tokenizer(folder: Path) -> PlainTokenizer:
     if (folder / TOKENIZER_FILE).is_file():
-        return PlainTokenizer.from_folder(folder)
+        files = (folder / name for name in (TOKENIZER_FILE, *TOKENIZER_SETTINGS))
+        return _parsed_tokenizer(folder, tuple(file.is_file() and file_digest(file) for file in files))
     return _rebuilt_tokenizer(folder)
+
+
+@lru_cache(maxsize=2)
+def _parsed_tokenizer(folder: Path, digests: tuple[str | bool, ...]) -> PlainTokenizer:
+    """A start needs it several times, and a large one takes a second to parse. `digests` tell when it changes."""
+    return PlainTokenizer.from_folder(folder)
 
 
 @cache

@@ -17,6 +17,7 @@ from codefilter.runtime.storage import digest, read_json, write_json
 Ids = list[int]
 
 TOKENIZER_FILE, SAVED_TOKENIZER = "tokenizer.json", "generator.json.gz"  # In a model's folder, and in a bundle.
+TOKENIZER_SETTINGS = "config.json", "tokenizer_config.json", "special_tokens_map.json"
 MAX_CHARACTERS_PER_TOKEN = 32  # It bounds how much of a long text is encoded to find its first or last tokens.
 USUAL_CHARACTERS_PER_TOKEN = 6  # This much is tried first.
 EDGE_TOKENS = 8  # Cutting a text may change this many tokens beside the cut.
@@ -31,7 +32,7 @@ _LIKELY_MARKER = r"<\|[\w.-]{1,40}\|>|<｜[^\s｜]{1,40}｜>|<\[[^\s\]]{1,40}\]>
 
 
 class PlainTokenizer:
-    """It needs the `tokenizers` library alone, so it loads in milliseconds."""
+    """It needs the `tokenizers` library alone, which loads far faster than transformers."""
 
     def __init__(self, definition: dict[str, Any] | str, bos: int | None, eos: int | None, adds_bos: bool) -> None:
         self._json = definition if isinstance(definition, str) else json.dumps(definition)
@@ -49,8 +50,7 @@ class PlainTokenizer:
             backend = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
         except Exception as error:  # The library has no narrower one.
             raise ValueError(f"its {TOKENIZER_FILE} cannot be read: {error}") from None
-        files = [folder / name for name in ("config.json", "tokenizer_config.json", "special_tokens_map.json")]
-        config, settings, names = (_read_if_there(path) for path in files)
+        config, settings, names = (_read_if_there(folder / name) for name in TOKENIZER_SETTINGS)
         # Some models list a part of their added tokens only in their settings.
         for _, token in sorted(settings.get("added_tokens_decoder", {}).items(), key=lambda entry: int(entry[0])):
             if backend.token_to_id(token["content"]) is None:

@@ -6,6 +6,7 @@ from itertools import chain
 
 from codefilter.repository.files import SourceFile
 from codefilter.repository.index_store import Arrays, IndexStore, Part, joined
+from codefilter.runtime.allocator import return_freed_memory
 from codefilter.runtime.parallel import usable_cores
 
 Scan = Callable[[Sequence[SourceFile]], list[Arrays]]  # It gives each file the same named arrays.
@@ -32,13 +33,16 @@ def indexed(files: Sequence[SourceFile], store: IndexStore | None, name: str, sc
         blank = joined(scan([SourceFile("", "")]))
         arrays = {column: values[: int(column.endswith(" offsets"))] for column, values in blank.items()}
     del by_file, scanned, stored
-    arrays |= derive(arrays)
     if store is None:
-        return arrays
+        return arrays | derive(arrays)
+    return_freed_memory()
+    arrays |= derive(arrays)
     store.save(name, Part(paths, keys, arrays))
     # Mapped from the disk, only the pages that requests touch take memory, and processes share them.
     saved = store.load(name)
-    return saved.arrays if saved and (saved.paths, saved.keys) == (paths, keys) else arrays
+    arrays = saved.arrays if saved and (saved.paths, saved.keys) == (paths, keys) else arrays
+    return_freed_memory()
+    return arrays
 
 
 def _scan_all(files: Sequence[SourceFile], scan: Scan) -> Iterator[Arrays]:

@@ -1,18 +1,16 @@
 """Choosing the device, the precision and the number of model processes for this machine."""
 
-import ctypes
-import platform
 import time
 from typing import Literal
 
 import psutil
 
 from codefilter.errors import InputError
+from codefilter.runtime.allocator import keep_freed_memory
 from codefilter.runtime.parallel import usable_cores, worker_number
 
 WORKER_OVERHEAD_BYTES = 1_200_000_000  # It covers torch, activations and a batch's KV cache.
 BYTES = {"bf16": 2, "fp32": 4}
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 RATE_SECONDS = 1.0  # An idle core takes a while to reach its speed.
 
 
@@ -54,11 +52,7 @@ def tune_process() -> None:
     import torch
 
     torch.backends.cuda.enable_cudnn_sdp(False)  # cuDNN builds a plan for each new shape, which outlasts the pass.
-    # glibc gives each large tensor back to the system, and the next layer faults it in again: a tenth of a pass.
-    if platform.libc_ver()[0] == "glibc":
-        allocator = ctypes.CDLL(None)
-        allocator.mallopt(M_MMAP_THRESHOLD, 32 << 20)
-        allocator.mallopt(M_TRIM_THRESHOLD, 256 << 20)
+    keep_freed_memory()
 
 
 def matmul_rate(setting: str, precision: str) -> float:
