@@ -17,6 +17,7 @@ from real_code import installed_source
 from codefilter.generators.identity import identify
 from codefilter.generators.loading import load_generator
 from codefilter.generators.local import hardware
+from codefilter.generators.local.generator import layers_of
 from codefilter.generators.local.weights import load_model
 from codefilter.params.schema import GeneratorParams, RuntimeParams
 from codefilter.prompts.renderer import Pair
@@ -41,7 +42,7 @@ def tasks_from(ids: list[int], layout: str, count: int) -> list[list[Pair]]:
 def needed_operations(model, pairs: list[Pair]) -> float:
     """What no scorer can avoid: each distinct token through the layers, its attention, and the targets' logits."""
     config, vocabulary = model.config, model.get_output_embeddings().weight.numel()
-    a_token = 2 * (model.num_parameters(exclude_embeddings=True) - vocabulary * (not config.tie_word_embeddings))
+    a_token = 2 * sum(weight.numel() for layer in layers_of(model) for weight in layer.parameters())
     a_key = 4 * config.hidden_size * config.num_hidden_layers
     total, last = 0.0, []
     for ids in sorted(pair.context + pair.target[:-1] for pair in pairs):
@@ -55,7 +56,7 @@ def main() -> None:
     parser.add_argument("--model", default=GeneratorParams().model)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--precision", default="auto")
-    parser.add_argument("--tasks", type=int, default=2)
+    parser.add_argument("--tasks", type=int, default=5)
     parser.add_argument("--layouts", nargs="+", default=list(LAYOUTS), choices=LAYOUTS)
     parser.add_argument("--batch-sizes", nargs="*", type=int, default=[1, 4, 11], help="the peer's; none skips it")
     options = parser.parse_args()

@@ -44,11 +44,15 @@ def load_generator(identity: ModelIdentity, runtime: RuntimeParams) -> Generator
         return RemoteGenerator.connect(identity, runtime)
 
     from codefilter.generators.local.generator import LocalGenerator
+    from codefilter.generators.local.linear_layers import prepack_linear_layers
     from codefilter.generators.local.weights import load_model
 
     folder = identity.folder(with_weights=True)
     model = load_model(folder, identity.precision).to(hardware.worker_device(runtime.device))
-    return LocalGenerator(model, read_tokenizer(folder))
+    generator = LocalGenerator(model, read_tokenizer(folder))
+    if generator.packed:
+        prepack_linear_layers(model)
+    return generator
 
 
 def map_with_generator(

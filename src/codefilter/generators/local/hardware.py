@@ -1,5 +1,6 @@
 """Choosing the device, the precision and the number of model processes for this machine."""
 
+import os
 import time
 from typing import Literal
 
@@ -12,6 +13,7 @@ from codefilter.runtime.parallel import usable_cores, worker_number
 WORKER_OVERHEAD_BYTES = 1_200_000_000  # It covers torch, activations and a batch's KV cache.
 BYTES = {"bf16": 2, "fp32": 4}
 RATE_SECONDS = 1.0  # An idle core takes a while to reach its speed.
+CACHED_KERNELS = 128  # The layers of one pass share far fewer shapes.
 
 
 def device_type(setting: str) -> Literal["cpu", "cuda"]:
@@ -48,10 +50,13 @@ def model_workers(setting: str, parameters: int, precision: str) -> int:
 
 
 def tune_process() -> None:
-    """Change the two process-wide defaults that slow down passes of ever-changing lengths."""
+    """Change the process-wide defaults that do not suit passes of ever-changing lengths."""
     import torch
 
     torch.backends.cuda.enable_cudnn_sdp(False)  # cuDNN builds a plan for each new shape, which outlasts the pass.
+    # oneDNN and torch each keep 1,024 shapes' kernels, which take a gigabyte. They read these at their first product.
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, str(CACHED_KERNELS))
     keep_freed_memory()
 
 
@@ -59,12 +64,17 @@ def matmul_rate(setting: str, precision: str) -> float:
     """Operations a second, of this process's threads or its GPU, at their best."""
     import torch
 
+    from codefilter.generators.local.linear_layers import prepack_linear_layers
+
+    tune_process()
     device = worker_device(setting)
     size = 1024 if device == "cpu" else 4096
     matrix = torch.randn(size, size, device=device).to(torch.bfloat16 if precision == "bf16" else torch.float32)
+    layer = torch.nn.Linear(size, size, bias=False, device=device, dtype=matrix.dtype).requires_grad_(False)
+    prepack_linear_layers(layer)
     seconds: list[float] = []
     while len(seconds) < 8 or sum(seconds) < RATE_SECONDS:
         started = time.perf_counter()
-        torch.nn.functional.linear(matrix, matrix)[0, 0].item()  # Reading a value waits for a GPU.
+        layer(matrix)[0, 0].item()  # Reading a value waits for a GPU.
         seconds.append(time.perf_counter() - started)
     return 2 * size**3 / min(seconds)
