@@ -4,16 +4,19 @@
     python benchmarks/scoring.py [--model ID] [--device cuda] [--tasks N]
 
 A task is 11 pairs: the in-file context alone, and with each of 10 chunks of 120 tokens. Times are CPU seconds of
-this process on a CPU, and wall seconds on a GPU.
+this process on a CPU, and wall seconds on a GPU. The arms take turns on each task, since a shared machine's speed
+drifts.
 """
 
 import argparse
 import time
-from collections.abc import Callable
+from functools import partial
 
+import numpy as np
 import torch
 from real_code import installed_source
 
+from codefilter.evaluation import intervals
 from codefilter.generators.identity import identify
 from codefilter.generators.loading import load_generator
 from codefilter.generators.local import hardware
@@ -51,6 +54,12 @@ def needed_operations(model, pairs: list[Pair]) -> float:
     return total + 2 * vocabulary * sum(len(pair.target) for pair in pairs)
 
 
+def peer_scores(peer, pairs: list[Pair]) -> list[float]:
+    """What lm-eval's `loglikelihood` calls once it has encoded the texts."""
+    requests = [(None, pair.context, pair.target) for pair in pairs]
+    return [value for value, _ in peer._loglikelihood_tokens(requests, disable_tqdm=True)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=GeneratorParams().model)
@@ -63,11 +72,6 @@ def main() -> None:
     torch.set_num_threads(1)
     clock = time.process_time if options.device == "cpu" else time.perf_counter
 
-    def timed(work: Callable[[], list[float]]) -> tuple[float, list[float]]:
-        started = clock()
-        scores = work()
-        return (clock() - started) / options.tasks, scores
-
     identity = identify(
         GeneratorParams(model=options.model, precision=options.precision), "left_to_right", options.device, ""
     )
@@ -75,30 +79,32 @@ def main() -> None:
     ids = [token for file in installed_source("rich", 30_000) for token in generator.tokenizer.encode(file.text)]
     peak = hardware.matmul_rate(options.device, identity.precision)
     print(f"{options.model}, {identity.precision}, {options.device}: {peak / 1e9:.0f} GFLOP/s in a large product")
+    arms = {"ours": generator.score}
     if options.batch_sizes:
         from lm_eval.models.huggingface import HFLM
 
         plain = load_model(identity.folder(with_weights=True), identity.precision).to(options.device)
+        for size in options.batch_sizes:
+            peer = HFLM(plain, tokenizer=str(identity.folder()), batch_size=size)
+            arms[f"lm-eval, batch {size}"] = partial(peer_scores, peer)
 
     for layout in options.layouts:
         tasks = tasks_from(ids, layout, options.tasks)
-        generator.score(tasks[0] if options.device == "cuda" else tasks[0][:1])
-        seconds, scores = timed(lambda tasks=tasks: [score for pairs in tasks for score in generator.score(pairs)])
-        share = sum(needed_operations(generator.model, pairs) for pairs in tasks) / len(tasks) / seconds / peak
-        print(f"{LAYOUTS[layout]} in-file tokens, chunks {layout}: {seconds:.3f} s a task, {share:.0%} of that rate")
-        requests = [(None, pair.context, pair.target) for pairs in tasks for pair in pairs]
-        for size in options.batch_sizes:
-            peer = HFLM(plain, tokenizer=str(identity.folder()), batch_size=size)
-
-            def score(some: list, peer=peer) -> list[float]:
-                # What its `loglikelihood` calls once it has encoded the texts.
-                return [value for value, _ in peer._loglikelihood_tokens(some, disable_tqdm=True)]
-
-            if options.device == "cuda":
-                score(requests)
-            elapsed, peer_scores = timed(lambda requests=requests: score(requests))
-            gap = max(abs(left - right) for left, right in zip(scores, peer_scores, strict=True)) / TARGET_TOKENS
-            print(f"  lm-eval, batch {size}: {elapsed:.3f} s, {elapsed / seconds:.2f}x; within {gap:.2g} nats a token")
+        for score in arms.values():
+            score(tasks[0] if options.device == "cuda" else tasks[0][:1])
+        times, scores = ({arm: [] for arm in arms} for _ in range(2))
+        for pairs in tasks:
+            for arm, score in arms.items():
+                started = clock()
+                scores[arm] += score(pairs)
+                times[arm].append(clock() - started)
+        ours = np.array(times.pop("ours"))
+        share = sum(needed_operations(generator.model, pairs) for pairs in tasks) / ours.sum() / peak
+        print(f"{LAYOUTS[layout]} in-file tokens, chunks {layout}: {ours.mean():.3f} s a task, {share:.0%} of that rate")
+        for arm, its in times.items():
+            ratio = intervals.statistic(lambda by, a=its, b=ours: by @ a / (by @ b), np.arange(len(tasks)))
+            gap = np.abs(np.subtract(scores["ours"], scores[arm])).max() / TARGET_TOKENS
+            print(f"  {arm}: {np.mean(its):.3f} s, {intervals.show(ratio, False, 2)}x; within {gap:.2g} nats a token")
 
 
 if __name__ == "__main__":

@@ -57,7 +57,8 @@ def test_a_loaded_generator_scores_and_writes_as_transformers_does(tmp_path, is_
     pair = Pair(list(range(20, 90)), list(range(100, 110)))
     assert generator.score([pair]) == pytest.approx([plain_score(plain, pair)], abs=1e-3)
     [completion] = generator.complete([Request(Prompt(pair.context), 8)])
-    assert completion.text == generator.tokenizer.decode(plain_greedy(plain, pair.context, 8, {0}))
+    expected = generator.tokenizer.decode(plain_greedy(plain, pair.context, 8, {0}))
+    assert completion.text == expected.rstrip("\ufffd") != ""
 
 
 def test_memory_does_not_grow_with_the_number_of_lengths_seen(monkeypatch):
