@@ -78,7 +78,7 @@ def main() -> None:
     generator = load_generator(identity, RuntimeParams(device=options.device))
     ids = [token for file in installed_source("rich", 30_000) for token in generator.tokenizer.encode(file.text)]
     peak = hardware.matmul_rate(options.device, identity.precision)
-    print(f"{options.model}, {identity.precision}, {options.device}: {peak / 1e9:.0f} GFLOP/s in a large product")
+    print(f"{options.model}, {identity.precision}, {options.device}: {peak / 1e9:.0f} GFLOP/s at peak")
     arms = {"ours": generator.score}
     if options.batch_sizes:
         from lm_eval.models.huggingface import HFLM
@@ -100,7 +100,7 @@ def main() -> None:
                 times[arm].append(clock() - started)
         ours = np.array(times.pop("ours"))
         share = sum(needed_operations(generator.model, pairs) for pairs in tasks) / ours.sum() / peak
-        print(f"{LAYOUTS[layout]} in-file tokens, chunks {layout}: {ours.mean():.3f} s a task, {share:.0%} of that rate")
+        print(f"{LAYOUTS[layout]} in-file tokens, chunks {layout}: {ours.mean():.3f} s a task, {share:.0%} of peak")
         for arm, its in times.items():
             ratio = intervals.statistic(lambda by, a=its, b=ours: by @ a / (by @ b), np.arange(len(tasks)))
             gap = np.abs(np.subtract(scores["ours"], scores[arm])).max() / TARGET_TOKENS

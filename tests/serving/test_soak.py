@@ -1,4 +1,7 @@
-"""The real command under load, through a swap, a rollback, an outage and edits. SOAK_REQUESTS sets its length."""
+"""The real command under load, through a swap, a rollback, an outage and edits.
+
+SOAK_REQUESTS sets its length. The heap settles over the first 15,000 requests, so finding a small leak takes 30,000.
+"""
 
 import http.client
 import itertools
