@@ -13,6 +13,7 @@ from codefilter.generators.interface import Generator
 from codefilter.generators.local import hardware
 from codefilter.generators.probes import probe
 from codefilter.params.schema import GeneratorParams, RuntimeParams
+from codefilter.prompts.renderer import Pair
 from codefilter.runtime.parallel import is_on_cluster, map_in_threads, map_shards, usable_cores
 
 Shard = TypeVar("Shard")
@@ -52,6 +53,7 @@ def load_generator(identity: ModelIdentity, runtime: RuntimeParams) -> Generator
     generator = LocalGenerator(model, read_tokenizer(folder))
     if generator.packed:
         prepack_linear_layers(model)
+        generator.score([Pair([0], [0])])  # The first pass lays the weights out, which no request should wait for.
     return generator
 
 

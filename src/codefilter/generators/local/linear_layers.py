@@ -13,9 +13,9 @@ TYPICAL_ROWS = 256  # It only chooses the layout, which serves any number of row
 class _PrepackedLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         # This waits for the first call, since a model that never calls a layer may read its weights as they are.
-        if not self.weight.is_mkldnn:
-            weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.detach(), TYPICAL_ROWS)
-            self.weight = nn.Parameter(weight, requires_grad=False)
+        if not (weight := self.weight).is_mkldnn:
+            prepacked = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), TYPICAL_ROWS)
+            self.weight = nn.Parameter(prepacked, requires_grad=False)
         return torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
 
 
