@@ -13,7 +13,6 @@ from codefilter.generators.interface import Generator
 from codefilter.generators.local import hardware
 from codefilter.generators.probes import probe
 from codefilter.params.schema import GeneratorParams, RuntimeParams
-from codefilter.prompts.renderer import Pair
 from codefilter.runtime.parallel import is_on_cluster, map_in_threads, map_shards, usable_cores
 
 Shard = TypeVar("Shard")
@@ -45,15 +44,12 @@ def load_generator(identity: ModelIdentity, runtime: RuntimeParams) -> Generator
         return RemoteGenerator.connect(identity, runtime)
 
     from codefilter.generators.local.generator import LocalGenerator
-    from codefilter.generators.local.linear_layers import prepack_linear_layers
     from codefilter.generators.local.weights import load_model
 
     folder = identity.folder(with_weights=True)
     model = load_model(folder, identity.precision).to(hardware.worker_device(runtime.device))
     generator = LocalGenerator(model, read_tokenizer(folder))
-    if generator.packed:
-        prepack_linear_layers(model)
-        generator.score([Pair([0], [0])])  # The first pass lays the weights out, which no request should wait for.
+    generator.prepack()
     return generator
 
 

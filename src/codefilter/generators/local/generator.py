@@ -16,6 +16,7 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 from codefilter.generators.decoding import Decoding
 from codefilter.generators.interface import Completion, Request
 from codefilter.generators.local.drafting import Drafter
+from codefilter.generators.local.linear_layers import prepack_linear_layers
 from codefilter.generators.local.packing import Batch, KVCache, Pack, enable_packing
 from codefilter.prompts.renderer import Pair
 from codefilter.prompts.tokenizer import Ids, PlainTokenizer, shared_length
@@ -88,6 +89,13 @@ class LocalGenerator:
             for group in self._similar_lengths(requests):
                 completions.update(zip(group, self._complete_batch([requests[index] for index in group]), strict=True))
         return [completions[index] for index in range(len(requests))]
+
+    @torch.inference_mode()
+    def prepack(self) -> None:
+        """Lay the weights out for this CPU's kernels now, so that no request waits for it."""
+        if self.packed and self._device.type == "cpu":
+            prepack_linear_layers(self.model)
+            next(self._forward([([0], 1)], KVCache()))
 
     def forget(self) -> None:
         """Drop the KV cache, so that the next call is timed cold."""
