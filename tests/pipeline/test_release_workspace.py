@@ -103,8 +103,9 @@ def test_all_that_the_release_stored_still_works(answers, tmp_path, copier, toy_
     for pattern in ("data/scores/*.parquet", "data/labels/*.parquet", "reports/predictions.parquet"):
         assert_same_tables(tmp_path / "tables", pattern)
     released = answers["trace"]["thresholds"]
+    # The `tokens` judge's thresholds are a model's probabilities, which another kernel rounds otherwise in fp32.
     assert api.trace("3")["thresholds"] == {
-        judge: pytest.approx(values, rel=1e-9) for judge, values in released.items()
+        judge: pytest.approx(values, rel=1e-4 if judge == "tokens" else 1e-9) for judge, values in released.items()
     }
 
     # Its versions name modules that have moved, and their tables are no longer checked out.
